@@ -33,6 +33,16 @@ TILEWORK_API int size_in_bits(DType dtype);
 /// Throws Unsupported for types narrower than a byte.
 TILEWORK_API int size_in_bytes(DType dtype);
 
+constexpr bool is_integer(DType dtype) {
+    return dtype == DType::i4 || dtype == DType::i8 || dtype == DType::u8 || dtype == DType::i32;
+}
+
+/// Of either flavour. e8m0, which is only an exponent, is not.
+constexpr bool is_fp8(DType dtype) {
+    return dtype == DType::e4m3 || dtype == DType::e5m2 || dtype == DType::e4m3fnuz ||
+           dtype == DType::e5m2fnuz;
+}
+
 /// Takes tilework's spelling ("bf16"), NumPy's ("bfloat16") or PyTorch's ("torch.bfloat16").
 TILEWORK_API DType parse_dtype(std::string_view text);
 

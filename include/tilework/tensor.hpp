@@ -40,6 +40,7 @@ private:
 TILEWORK_API std::string to_string(const Dimensions& shape);
 
 /// A view of memory that the caller keeps alive. Strides count elements and may be zero or negative.
+/// 4-bit elements fill the low half of a byte first, and their strides must be 1 or even.
 /// An operator writes only to the tensors that it calls outputs.
 class TILEWORK_API Tensor {
 public:

@@ -6,6 +6,7 @@
 #include "tilework/error.hpp"
 #include "tilework/expression.hpp"
 #include "tilework/gemm.hpp"
+#include "tilework/grouped_gemm.hpp"
 #include "tilework/plan.hpp"
 #include "tilework/tensor.hpp"
 #include "tilework/timing.hpp"

@@ -55,18 +55,46 @@ const OperationInfo& info(Operation operation);
 struct Step {
     Operation operation = Operation::accumulator;
     /// Indices of earlier steps. For `operand` and `constant`, the first indexes that list of the program.
+    /// For `accumulator` it is 0, or 1 for the second half of a gated product's columns.
     std::array<int, 2> inputs{};
 };
 
-/// The last step is the result. There is at least one step, and at most one of them is the accumulator.
+/// A further output, made of one step's values.
+struct Sink {
+    enum class Kind : std::uint8_t {
+        /// Rounds and stores each value, as the last step's are stored in D.
+        store,
+        /// The largest magnitude in the whole batch: NaN if any is NaN, and 0 if there is none.
+        amax,
+        /// One sum for each row.
+        row_sums,
+        /// One sum for each column.
+        column_sums,
+    };
+
+    Kind kind = Kind::store;
+    int step = 0;
+    /// Has the output's shape, with stride 0 along what it reduces. Sums with a batch stride of 0 also run
+    /// over the batch. Reductions are f32 or f64; they are made in the program's type and in a fixed order.
+    Matrix matrix;
+    /// An earlier part of the call has left its reduction in the matrix, and this part joins it. It may
+    /// differ between the runs of one kernel.
+    bool continues = false;
+};
+
+/// The last step is the result. There is at least one step, and at most one for each accumulator.
 struct Program {
     std::vector<Step> steps;
     /// Each has the output's shape; zero strides make it a row, a column or a scalar.
     std::vector<Matrix> operands;
     std::vector<double> constants;
+    std::vector<Sink> sinks = {};
+    /// What the steps compute in, and the accumulator is first converted to: f32 or f64. It is i32 if integer
+    /// sums go to an i32 output as they are, with no other step or sink.
+    DType real = DType::f32;
 
     [[nodiscard]] bool is_identity() const {
-        return steps.size() == 1 && steps[0].operation == Operation::accumulator;
+        return steps.size() == 1 && steps[0].operation == Operation::accumulator && sinks.empty();
     }
 
     /// The sum of the steps' instructions.

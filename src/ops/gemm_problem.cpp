@@ -129,17 +129,33 @@ Expression epilogue_of(const GemmOptions& options) {
     return detail::activate(options.activation, sum);
 }
 
-void transpose(detail::GemmProblem& problem) {
+} // namespace
+
+DType detail::GemmProblem::accumulator() const {
+    if (is_integer(a.dtype) && is_integer(b.dtype) && !scale_a && !scale_b) {
+        return DType::i32;
+    }
+    return a.dtype == DType::f64 ? DType::f64 : DType::f32;
+}
+
+detail::GemmProblem detail::transposed(GemmProblem problem) {
     problem.a = transposed(std::exchange(problem.b, transposed(problem.a)));
     problem.d = transposed(problem.d);
+    std::swap(problem.scale_a, problem.scale_b);
     for (Matrix& operand : problem.epilogue.operands) {
         operand = transposed(operand);
     }
+    for (Sink& sink : problem.epilogue.sinks) {
+        using enum Sink::Kind;
+        sink.matrix = transposed(sink.matrix);
+        if (sink.kind == row_sums || sink.kind == column_sums) {
+            sink.kind = sink.kind == row_sums ? column_sums : row_sums;
+        }
+    }
+    return problem;
 }
 
-} // namespace
-
-Dimensions gemm_shape(const Tensor& a, const Tensor& b) {
+Dimensions gemm_shape(const Tensor& a, const Tensor& b, bool /*gated*/) {
     const auto both = [&] { return text("gemm: a is ", shape_text(a), " and b is ", shape_text(b), "; "); };
     if (a.rank() == 0 || b.rank() == 0) {
         throw InvalidArgument(both() + "each needs at least one axis");
@@ -202,9 +218,11 @@ detail::GemmProblem detail::make_gemm_problem(const Tensor& a, const Tensor& b, 
         return operand;
     });
 
+    problem.epilogue.real = problem.accumulator();
+
     if (problem.m() > 1 &&
         (problem.n() == 1 || std::abs(problem.d.row_stride) < std::abs(problem.d.column_stride))) {
-        transpose(problem);
+        return transposed(std::move(problem));
     }
     return problem;
 }

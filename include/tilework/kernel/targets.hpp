@@ -35,6 +35,9 @@ struct Instructions {
     Instruction tf32 = Instruction::none;
     Instruction f32 = Instruction::fma;
     Instruction f64 = Instruction::fma;
+    Instruction i8 = Instruction::fma;
+    /// For the target's own flavour, if it has one.
+    Instruction fp8 = Instruction::none;
 };
 
 struct Family {
@@ -60,7 +63,7 @@ using enum Instruction;
 
 // clang-format off
 inline constexpr Family hopper{"hopper", Vendor::nvidia, warp_size, 227 * kibibyte,
-                               {wgmma, wgmma, wgmma, fma, mma_sync}, 132, 3350};
+                               {wgmma, wgmma, wgmma, fma, mma_sync, wgmma, wgmma}, 132, 3350};
 inline constexpr Family nvidia{"nvidia", Vendor::nvidia, warp_size, 99 * kibibyte,
                                {mma_sync, mma_sync, mma_sync, fma, mma_sync}, 108, 1500};
 inline constexpr Family cdna{"cdna", Vendor::amd, 64, 64 * kibibyte, {mfma, mfma, none, mfma, mfma}, 256, 4000};

@@ -40,12 +40,26 @@ using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
+using i8 = signed char;
+using i32 = int;
 using i64 = long long;
 
 template <class A, class B>
 inline constexpr bool is_same = false;
 template <class A>
 inline constexpr bool is_same<A, A> = true;
+
+template <bool first, class A, class B>
+struct Chosen {
+    using Type = A;
+};
+template <class A, class B>
+struct Chosen<false, A, B> {
+    using Type = B;
+};
+
+template <bool first, class A, class B>
+using Choose = typename Chosen<first, A, B>::Type;
 
 template <class To, class From>
 TW_INLINE To bit_cast(const From& from) {

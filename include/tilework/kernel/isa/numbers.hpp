@@ -16,6 +16,11 @@ struct bf16 {
     u16 bits;
 };
 
+/// An f32 in memory, of which a matrix instruction uses 10 bits of the fraction.
+struct tf32 {
+    u32 bits;
+};
+
 TW_INLINE f32 to_f32(f64 x) {
     return static_cast<f32>(x);
 }

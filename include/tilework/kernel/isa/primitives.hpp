@@ -1,7 +1,7 @@
 // What kernels may ask of a GPU. NVIDIA's, AMD's and the emulator's files define these; include device.hpp.
 #pragma once
 
-#include "tilework/kernel/isa/numbers.hpp"
+#include "tilework/kernel/isa/small_numbers.hpp"
 #include "tilework/kernel/isa/this_target.hpp"
 
 namespace tilework::kernel {
