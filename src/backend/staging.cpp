@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "ops/gemm_batches.hpp"
 
 namespace tilework::detail {
 namespace {
@@ -20,9 +21,27 @@ Matrix packed(const Matrix& matrix, void* data = nullptr) {
     const bool flip = is_column_major(matrix);
     Matrix dense = flip ? transposed(matrix) : matrix;
     dense.data = data;
-    dense.row_stride = dense.row_stride == 0 ? 0 : dense.columns;
+    std::int64_t pitch = dense.column_stride == 0 ? 1 : dense.columns;
+    // Rows of 4-bit elements start on a byte.
+    pitch += size_in_bits(matrix.dtype) < 8 ? pitch % 2 : 0;
+    dense.batch_stride = dense.batch_stride == 0 ? 0 : pitch * (dense.row_stride == 0 ? 1 : dense.rows);
+    dense.row_stride = dense.row_stride == 0 ? 0 : pitch;
     dense.column_stride = dense.column_stride == 0 ? 0 : 1;
     return flip ? transposed(dense) : dense;
+}
+
+/// Copies `count` elements that lie side by side. Of 4-bit ones the first is in the low half of its byte in
+/// `from`, and a byte of `to` is written from its low half up.
+void copy_run(const Matrix& to, std::int64_t to_offset, const Matrix& from, std::int64_t from_offset,
+              std::int64_t count) {
+    const std::byte* source = static_cast<std::byte*>(from.data) + bytes_of(from.dtype, from_offset);
+    if (size_in_bits(to.dtype) < 8 && to_offset % 2 != 0) {
+        std::byte& pair = static_cast<std::byte*>(to.data)[to_offset / 2];
+        pair = (pair & std::byte{0x0f}) | (*source << 4U);
+        return;
+    }
+    std::memcpy(static_cast<std::byte*>(to.data) + bytes_of(to.dtype, to_offset), source,
+                static_cast<std::size_t>(bytes_of(to.dtype, count)));
 }
 
 /// Both are in host memory, with one shape, type and set of broadcast axes.
@@ -31,17 +50,19 @@ void copy_elements(Matrix to, Matrix from) {
         to = transposed(to);
         from = transposed(from);
     }
-    const std::int64_t element = size_in_bytes(from.dtype);
+    const std::int64_t batches = from.batch_stride == 0 ? 1 : from.batches;
     const std::int64_t rows = from.row_stride == 0 ? 1 : from.rows;
     const std::int64_t columns = from.column_stride == 0 ? 1 : from.columns;
     const std::int64_t run = from.column_stride == 1 && to.column_stride == 1 ? columns : 1;
-    for (std::int64_t row = 0; row < rows; ++row) {
-        for (std::int64_t column = 0; column < columns; column += run) {
-            const auto address = [&](const Matrix& matrix) {
-                return static_cast<std::byte*>(matrix.data) +
-                       (row * matrix.row_stride + column * matrix.column_stride) * element;
-            };
-            std::memcpy(address(to), address(from), static_cast<std::size_t>(run * element));
+    for (std::int64_t batch = 0; batch < batches; ++batch) {
+        for (std::int64_t row = 0; row < rows; ++row) {
+            for (std::int64_t column = 0; column < columns; column += run) {
+                const auto offset = [&](const Matrix& matrix) {
+                    return batch * matrix.batch_stride + row * matrix.row_stride +
+                           column * matrix.column_stride;
+                };
+                copy_run(to, offset(to), from, offset(from), run);
+            }
         }
     }
 }
@@ -99,21 +120,22 @@ public:
         inner_->prepare();
         GemmProblem staged = problem;
         staged.memory = device_;
-        const Mirror output(problem.d, device_);
-        staged.d = output.matrix();
+        std::vector<Mirror> outputs = {Mirror(problem.d, device_)};
         std::vector<Mirror> inputs;
-        const auto upload = [&](Matrix& matrix) {
-            const Mirror& mirror = matrix == problem.d ? output : inputs.emplace_back(matrix, device_);
-            mirror.upload(stream);
+        for_each_matrix(staged, [&](Matrix& matrix, std::size_t index) {
+            const bool is_sink = index >= slot::first_sink;
+            const Mirror& mirror = is_sink               ? outputs.emplace_back(matrix, device_)
+                                   : matrix == problem.d ? outputs.front()
+                                                         : inputs.emplace_back(matrix, device_);
+            if (is_sink ? problem.epilogue.sinks[index - slot::first_sink].continues : index != slot::d) {
+                mirror.upload(stream);
+            }
             matrix = mirror.matrix();
-        };
-        upload(staged.a);
-        upload(staged.b);
-        for (Matrix& operand : staged.epilogue.operands) {
-            upload(operand);
-        }
+        });
         inner_->run(staged, stream, workspace);
-        output.download(stream);
+        for (const Mirror& output : outputs) {
+            output.download(stream);
+        }
     }
 
 private:
@@ -124,12 +146,7 @@ private:
 } // namespace
 
 GemmProblem as_staged(GemmProblem problem) {
-    for (Matrix* matrix : {&problem.a, &problem.b, &problem.d}) {
-        *matrix = packed(*matrix);
-    }
-    for (Matrix& operand : problem.epilogue.operands) {
-        operand = packed(operand);
-    }
+    for_each_matrix(problem, [](Matrix& matrix, std::size_t) { matrix = packed(matrix); });
     return problem;
 }
 

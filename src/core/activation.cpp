@@ -28,12 +28,19 @@ Activation parse_activation(std::string_view text) {
     return static_cast<Activation>(found - names.begin());
 }
 
-Expression detail::activate(Activation activation, const Expression& x) {
+std::optional<detail::Operation> detail::operation_of(Activation activation) {
     const auto index = static_cast<std::size_t>(activation);
     if (index >= names.size()) {
         throw InvalidArgument(text("unknown activation number ", index));
     }
-    return activation == Activation::none ? x : call(names[index], {&x, 1});
+    if (activation == Activation::none) {
+        return std::nullopt;
+    }
+    return std::ranges::find(operations(), names[index], &OperationInfo::name)->operation;
+}
+
+bool detail::is_activation(Operation operation) {
+    return std::ranges::find(names, info(operation).name) != names.end();
 }
 
 } // namespace tilework

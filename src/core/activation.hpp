@@ -1,10 +1,16 @@
-// Applies an activation that is given as a value.
+// The operations that activations stand for.
 #pragma once
 
+#include <optional>
+
+#include "core/program.hpp"
 #include "tilework/expression.hpp"
 
 namespace tilework::detail {
 
-Expression activate(Activation activation, const Expression& x);
+/// Nothing for `none`. Throws InvalidArgument for a number outside the enum.
+std::optional<Operation> operation_of(Activation activation);
+
+bool is_activation(Operation operation);
 
 } // namespace tilework::detail

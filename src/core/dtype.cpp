@@ -1,6 +1,7 @@
 // The table of element types.
 #include "tilework/dtype.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "core/text.hpp"
@@ -34,13 +35,16 @@ constexpr auto types = std::to_array<TypeRow>({
     {DType::i32, 32, {"i32", "int32"}},
 });
 
+static_assert(std::ranges::is_sorted(types, {}, &TypeRow::dtype) &&
+                  static_cast<std::size_t>(types.back().dtype) + 1 == types.size(),
+              "list the types as the enum does");
+
 const TypeRow& row(DType dtype) {
-    for (const TypeRow& type : types) {
-        if (type.dtype == dtype) {
-            return type;
-        }
+    const auto index = static_cast<std::size_t>(dtype);
+    if (index >= types.size()) {
+        throw InvalidArgument(detail::text("unknown type number ", index));
     }
-    throw InvalidArgument(detail::text("unknown type number ", static_cast<int>(dtype)));
+    return types[index];
 }
 
 } // namespace

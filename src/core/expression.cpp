@@ -1,4 +1,4 @@
-// Builds expressions and lowers them to programs.
+// Builds expressions.
 #include "tilework/expression.hpp"
 
 #include <algorithm>
@@ -14,11 +14,6 @@ using detail::ExpressionNode;
 using detail::Operation;
 using detail::text;
 
-[[noreturn]] void refuse_length() {
-    throw InvalidArgument(text("epilogue: too long; the limit is ", detail::max_epilogue_steps,
-                               " operations, operands and numbers"));
-}
-
 int depth(const Expression& x) {
     return x.node() == nullptr ? 0 : x.node()->depth;
 }
@@ -26,68 +21,13 @@ int depth(const Expression& x) {
 Expression combine(Operation operation, const Expression& x, const Expression& y = {}) {
     const int deepest = std::max(depth(x), depth(y)) + 1;
     if (deepest >= detail::max_epilogue_steps) {
-        refuse_length();
+        detail::refuse_long_epilogue();
     }
     return Expression(std::make_shared<const ExpressionNode>(
         ExpressionNode{.operation = operation, .arguments = {x, y}, .depth = deepest}));
 }
 
-class Lowering {
-public:
-    explicit Lowering(const detail::BindOperand& bind) : bind_(bind) {}
-
-    int step_of(const Expression& expression) {
-        const ExpressionNode* node = expression.node();
-        if (const auto known = std::ranges::find(nodes_, node); known != nodes_.end()) {
-            return static_cast<int>(known - nodes_.begin());
-        }
-        const detail::Step step = node == nullptr ? detail::Step{} : translate(*node);
-        if (nodes_.size() == detail::max_epilogue_steps) {
-            refuse_length();
-        }
-        nodes_.push_back(node);
-        program.steps.push_back(step);
-        return static_cast<int>(nodes_.size()) - 1;
-    }
-
-    detail::Program program;
-
-private:
-    detail::Step translate(const ExpressionNode& node) {
-        detail::Step step{.operation = node.operation};
-        if (node.tensor) {
-            step.inputs[0] = operand_index(bind_(*node.tensor, node.label));
-        } else if (node.operation == Operation::constant) {
-            step.inputs[0] = static_cast<int>(program.constants.size());
-            program.constants.push_back(node.number);
-        }
-        for (std::size_t i = 0; std::cmp_less(i, detail::info(node.operation).arity); ++i) {
-            step.inputs.at(i) = step_of(node.arguments.at(i));
-        }
-        return step;
-    }
-
-    int operand_index(const detail::Matrix& operand) {
-        if (program.operands.size() == detail::max_epilogue_operands) {
-            throw InvalidArgument(
-                text("epilogue: too many operands; the limit is ", detail::max_epilogue_operands));
-        }
-        program.operands.push_back(operand);
-        return static_cast<int>(program.operands.size()) - 1;
-    }
-
-    const detail::BindOperand& bind_;
-    /// The node behind each step.
-    std::vector<const ExpressionNode*> nodes_;
-};
-
 } // namespace
-
-detail::Program detail::lower(const Expression& expression, const BindOperand& bind) {
-    Lowering lowering(bind);
-    lowering.step_of(expression);
-    return std::move(lowering.program);
-}
 
 Expression::Expression(double number)
     : node_(std::make_shared<const ExpressionNode>(ExpressionNode{.number = number})) {}

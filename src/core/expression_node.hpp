@@ -1,8 +1,7 @@
-// What an Expression is made of, and its translation to a Program.
+// What an Expression is made of.
 #pragma once
 
 #include <array>
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -23,10 +22,6 @@ struct ExpressionNode {
     std::string label = {};
 };
 
-/// Checks an operand, given with its label, and views it in the output's shape.
-using BindOperand = std::function<Matrix(const Tensor&, const std::string&)>;
-
-/// Keeps the order of operations. An Expression that is used twice is computed once.
-Program lower(const Expression& expression, const BindOperand& bind);
+[[noreturn]] void refuse_long_epilogue();
 
 } // namespace tilework::detail

@@ -38,8 +38,7 @@ struct Groups {
 ///   one type of f16, bf16, f32 and f64; two of i8 and u8; two of the FP8 types and e2m1;
 ///   f16 or bf16 with i8, u8, i4, e2m1 or an FP8 type.
 /// - Outputs are f64, f32, f16, bf16, FP8, i8, u8 or i32. If the epilogue is in f64, they are f64, f32 or
-/// i32.
-///   FP8 and integers saturate. Operands have any type of whole bytes.
+///   i32. FP8 and integers saturate. Operands have any type of whole bytes.
 /// - All matrices, scales included, have the same `batches`, at least 1.
 /// - d's elements are closer along a row than along a column, and n = 1 only if m ≤ 1. A call that is the
 ///   other way round is transposed as a whole. Gated and grouped problems are exempt.
@@ -79,7 +78,8 @@ struct GemmProblem {
 /// dᵀ = bᵀ × aᵀ. The problem must not be gated, and `groups` is left as it is.
 GemmProblem transposed(GemmProblem problem);
 
-/// Throws InvalidArgument or Unsupported for a call that no device could run.
+/// The call's problem, or the first if it takes several. Throws InvalidArgument or Unsupported for a call
+/// that no device could run.
 GemmProblem make_gemm_problem(const Tensor& a, const Tensor& b, const Tensor& d, const GemmOptions& options);
 
 } // namespace tilework::detail

@@ -2,7 +2,6 @@
 #include "tilework/plan.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include "core/text.hpp"
 #include "ops/planner.hpp"
@@ -26,19 +25,15 @@ std::size_t Plan::workspace() const {
 }
 
 const std::vector<std::string>& Plan::notes() const {
-    return state_->choice->kernel->notes;
+    return state_->choice->notes;
 }
 
 std::vector<RejectedKernel> Plan::rejected() const {
-    return detail::rejected_kernels(*state_->choice, state_->problem);
+    return detail::rejected_kernels(*state_->choice, state_->call);
 }
 
 void Plan::prepare() const {
-    if (state_->choice->request.target.empty()) {
-        state_->choice->kernel->prepare();
-    } else {
-        std::ignore = compile();
-    }
+    detail::prepare(*state_->choice, state_->call);
 }
 
 std::vector<CompiledKernel> Plan::compile() const {
@@ -50,7 +45,7 @@ void Plan::run() const {
 }
 
 void Plan::run(Stream stream, Workspace workspace) const {
-    detail::run(*state_->choice, state_->problem, stream, workspace);
+    detail::run(*state_->choice, state_->call, stream, workspace);
 }
 
 std::string to_string(const Plan& plan) {

@@ -15,9 +15,6 @@
 namespace tilework::detail {
 namespace {
 
-/// No kernel needs a stricter alignment than this.
-constexpr std::int64_t alignment_that_counts = 16;
-
 /// Per thread. A full cache is emptied: planning again takes far less than a millisecond.
 constexpr std::size_t max_remembered_choices = 4096;
 
@@ -26,7 +23,7 @@ public:
     explicit EmptyOutput(std::string target_name) {
         target = std::move(target_name);
         instruction = "none";
-        notes = {"the output has no elements, so nothing runs"};
+        notes = {"the output has no elements, so no product runs"};
     }
 
     void run(const GemmProblem& /*problem*/, Stream /*stream*/, void* /*workspace*/) const override {}
@@ -37,8 +34,8 @@ bool is_staged(const Request& request, const GemmProblem& problem) {
 }
 
 /// The problem that the kernel will be given.
-GemmProblem as_run(const Request& request, const GemmProblem& problem) {
-    return is_staged(request, problem) ? as_staged(problem) : problem;
+GemmProblem as_run(const Request& request, const CheckedCall& call) {
+    return is_staged(request, call.problem) ? as_staged(call.problem) : call.least_aligned();
 }
 
 /// Applicable ones first, cheapest first.
@@ -60,32 +57,61 @@ int match(const std::string& name, const std::string& wish) {
     return name.find(wish) != std::string::npos ? 1 : 0;
 }
 
-Choice make_choice(Request request, const GemmProblem& problem) {
-    const bool on_device = request.target.empty();
-    const std::string place = on_device ? name(request.device) : request.target;
-    const std::string target = on_device ? describe(request.device).target : find_target(request.target).name;
-    if (problem.m() == 0 || problem.n() == 0) {
-        return {std::move(request), "empty", std::make_shared<EmptyOutput>(target)};
+/// The first few reasons that differ. The best-ranked alone may only say what the processor lacks.
+std::string reasons(const std::vector<GemmCandidate>& refused) {
+    constexpr std::size_t shown = 3;
+    std::vector<std::string_view> seen;
+    std::string list;
+    for (const GemmCandidate& candidate : refused) {
+        if (seen.size() < shown && std::ranges::find(seen, candidate.refusal) == seen.end()) {
+            list += text(seen.empty() ? "" : "; ", candidate.refusal);
+            seen.emplace_back(candidate.refusal);
+        }
     }
-    const std::vector<GemmCandidate> candidates = ranked_candidates(request, problem);
-    const auto best = std::ranges::max_element(candidates, {}, [&](const GemmCandidate& candidate) {
+    return refused.empty() ? "it has no kernel for it" : list;
+}
+
+const GemmCandidate& pick(const std::vector<GemmCandidate>& ranked, const Request& request) {
+    const auto place = [&] { return request.target.empty() ? name(request.device) : request.target; };
+    const auto best = std::ranges::max_element(ranked, {}, [&](const GemmCandidate& candidate) {
         const int quality = match(candidate.name, request.kernel);
         return std::pair(quality, quality > 0 && candidate.refusal.empty());
     });
-    if (match(best->name, request.kernel) == 0) {
-        throw InvalidArgument(text("gemm: no kernel for this call on ", place, " has '", request.kernel,
-                                   "' in its name. The default is ", candidates.front().name,
-                                   ", and its plan lists the others"));
+    const bool matches = best != ranked.end() && match(best->name, request.kernel) > 0;
+    if (matches && best->refusal.empty()) {
+        return *best;
     }
-    if (!best->refusal.empty()) {
-        throw Unsupported(text("gemm: ", place, " cannot run ",
-                               request.kernel.empty() ? "this call" : best->name, ": ", best->refusal));
+    if (matches && !request.kernel.empty()) {
+        throw Unsupported(text("gemm: ", place(), " cannot run ", best->name, ": ", best->refusal));
     }
-    std::shared_ptr<const GemmKernel> kernel = best->make();
+    if (ranked.empty() || !ranked.front().refusal.empty()) {
+        throw Unsupported(text("gemm: ", place(), " cannot run this call: ", reasons(ranked)));
+    }
+    throw InvalidArgument(text("gemm: no kernel for this call on ", place(), " has '", request.kernel,
+                               "' in its name. The default is ", ranked.front().name,
+                               ", and its plan lists the others"));
+}
+
+Choice make_choice(Request request, const CheckedCall& call) {
+    const std::string target =
+        request.target.empty() ? describe(request.device).target : find_target(request.target).name;
+    const GemmProblem problem = as_run(request, call);
+    if (problem.m() == 0 || problem.n() == 0) {
+        const auto empty = std::make_shared<EmptyOutput>(target);
+        return {std::move(request), "empty", empty, empty->notes};
+    }
+    const std::vector<GemmCandidate> candidates = ranked_candidates(request, problem);
+    const GemmCandidate& best = pick(candidates, request);
+    std::shared_ptr<const GemmKernel> kernel = best.make();
     if (is_staged(request, problem)) {
         kernel = with_staging(std::move(kernel), request.device);
     }
-    return {std::move(request), best->name, std::move(kernel)};
+    std::vector<std::string> notes = kernel->notes;
+    if (!call.axes.empty()) {
+        notes.push_back(text("the batch axes have no one stride in every tensor, so the kernel runs ",
+                             call.repeats(), " times, on ", problem.batches(), " matrices each"));
+    }
+    return {std::move(request), best.name, std::move(kernel), std::move(notes)};
 }
 
 void log(const Choice& choice, const GemmProblem& problem) {
@@ -94,14 +120,47 @@ void log(const Choice& choice, const GemmProblem& problem) {
         return;
     }
     const Request& request = choice.request;
-    std::string line =
-        text("tilework: gemm ", problem.m(), "×", problem.n(), "×", problem.k(), " ", name(problem.a.dtype),
-             " on ", request.target.empty() ? name(request.device) : request.target, ": ", choice.name, " (",
-             choice.kernel->instruction, ")");
-    for (const std::string& note : choice.kernel->notes) {
+    std::string line = text("tilework: gemm ", problem.batches() > 1 ? text(problem.batches(), " of ") : "",
+                            problem.m(), "×", problem.n(), "×", problem.k(), " ", name(problem.a.dtype),
+                            problem.b.dtype == problem.a.dtype ? "" : text(" by ", name(problem.b.dtype)),
+                            " on ", request.target.empty() ? name(request.device) : request.target, ": ",
+                            choice.name, " (", choice.kernel->instruction, ")");
+    for (const std::string& note : choice.notes) {
         line += "; " + note;
     }
     std::ignore = std::fprintf(stderr, "%s\n", line.c_str());
+}
+
+std::vector<std::int64_t> form_of(const CheckedCall& call) {
+    const GemmProblem& problem = call.problem;
+    const Program& epilogue = problem.epilogue;
+    constexpr std::size_t room_for_plain_call = 32;
+    std::vector<std::int64_t> form;
+    form.reserve(room_for_plain_call + 8 * (epilogue.steps.size() + epilogue.sinks.size()));
+    form.insert(form.end(), {problem.m(), problem.n(), problem.k(), problem.batches(),
+                             static_cast<int>(problem.memory.kind), static_cast<int>(problem.gated),
+                             static_cast<int>(problem.precision), static_cast<int>(problem.fast_accumulation),
+                             problem.groups ? static_cast<int>(problem.groups->axis) : -1,
+                             std::ssize(epilogue.steps), std::ssize(epilogue.sinks), std::ssize(call.axes)});
+    for (const auto* scales : {&problem.scale_a, &problem.scale_b}) {
+        form.insert(form.end(), {*scales ? (*scales)->extent : 0, *scales ? (*scales)->depth : 0});
+    }
+    for (const Step& step : epilogue.steps) {
+        form.insert(form.end(), {static_cast<int>(step.operation), step.inputs[0], step.inputs[1]});
+    }
+    for (const Sink& sink : epilogue.sinks) {
+        form.insert(form.end(), {static_cast<int>(sink.kind), sink.step});
+    }
+    for_each_matrix(problem, [&](const Matrix& matrix, std::size_t) {
+        form.insert(form.end(), {static_cast<int>(matrix.dtype), matrix.row_stride, matrix.column_stride,
+                                 matrix.batch_stride,
+                                 reinterpret_cast<std::intptr_t>(matrix.data) % alignment_that_counts});
+    });
+    for (const BatchAxis& axis : call.axes) {
+        form.push_back(axis.extent);
+        form.insert(form.end(), axis.strides.begin(), axis.strides.end());
+    }
+    return form;
 }
 
 struct RequestHash {
@@ -114,8 +173,9 @@ struct RequestHash {
 
 } // namespace
 
-Request make_request(const GemmProblem& problem, const GemmOptions& options) {
-    Request request{{}, options.device.value_or(problem.memory), options.target, options.kernel};
+Request make_request(const CheckedCall& call, const GemmOptions& options) {
+    const GemmProblem& problem = call.problem;
+    Request request{form_of(call), options.device.value_or(problem.memory), options.target, options.kernel};
     if (options.device && !options.target.empty()) {
         throw InvalidArgument("gemm: give a device or a target, not both");
     }
@@ -123,35 +183,17 @@ Request make_request(const GemmProblem& problem, const GemmOptions& options) {
         throw InvalidArgument(text("gemm: the tensors are on ", name(problem.memory), " and the call names ",
                                    name(request.device), "; move them there first"));
     }
-    std::vector<std::int64_t>& form = request.form;
-    const Program& epilogue = problem.epilogue;
-    form.reserve(16 + 4 * epilogue.operands.size() + 3 * epilogue.steps.size());
-    form.insert(form.end(), {problem.m(), problem.n(), problem.k(), static_cast<int>(problem.memory.kind)});
-    const auto add = [&](const Matrix& matrix) {
-        form.insert(form.end(), {static_cast<int>(matrix.dtype), matrix.row_stride, matrix.column_stride,
-                                 reinterpret_cast<std::intptr_t>(matrix.data) % alignment_that_counts});
-    };
-    add(problem.a);
-    add(problem.b);
-    add(problem.d);
-    for (const Step& step : epilogue.steps) {
-        form.insert(form.end(), {static_cast<int>(step.operation), step.inputs[0], step.inputs[1]});
-        if (step.operation == Operation::operand) {
-            add(epilogue.operands[static_cast<std::size_t>(step.inputs[0])]);
-        }
-    }
     return request;
 }
 
-std::shared_ptr<const Choice> choose(Request request, const GemmProblem& problem) {
+std::shared_ptr<const Choice> choose(Request request, const CheckedCall& call) {
     // Each thread has its own, so that repeated calls take no lock and a forked child inherits none.
     auto& remembered = per_thread<std::unordered_map<Request, std::shared_ptr<const Choice>, RequestHash>>();
     if (const auto found = remembered.find(request); found != remembered.end()) {
         return found->second;
     }
-    const GemmProblem planned = as_run(request, problem);
-    auto choice = std::make_shared<const Choice>(make_choice(std::move(request), planned));
-    log(*choice, problem);
+    auto choice = std::make_shared<const Choice>(make_choice(std::move(request), call));
+    log(*choice, call.problem);
     if (remembered.size() == max_remembered_choices) {
         remembered.clear();
     }
@@ -159,12 +201,12 @@ std::shared_ptr<const Choice> choose(Request request, const GemmProblem& problem
     return choice;
 }
 
-std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const GemmProblem& problem) {
-    if (problem.m() == 0 || problem.n() == 0) {
+std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const CheckedCall& call) {
+    if (call.problem.m() == 0 || call.problem.n() == 0) {
         return {};
     }
     const std::vector<GemmCandidate> candidates =
-        ranked_candidates(choice.request, as_run(choice.request, problem));
+        ranked_candidates(choice.request, as_run(choice.request, call));
     const auto chosen = std::ranges::find(candidates, choice.name, &GemmCandidate::name);
     std::vector<RejectedKernel> rejected;
     for (auto other = candidates.begin(); other != candidates.end(); ++other) {
@@ -186,8 +228,8 @@ std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const GemmPro
     return rejected;
 }
 
-bool answers_to(const Choice& choice, const std::string& wish, const GemmProblem& problem) {
-    if (wish.empty() || wish == choice.request.kernel || problem.m() == 0 || problem.n() == 0) {
+bool answers_to(const Choice& choice, const std::string& wish, const CheckedCall& call) {
+    if (wish.empty() || wish == choice.request.kernel || call.problem.m() == 0 || call.problem.n() == 0) {
         return true;
     }
     const int quality = match(choice.name, wish);
@@ -195,34 +237,8 @@ bool answers_to(const Choice& choice, const std::string& wish, const GemmProblem
         return quality > 0;
     }
     return std::ranges::none_of(
-        ranked_candidates(choice.request, as_run(choice.request, problem)),
+        ranked_candidates(choice.request, as_run(choice.request, call)),
         [&](const GemmCandidate& other) { return match(other.name, wish) > quality; });
-}
-
-void run(const Choice& choice, const GemmProblem& problem, Stream stream, Workspace workspace) {
-    if (!choice.request.target.empty()) {
-        throw InvalidArgument(text("gemm: the plan is for the target ", choice.request.target,
-                                   ", so it can only be compiled; plan for a device to run it"));
-    }
-    const std::size_t needed = choice.kernel->workspace_bytes;
-    if (needed == 0 || workspace.data == nullptr) {
-        choice.kernel->run(problem, stream, nullptr);
-        return;
-    }
-    if (workspace.bytes < needed ||
-        reinterpret_cast<std::intptr_t>(workspace.data) % alignment_that_counts != 0) {
-        throw InvalidArgument(text("gemm: the workspace has ", workspace.bytes, " bytes at ", workspace.data,
-                                   "; ", choice.name, " needs ", needed, " bytes aligned to ",
-                                   alignment_that_counts));
-    }
-    const Matrix scratch{workspace.data, DType::u8, 1, static_cast<std::int64_t>(needed), 0, 1};
-    const auto in_use = [&](const Matrix& matrix) { return overlap(scratch, matrix); };
-    if (in_use(problem.a) || in_use(problem.b) || in_use(problem.d) ||
-        std::ranges::any_of(problem.epilogue.operands, in_use)) {
-        throw InvalidArgument(
-            "gemm: the workspace overlaps a tensor of the call; it needs memory of its own");
-    }
-    choice.kernel->run(problem, stream, workspace.data);
 }
 
 } // namespace tilework::detail

@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "ops/gemm_call.hpp"
 
 namespace tilework::detail {
 
 /// Everything that a choice depends on. Calls with equal requests share a kernel.
 struct Request {
-    /// Shapes, strides, types, alignments and the epilogue's steps.
+    /// Shapes, strides, types, alignments, options and the epilogue's steps.
     std::vector<std::int64_t> form;
     Device device;
     /// If not empty, it stands in for the device.
@@ -26,26 +27,31 @@ struct Choice {
     Request request;
     std::string name;
     std::shared_ptr<const GemmKernel> kernel;
+    /// The kernel's, and what the call adds to them.
+    std::vector<std::string> notes;
 };
 
 struct PlanState {
     std::shared_ptr<const Choice> choice;
-    GemmProblem problem;
+    CheckedCall call;
     Stream stream = nullptr;
     Workspace workspace;
 };
 
-Request make_request(const GemmProblem& problem, const GemmOptions& options);
+Request make_request(const CheckedCall& call, const GemmOptions& options);
 
 /// The cheapest kernel that applies and has the requested name.
-std::shared_ptr<const Choice> choose(Request request, const GemmProblem& problem);
+std::shared_ptr<const Choice> choose(Request request, const CheckedCall& call);
 
-std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const GemmProblem& problem);
+std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const CheckedCall& call);
 
 /// Whether the chosen kernel is among those that `wish` selects, by the rule of `choose`.
-bool answers_to(const Choice& choice, const std::string& wish, const GemmProblem& problem);
+bool answers_to(const Choice& choice, const std::string& wish, const CheckedCall& call);
 
-/// Checks the workspace and runs the kernel.
-void run(const Choice& choice, const GemmProblem& problem, Stream stream, Workspace workspace);
+/// Compiles and loads all that a run needs. For a target it only compiles.
+void prepare(const Choice& choice, const CheckedCall& call);
+
+/// Checks the workspace and any offsets in host memory, and runs the kernel.
+void run(const Choice& choice, const CheckedCall& call, Stream stream, Workspace workspace);
 
 } // namespace tilework::detail

@@ -77,24 +77,6 @@ TEST_F(Broadcasting, AnEmptyLeadingAxisLeavesNothingToDo) {
                 testing::IsEmpty());
 }
 
-TEST_F(Broadcasting, WhatDoesNotFoldIsUnsupported) {
-    EXPECT_THAT([&] { product(strided({2, 2, 2}, {16, 2, 1}), counting({2, 3})); },
-                is_refused_with<Unsupported>("leading axes of a"));
-    EXPECT_THAT([&] { product(counting({2, 2, 2}), counting({2, 3}), acc + counting({2, 3})); },
-                is_refused_with<Unsupported>("leading axes of an operand"));
-    EXPECT_THAT([&] { product(counting({2, 2, 2}), counting({2, 2, 3})); },
-                is_refused_with<Unsupported>("b is 2×2×3"));
-}
-
-TEST_F(Broadcasting, TheAdviceForAnOperandThatDoesNotFoldWorks) {
-    const auto add = [&](const Dimensions& shape) {
-        return product(counting({2, 3, 4}), counting({4, 5}), acc + counting(shape));
-    };
-    EXPECT_THAT([&] { add({3, 5}); }, is_refused_with<Unsupported>("contiguous 2×3×5"));
-    EXPECT_THAT([&] { add({2, 1, 5}); }, is_refused_with<Unsupported>("contiguous 2×3×5"));
-    EXPECT_NO_THROW(add({2, 3, 5}));
-}
-
 TEST_F(Broadcasting, ACThatIsNotReadNeedOnlyBroadcast) {
     std::vector<float> result(30);
     const auto with_c = [&](const Dimensions& shape) {

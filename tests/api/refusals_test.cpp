@@ -54,16 +54,11 @@ TEST_F(Refusals, FactorsMustHaveOneType) {
     EXPECT_THAT(calling(), is_refused_with("a is f32 and b is bf16"));
 }
 
-TEST_F(Refusals, TheOutputHasTheInputsTypeOrF32) {
-    d = Tensor(d.data(), DType::f16, {4, 8});
-    EXPECT_THAT(calling(), is_refused_with("inputs are f32", "output is f16"));
-}
-
 TEST_F(Refusals, TypesWithoutAKernelAreUnsupported) {
-    EXPECT_THAT(calling({.bias = input({8}, DType::i32)}), is_refused_with<Unsupported>("bias is i32"));
-    a = input({4, 6}, DType::e4m3);
-    b = input({6, 8}, DType::e4m3);
-    EXPECT_THAT(calling(), is_refused_with<Unsupported>("a is e4m3", "f16, bf16, f32 and f64"));
+    EXPECT_THAT(calling({.bias = input({8}, DType::i4)}), is_refused_with<Unsupported>("bias is i4"));
+    a = input({4, 6}, DType::i32);
+    b = input({6, 8}, DType::i32);
+    EXPECT_THAT(calling(), is_refused_with<Unsupported>("a is i32", "f16, bf16, f32 and f64"));
 }
 
 TEST_F(Refusals, NumbersOutsideTheEnumsAreUnknown) {

@@ -1,0 +1,22 @@
+// The types that GEMM takes, and those that it computes in.
+#pragma once
+
+#include <string_view>
+
+#include "ops/gemm_problem.hpp"
+
+namespace tilework::detail {
+
+/// Throws unless the factors are one of the pairs that GemmProblem lists.
+void check_factor_types(DType a, DType b);
+
+/// For whatever the epilogue reads.
+void check_operand_type(DType dtype, std::string_view label);
+
+/// For D and the pre-activation.
+void check_output_types(DType a, DType b, DType d, const GemmOptions& options);
+
+/// Sets the epilogue's type and the options that depend on types. The rest of the problem must be complete.
+void settle_types(GemmProblem& problem, const GemmOptions& options);
+
+} // namespace tilework::detail
