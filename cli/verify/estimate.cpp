@@ -25,6 +25,11 @@ constexpr double gelu_trough = -0.7517915246935645;
 constexpr double gelu_tanh_trough = -0.7524614220710163;
 constexpr double silu_trough = -1.2784645427610738;
 
+/// Where their derivatives are highest. They are lowest as far below zero.
+constexpr double gelu_steepest = std::numbers::sqrt2;
+constexpr double gelu_tanh_steepest = 1.4185040087908283;
+constexpr double silu_steepest = 2.3993572805154675;
+
 double sigmoid(double x) {
     const double decay = std::exp(-std::abs(x));
     return (x < 0 ? decay : 1) / (1 + decay);
@@ -46,6 +51,29 @@ double gelu_tanh(double x) {
 
 double silu(double x) {
     return gated(x, sigmoid(x));
+}
+
+double relu_grad(double x) {
+    return std::isnan(x) ? x : (x > 0 ? 1 : 0);
+}
+
+double sigmoid_grad(double x) {
+    return sigmoid(x) * sigmoid(-x);
+}
+
+double gelu_grad(double x) {
+    const double density = std::exp(-x * x / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    return std::erfc(-x / std::numbers::sqrt2) / 2 + gated(x, density);
+}
+
+double gelu_tanh_grad(double x) {
+    constexpr double factor = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    const double logit = factor * (x + 0.044715 * x * x * x);
+    return sigmoid(logit) + gated(x * factor * (1 + 3 * 0.044715 * x * x), sigmoid_grad(logit));
+}
+
+double silu_grad(double x) {
+    return sigmoid(x) + gated(x, sigmoid_grad(x));
 }
 
 double lesser(double x, double y) {
@@ -134,6 +162,15 @@ Estimate approximated_gate(const Estimate& x, double (*function)(double), double
     return widened(image(x, function, trough), error, error * size, precision);
 }
 
+/// These cross 0, so their error is absolute too.
+Estimate approximated_slope(const Estimate& x, double (*function)(double), double steepest,
+                            const Precision& precision) {
+    Estimate range = image(x, function, steepest);
+    visit_extremes(x, -steepest, [&](double point) { include(range, function(point)); });
+    const double error = function_roundoffs * precision.roundoff;
+    return widened(range, error, error, precision);
+}
+
 } // namespace
 
 Precision precision_of(DType dtype) {
@@ -218,6 +255,18 @@ Estimate apply(Operation operation, const Estimate& x, const Estimate& y, const 
         return approximated_gate(x, gelu_tanh, gelu_tanh_trough, precision);
     case Operation::silu:
         return approximated_gate(x, silu, silu_trough, precision);
+    case Operation::relu_grad:
+        return image(x, relu_grad);
+    case Operation::sigmoid_grad:
+        return approximated(x, sigmoid_grad, precision);
+    case Operation::tanh_grad:
+        return approximated(x, [](double value) { return 4 * sigmoid_grad(2 * value); }, precision);
+    case Operation::gelu_grad:
+        return approximated_slope(x, gelu_grad, gelu_steepest, precision);
+    case Operation::gelu_tanh_grad:
+        return approximated_slope(x, gelu_tanh_grad, gelu_tanh_steepest, precision);
+    case Operation::silu_grad:
+        return approximated_slope(x, silu_grad, silu_steepest, precision);
     case Operation::accumulator:
     case Operation::operand:
     case Operation::constant:

@@ -62,6 +62,14 @@ TILEWORK_API Expression silu(const Expression& x);
 TILEWORK_API Expression sigmoid(const Expression& x);
 TILEWORK_API Expression tanh(const Expression& x);
 
+/// The activations' derivatives at x. relu's is 0 at 0.
+TILEWORK_API Expression relu_grad(const Expression& x);
+TILEWORK_API Expression gelu_grad(const Expression& x);
+TILEWORK_API Expression gelu_tanh_grad(const Expression& x);
+TILEWORK_API Expression silu_grad(const Expression& x);
+TILEWORK_API Expression sigmoid_grad(const Expression& x);
+TILEWORK_API Expression tanh_grad(const Expression& x);
+
 /// Applies one of the functions above, given by name.
 TILEWORK_API Expression call(std::string_view function, std::span<const Expression> arguments);
 

@@ -133,8 +133,9 @@ void bind_epilogues(nb::module_& module) {
     // Makes NumPy's scalars and arrays leave arithmetic to the reflected methods.
     type.attr("__array_ufunc__") = nb::none();
 
-    for (const char* name : {"abs", "exp", "log", "sqrt", "rsqrt", "erf", "relu", "gelu", "gelu_tanh", "silu",
-                             "sigmoid", "tanh"}) {
+    for (const char* name :
+         {"abs", "exp", "log", "sqrt", "rsqrt", "erf", "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh",
+          "relu_grad", "gelu_grad", "gelu_tanh_grad", "silu_grad", "sigmoid_grad", "tanh_grad"}) {
         module.def(name, [name](nb::handle x) { return apply(name, {x}); }, "x"_a);
     }
     for (const char* name : {"min", "max"}) {

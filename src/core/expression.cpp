@@ -56,6 +56,12 @@ Expression gelu_tanh(const Expression& x) { return combine(Operation::gelu_tanh,
 Expression silu(const Expression& x) { return combine(Operation::silu, x); }
 Expression sigmoid(const Expression& x) { return combine(Operation::sigmoid, x); }
 Expression tanh(const Expression& x) { return combine(Operation::tanh, x); }
+Expression relu_grad(const Expression& x) { return combine(Operation::relu_grad, x); }
+Expression gelu_grad(const Expression& x) { return combine(Operation::gelu_grad, x); }
+Expression gelu_tanh_grad(const Expression& x) { return combine(Operation::gelu_tanh_grad, x); }
+Expression silu_grad(const Expression& x) { return combine(Operation::silu_grad, x); }
+Expression sigmoid_grad(const Expression& x) { return combine(Operation::sigmoid_grad, x); }
+Expression tanh_grad(const Expression& x) { return combine(Operation::tanh_grad, x); }
 // clang-format on
 
 Expression clamp(const Expression& x, const Expression& low, const Expression& high) {

@@ -27,6 +27,12 @@ constexpr auto table = std::to_array<OperationInfo>({
     {Operation::silu, "silu", 1, 11},
     {Operation::sigmoid, "sigmoid", 1, 27},
     {Operation::tanh, "tanh", 1, 14},
+    {Operation::relu_grad, "relu_grad", 1, 3},
+    {Operation::gelu_grad, "gelu_grad", 1, 18},
+    {Operation::gelu_tanh_grad, "gelu_tanh_grad", 1, 15},
+    {Operation::silu_grad, "silu_grad", 1, 14},
+    {Operation::sigmoid_grad, "sigmoid_grad", 1, 28},
+    {Operation::tanh_grad, "tanh_grad", 1, 30},
 });
 
 constexpr bool in_enum_order() {

@@ -38,6 +38,12 @@ enum class Operation : std::uint8_t {
     silu,
     sigmoid,
     tanh,
+    relu_grad,
+    gelu_grad,
+    gelu_tanh_grad,
+    silu_grad,
+    sigmoid_grad,
+    tanh_grad,
 };
 
 struct OperationInfo {

@@ -20,10 +20,24 @@ protected:
 
     static Real apply(const std::string& name, Real x) {
         static const std::map<std::string, Real (*)(Real)> functions = {
-            {"abs", kernel::abs},     {"relu", kernel::relu}, {"sqrt", kernel::sqrt},
-            {"rsqrt", kernel::rsqrt}, {"exp", kernel::exp},   {"log", kernel::log},
-            {"erf", kernel::erf},     {"tanh", kernel::tanh}, {"sigmoid", kernel::sigmoid},
-            {"silu", kernel::silu},   {"gelu", kernel::gelu}, {"gelu_tanh", kernel::gelu_tanh},
+            {"abs", kernel::abs},
+            {"relu", kernel::relu},
+            {"sqrt", kernel::sqrt},
+            {"rsqrt", kernel::rsqrt},
+            {"exp", kernel::exp},
+            {"log", kernel::log},
+            {"erf", kernel::erf},
+            {"tanh", kernel::tanh},
+            {"sigmoid", kernel::sigmoid},
+            {"silu", kernel::silu},
+            {"gelu", kernel::gelu},
+            {"gelu_tanh", kernel::gelu_tanh},
+            {"relu_grad", kernel::relu_grad},
+            {"gelu_grad", kernel::gelu_grad},
+            {"gelu_tanh_grad", kernel::gelu_tanh_grad},
+            {"silu_grad", kernel::silu_grad},
+            {"sigmoid_grad", kernel::sigmoid_grad},
+            {"tanh_grad", kernel::tanh_grad},
         };
         return functions.at(name)(x);
     }
@@ -84,6 +98,17 @@ TYPED_TEST(Functions, GatedActivationsNeverChangeSign) {
         const auto x = static_cast<TypeParam>(std::abs(sample));
         for (const char* name : {"gelu", "gelu_tanh", "silu"}) {
             ASSERT_FALSE(this->apply(name, -x) > 0 || this->apply(name, x) < 0) << name << " at ±" << x;
+        }
+    }
+}
+
+TEST(Derivatives, AreTheSlopesOfTheirActivations) {
+    constexpr long double step = 1e-6;
+    for (const std::string name : {"relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"}) {
+        const auto activation = accuracy_of(name).reference;
+        for (const long double x : {-5.0L, -1.25L, -0.125L, 0.5L, 3.0L}) {
+            const long double slope = (activation(x + step) - activation(x - step)) / (2 * step);
+            EXPECT_NEAR(accuracy_of(name + "_grad").reference(x), slope, 1e-9) << name << " at " << x;
         }
     }
 }

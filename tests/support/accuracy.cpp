@@ -31,6 +31,26 @@ long double exact_gelu_tanh(long double x) {
     return gated(x, logistic(2 * u));
 }
 
+long double logistic_slope(long double x) {
+    return logistic(x) * logistic(-x);
+}
+
+long double exact_gelu_grad(long double x) {
+    const long double density = std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi_v<long double>);
+    return std::erfc(-x / std::numbers::sqrt2_v<long double>) / 2 + gated(x, density);
+}
+
+long double exact_gelu_tanh_grad(long double x) {
+    const long double factor = std::sqrt(8 / std::numbers::pi_v<long double>);
+    const long double v = factor * (x + 0.044715L * x * x * x);
+    return logistic(v) + gated(x * factor * (1 + 3 * 0.044715L * x * x), logistic_slope(v));
+}
+
+/// These derivatives cross 0 at a negative x, where their two terms cancel.
+double crossing(DType dtype, double x) {
+    return x < 0 ? epsilon(dtype) : 0;
+}
+
 /// What x (1 + erf) / 2, the usual formula, loses for negative x even if erf is correctly rounded.
 double cancellation(DType dtype, double x) {
     return x < 0 ? -x * epsilon(dtype) / 8 : 0;
@@ -69,6 +89,12 @@ const std::vector<Accuracy>& accuracies() {
         {"silu", [](long double x) { return gated(x, logistic(x)); }, 8, flushed_gate},
         {"gelu", exact_gelu, 8, cancellation},
         {"gelu_tanh", exact_gelu_tanh, 8, cancellation},
+        {"relu_grad", [](long double x) { return std::isnan(x) ? x : (x > 0 ? 1 : 0); }, 0},
+        {"sigmoid_grad", logistic_slope, 8},
+        {"tanh_grad", [](long double x) { return 1 / (std::cosh(x) * std::cosh(x)); }, 8},
+        {"silu_grad", [](long double x) { return logistic(x) + gated(x, logistic_slope(x)); }, 8, crossing},
+        {"gelu_grad", exact_gelu_grad, 8, crossing},
+        {"gelu_tanh_grad", exact_gelu_tanh_grad, 8, crossing},
     };
     return table;
 }

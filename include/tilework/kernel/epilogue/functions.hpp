@@ -136,4 +136,61 @@ TW_INLINE Real silu(Real x) {
     return isa::multiply_add(-a * decay, isa::reciprocal(1 + decay), relu(x));
 }
 
+/// 0 at 0, as in PyTorch.
+template <Floating Real>
+TW_INLINE Real relu_grad(Real x) {
+    const Real not_positive = isa::is_nan(x) ? x : Real{0};
+    return x > 0 ? Real{1} : not_positive;
+}
+
+template <Floating Real>
+TW_INLINE Real sigmoid_grad(Real x) {
+    const Real decay = kernel::exp(-isa::magnitude(x));
+    return decay * isa::reciprocal(isa::multiply_add(decay, decay + 2, Real{1}));
+}
+
+/// As 1 - tanh² it would cancel.
+template <Floating Real>
+TW_INLINE Real tanh_grad(Real x) {
+    return 4 * sigmoid_grad(2 * x);
+}
+
+/// The slope at x of an activation with f(x) - f(-x) = x, from its slope at -|x|.
+template <Floating Real>
+TW_INLINE Real unfolded_slope(Real x, Real slope_below) {
+    return x > 0 ? 1 - slope_below : slope_below;
+}
+
+/// Φ(x) + x φ(x).
+template <Floating Real>
+TW_INLINE Real gelu_grad(Real x) {
+    constexpr auto peak = static_cast<Real>(0.39894228040143267794);
+    const Real a = isa::minimum(gaussian::tail_end<Real>, isa::magnitude(x));
+    const Real bell = exponential::exp2_normal(a * a * (-exponential::Constants<Real>::log2_e / 2));
+    return unfolded_slope(x, isa::multiply_add(a * -peak, bell, gaussian::tail(a)));
+}
+
+/// The slope of x sigmoid(v(x)) at x = -a, for an odd v, from exp(-v(a)) and a v'(a).
+template <Floating Real>
+TW_INLINE Real gate_slope_below(Real decay, Real steepness) {
+    const Real open = isa::reciprocal(1 + decay);
+    return decay * open * isa::multiply_add(-steepness, open, Real{1});
+}
+
+template <Floating Real>
+TW_INLINE Real gelu_tanh_grad(Real x) {
+    constexpr auto linear = static_cast<Real>(2 * 0.79788456080286535588);
+    constexpr auto cubic = static_cast<Real>(2 * 0.79788456080286535588 * 0.044715);
+    const Real a = isa::minimum(gaussian::tail_end<Real>, isa::magnitude(x));
+    const Real v = a * isa::multiply_add(a * a, cubic, linear);
+    const Real decay = exponential::exp2_normal(v * -exponential::Constants<Real>::log2_e);
+    return unfolded_slope(x, gate_slope_below(decay, a * isa::multiply_add(a * a, 3 * cubic, linear)));
+}
+
+template <Floating Real>
+TW_INLINE Real silu_grad(Real x) {
+    const Real a = isa::minimum(-exponential::Constants<Real>::underflow, isa::magnitude(x));
+    return unfolded_slope(x, gate_slope_below(exponential::exp_normal(-a), a));
+}
+
 } // namespace tilework::kernel

@@ -52,6 +52,12 @@ void apply(Operation operation, const void* x, const void* y, void* result, std:
         TILEWORK_APPLY(silu);
         TILEWORK_APPLY(sigmoid);
         TILEWORK_APPLY(tanh);
+        TILEWORK_APPLY(relu_grad);
+        TILEWORK_APPLY(gelu_grad);
+        TILEWORK_APPLY(gelu_tanh_grad);
+        TILEWORK_APPLY(silu_grad);
+        TILEWORK_APPLY(sigmoid_grad);
+        TILEWORK_APPLY(tanh_grad);
     case Operation::accumulator:
     case Operation::operand:
     case Operation::constant:
