@@ -10,14 +10,6 @@ namespace {
 /// No process has memory this high, so it overlaps no input; and it is as aligned as any allocation.
 constexpr std::uintptr_t unallocated_address = std::uintptr_t{1} << 60;
 
-const Framework& required_framework(const Argument& argument) {
-    const Framework* framework = framework_of(argument.value);
-    if (framework == nullptr) {
-        argument.refuse_type("a NumPy array, a PyTorch tensor or another DLPack producer");
-    }
-    return *framework;
-}
-
 } // namespace
 
 Call::Call(std::string_view operation, std::string_view first_name, nb::handle first)
@@ -35,6 +27,18 @@ Tensor Call::borrow(const Argument& argument, Access access) {
 
 Tensor Call::input(std::string_view name, nb::handle value) {
     return borrow(argument(name, value), Access::read);
+}
+
+std::optional<Tensor> Call::optional_input(std::string_view name, nb::handle value) {
+    return value.is_none() ? std::nullopt : std::optional(input(name, value));
+}
+
+std::optional<Tensor> Call::optional_output(std::string_view name, nb::handle value) {
+    if (value.is_none()) {
+        return std::nullopt;
+    }
+    further_outputs_.push_back(nb::borrow(value));
+    return borrow(argument(name, value), Access::write);
 }
 
 Tensor Call::output(nb::handle out, const Dimensions& shape, DType dtype) {
@@ -72,6 +76,9 @@ nb::object Call::run(const std::function<Plan()>& make_plan) {
         if (must_wait_) {
             synchronize(first().device(), stream());
         }
+    }
+    for (const nb::handle written : further_outputs_) {
+        required_framework(argument("an output", written)).mark_written(written);
     }
     if (result_) {
         return framework_.publish(like_, *result_);

@@ -21,9 +21,14 @@ public:
     }
 
     [[nodiscard]] const Tensor& first() const { return first_.tensor; }
+    [[nodiscard]] bool on_gpu() const { return first().device().kind != DeviceKind::cpu; }
 
     /// The view is valid for as long as this call lives.
     Tensor input(std::string_view name, nb::handle value);
+
+    /// Both give nothing for None. Such an output is filled in place, and is not returned.
+    std::optional<Tensor> optional_input(std::string_view name, nb::handle value);
+    std::optional<Tensor> optional_output(std::string_view name, nb::handle value);
 
     /// Views `out`, or allocates the result if `out` is None.
     Tensor output(nb::handle out, const Dimensions& shape, DType dtype);
@@ -39,7 +44,6 @@ private:
     Workspace workspace(std::size_t bytes);
 
     [[nodiscard]] Stream stream() const { return first_.stream.value_or(nullptr); }
-    [[nodiscard]] bool on_gpu() const { return first().device().kind != DeviceKind::cpu; }
 
     std::string_view operation_;
     nb::object like_;
@@ -47,6 +51,7 @@ private:
     Array first_;
     std::vector<nb::object> owners_;
     nb::object out_;
+    std::vector<nb::object> further_outputs_;
     std::optional<Array> result_;
     /// Some array's library does not follow this call's stream, so it could read or reuse memory too early.
     bool must_wait_;

@@ -43,12 +43,13 @@ Tensor view_capsule(nb::handle capsule, const Argument& argument, Access access)
     if (access == Access::write && (legacy != nullptr || (versioned->flags & not_writable) != 0)) {
         throw InvalidArgument(argument.message("is read-only"));
     }
-    return from_dlpack(legacy != nullptr ? legacy->dl_tensor : versioned->dl_tensor, argument);
+    return legacy != nullptr ? from_dlpack(legacy->dl_tensor, argument)
+                             : from_dlpack(versioned->dl_tensor, argument, versioned->flags);
 }
 
 /// Memory of tilework's own, held by an object that has `__dlpack__`.
 Array allocate_exportable(Device device, const Dimensions& shape, DType dtype) {
-    const nb::dlpack::dtype elements{static_cast<std::uint8_t>(element_type(dtype).code),
+    const nb::dlpack::dtype elements{static_cast<std::uint8_t>(result_type(dtype).code),
                                      static_cast<std::uint8_t>(size_in_bits(dtype)), 1};
     const std::vector<std::size_t> extents(shape.begin(), shape.end());
     auto bytes = static_cast<std::size_t>(size_in_bytes(dtype));
@@ -85,7 +86,7 @@ public:
 
     [[nodiscard]] Array allocate(nb::handle like, Device device, const Dimensions& shape,
                                  DType dtype) const override {
-        const nb::object array = producers().attr("empty")(like, to_tuple(shape), element_type(dtype).name);
+        const nb::object array = producers().attr("empty")(like, to_tuple(shape), result_type(dtype).name);
         if (array.is_none()) {
             return allocate_exportable(device, shape, dtype);
         }

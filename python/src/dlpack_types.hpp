@@ -13,11 +13,10 @@ namespace tilework::python {
 struct ElementType {
     DType dtype;
     DLDataTypeCode code;
-    /// The name that NumPy (with ml_dtypes), PyTorch and CuPy share.
+    /// The name that NumPy (with ml_dtypes) has. PyTorch and CuPy share those of whole bytes.
     const char* name;
 };
 
-/// Types narrower than a byte are absent, since libraries disagree on how to pack them.
 inline constexpr auto element_types = std::to_array<ElementType>({
     {DType::f64, kDLFloat, "float64"},
     {DType::f32, kDLFloat, "float32"},
@@ -28,17 +27,26 @@ inline constexpr auto element_types = std::to_array<ElementType>({
     {DType::e4m3fnuz, kDLFloat8_e4m3fnuz, "float8_e4m3fnuz"},
     {DType::e5m2fnuz, kDLFloat8_e5m2fnuz, "float8_e5m2fnuz"},
     {DType::e8m0, kDLFloat8_e8m0fnu, "float8_e8m0fnu"},
+    {DType::e2m1, kDLFloat4_e2m1fn, "float4_e2m1fn"},
+    {DType::i4, kDLInt, "int4"},
     {DType::i8, kDLInt, "int8"},
     {DType::u8, kDLUInt, "uint8"},
     {DType::i32, kDLInt, "int32"},
 });
 
-/// Throws Unsupported for a type that is not in the table.
-const ElementType& element_type(DType dtype);
+/// Of an array that is to be made. Throws Unsupported for the 4-bit types.
+const ElementType& result_type(DType dtype);
 
-/// `argument` is the array that `source` describes.
+/// 4-bit elements that have the low half of a byte each, as in ml_dtypes. `bytes` has strides in bytes.
+Tensor one_in_each_byte(const Tensor& bytes, DType dtype);
+
+/// `length` 4-bit elements along `axis` of `bytes`, which must be contiguous.
+Tensor two_in_each_byte(const Tensor& bytes, DType dtype, int axis, std::int64_t length,
+                        const Argument& argument);
+
+/// `argument` is the array that `source` describes, and `flags` are those of its capsule.
 Device from_dlpack(DLDevice source, const Argument& argument);
-Tensor from_dlpack(const DLTensor& source, const Argument& argument);
+Tensor from_dlpack(const DLTensor& source, const Argument& argument, std::uint64_t flags = 0);
 
 /// Of the memory that the device works in.
 DLDeviceType dlpack_device_type(Device device);

@@ -14,12 +14,12 @@ void Argument::refuse_type(std::string_view accepted) const {
 
 void Argument::refuse_elements(std::string_view elements) const {
     throw nb::type_error(message("has elements of type " + std::string(elements) +
-                                 "; convert it to float16, bfloat16, float32 or float64")
+                                 "; convert it to a floating-point type, int8, uint8 or int32")
                              .c_str());
 }
 
 const Framework* framework_of(nb::handle value) {
-    for (const auto recognise : {numpy_framework, torch_framework, dlpack_framework}) {
+    for (const auto recognise : {numpy_framework, torch_framework, dlpack_framework, packed_framework}) {
         if (const Framework* framework = recognise(value)) {
             return framework;
         }
@@ -27,9 +27,22 @@ const Framework* framework_of(nb::handle value) {
     return nullptr;
 }
 
+const Framework& required_framework(const Argument& argument) {
+    const Framework* framework = framework_of(argument.value);
+    if (framework == nullptr) {
+        argument.refuse_type("a NumPy array, a PyTorch tensor or another DLPack producer");
+    }
+    return *framework;
+}
+
 nb::object loaded_attribute(const char* module, const char* attribute) {
     const nb::handle loaded = PyDict_GetItemString(PyImport_GetModuleDict(), module);
     return loaded.is_valid() ? nb::getattr(loaded, attribute, nb::none()) : nb::none();
+}
+
+bool is_instance_of(nb::handle value, const char* module, const char* type_name) {
+    const nb::object type = loaded_attribute(module, type_name);
+    return !type.is_none() && nb::isinstance(value, type);
 }
 
 nb::tuple to_tuple(const Dimensions& shape) {

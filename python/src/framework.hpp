@@ -64,12 +64,18 @@ public:
 const Framework* numpy_framework(nb::handle value);
 const Framework* torch_framework(nb::handle value);
 const Framework* dlpack_framework(nb::handle value);
+const Framework* packed_framework(nb::handle value);
 
 /// The first of the above that takes `value`.
 const Framework* framework_of(nb::handle value);
 
+/// Raises TypeError unless the argument is an array.
+const Framework& required_framework(const Argument& argument);
+
 /// A module's attribute, or None unless the caller has imported the module.
 nb::object loaded_attribute(const char* module, const char* attribute);
+
+bool is_instance_of(nb::handle value, const char* module, const char* type_name);
 
 nb::tuple to_tuple(const Dimensions& shape);
 

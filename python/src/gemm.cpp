@@ -1,105 +1,149 @@
-// The binding behind `tilework.gemm`.
+// The bindings behind `tilework.gemm` and `tilework.grouped_gemm`.
 #include "gemm.hpp"
 
 #include <string>
+#include <utility>
 
 #include "call.hpp"
 #include "epilogue.hpp"
+#include "offsets.hpp"
 #include "options.hpp"
 #include "tilework/error.hpp"
-#include "tilework/gemm.hpp"
+#include "tilework/grouped_gemm.hpp"
 
 namespace tilework::python {
 namespace {
 
-/// The parameters of `tilework.gemm`, in order.
-struct Arguments {
-    nb::handle a, b, alpha, beta, c, bias, activation, epilogue, operands;
-    nb::handle out, out_dtype, precision, device, kernel;
+/// The keyword parameters that both operators have, in order.
+struct Keywords {
+    nb::handle alpha, beta, c, bias, activation, epilogue, operands, scale_a, scale_b, scale_d, gated;
+    nb::handle out, out_dtype, preactivation, amax, row_sums, column_sums;
+    nb::handle precision, fast_accumulation, device, kernel;
 };
 
-Arguments unpack(const nb::args& values) {
-    if (values.size() != sizeof(Arguments) / sizeof(nb::handle)) {
-        throw nb::type_error("gemm: the extension takes all of tilework.gemm's arguments, by position");
+struct Operator {
+    const char* name;
+    const char* planner_name;
+    bool grouped;
+};
+
+/// The keywords follow a, b and any offsets.
+Keywords unpack_keywords(const Operator& operation, const nb::args& values) {
+    constexpr std::size_t count = sizeof(Keywords) / sizeof(nb::handle);
+    const std::size_t first = operation.grouped ? 3 : 2;
+    if (values.size() != first + count) {
+        throw nb::type_error("the extension takes all of an operator's arguments, by position");
     }
-    return {values[0], values[1], values[2], values[3],  values[4],  values[5],  values[6],
-            values[7], values[8], values[9], values[10], values[11], values[12], values[13]};
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+        return Keywords{values[first + Index]...};
+    }(std::make_index_sequence<count>{});
 }
 
-void check_precision(const Argument& argument) {
-    const std::string_view precision = read_text(argument);
-    if (argument.value.is_none() || precision == "f32") {
-        return;
+Scale read_scale(Call& call, std::string_view name, nb::handle value) {
+    if (value.is_none()) {
+        return {};
     }
-    const std::string message =
-        argument.message("is '" + std::string(precision) + "'; f32 products are computed in 'f32' only");
-    if (precision == "tf32" || precision == "tf32x3") {
-        throw Unsupported(message);
+    if (framework_of(value) != nullptr) {
+        return call.input(name, value);
     }
-    throw InvalidArgument(message);
+    if (const auto number = as_number(value)) {
+        return *number;
+    }
+    call.argument(name, value).refuse_type("an array or a real number");
 }
 
-GemmOptions read_options(Call& call, const Arguments& given) {
-    check_precision(call.argument("precision", given.precision));
+GemmOptions read_options(Call& call, const Keywords& given) {
     GemmOptions options;
     options.alpha = read_number(call.argument("alpha", given.alpha));
     options.beta = read_number(call.argument("beta", given.beta));
-    if (!given.c.is_none()) {
-        options.c = call.input("c", given.c);
-    }
-    if (!given.bias.is_none()) {
-        options.bias = call.input("bias", given.bias);
-    }
+    options.c = call.optional_input("c", given.c);
+    options.bias = call.optional_input("bias", given.bias);
     if (!given.activation.is_none()) {
         options.activation = parse_activation(read_text(call.argument("activation", given.activation)));
     }
     options.epilogue = read_epilogue(call, given.epilogue, given.operands);
+    options.scale_a = read_scale(call, "scale_a", given.scale_a);
+    options.scale_b = read_scale(call, "scale_b", given.scale_b);
+    options.scale_d = read_scale(call, "scale_d", given.scale_d);
+    options.gated = read_flag(call.argument("gated", given.gated));
+    options.preactivation = call.optional_output("preactivation", given.preactivation);
+    options.amax = call.optional_output("amax", given.amax);
+    options.row_sums = call.optional_output("row_sums", given.row_sums);
+    options.column_sums = call.optional_output("column_sums", given.column_sums);
+    if (!given.precision.is_none()) {
+        options.precision = parse_precision(read_text(call.argument("precision", given.precision)));
+    }
+    options.fast_accumulation = read_flag(call.argument("fast_accumulation", given.fast_accumulation));
     options.device = read_device(call.argument("device", given.device));
     options.kernel = read_text(call.argument("kernel", given.kernel));
     return options;
 }
 
-struct Product {
-    Tensor b;
-    Tensor d;
-    GemmOptions options;
+/// A call of either operator, read from Python's values.
+class Product {
+public:
+    /// `output` is Call::output or Call::planned_output.
+    Product(const Operator& operation, const nb::args& values, decltype(&Call::output) output)
+        : given_(unpack_keywords(operation, values)), call_(operation.name, "a", values[0]),
+          b_(call_.input("b", values[1])),
+          offsets_(operation.grouped ? std::make_optional<Offsets>(call_, values[2]) : std::nullopt),
+          options_(read_options(call_, given_)), d_(read_output(output)) {}
+
+    nb::object run() {
+        return call_.run([this] { return plan(); });
+    }
+
+    Plan explain(nb::handle target) {
+        options_.target = read_text(call_.argument("target", target));
+        const nb::gil_scoped_release released;
+        return plan();
+    }
+
+private:
+    Tensor read_output(decltype(&Call::output) output) {
+        const Tensor& a = call_.first();
+        const Dimensions shape = offsets_ ? grouped_gemm_shape(a, b_, offsets_->tensor(), options_.gated)
+                                          : gemm_shape(a, b_, options_.gated);
+        const Argument out_dtype = call_.argument("out_dtype", given_.out_dtype);
+        const std::optional<DType> dtype = read_dtype(out_dtype);
+        const Tensor d = (call_.*output)(given_.out, shape, dtype ? *dtype : gemm_dtype(a, b_, options_));
+        if (dtype && *dtype != d.dtype()) {
+            throw InvalidArgument(out_dtype.message("is " + std::string(name(*dtype)) + " and out is " +
+                                                    std::string(name(d.dtype())) + "; they must agree"));
+        }
+        return d;
+    }
+
+    [[nodiscard]] Plan plan() const {
+        return offsets_ ? plan_grouped_gemm(call_.first(), b_, offsets_->tensor(), d_, options_)
+                        : plan_gemm(call_.first(), b_, d_, options_);
+    }
+
+    Keywords given_;
+    Call call_;
+    Tensor b_;
+    std::optional<Offsets> offsets_;
+    GemmOptions options_;
+    Tensor d_;
 };
 
-/// `output` is Call::output or Call::planned_output.
-Product read_product(Call& call, const Arguments& given, decltype(&Call::output) output) {
-    const Tensor b = call.input("b", given.b);
-    GemmOptions options = read_options(call, given);
-    const Argument out_dtype = call.argument("out_dtype", given.out_dtype);
-    const std::optional<DType> dtype = read_dtype(out_dtype);
-    const Tensor d =
-        (call.*output)(given.out, gemm_shape(call.first(), b), dtype.value_or(call.first().dtype()));
-    if (dtype && *dtype != d.dtype()) {
-        throw InvalidArgument(out_dtype.message("is " + std::string(name(*dtype)) + " and out is " +
-                                                std::string(name(d.dtype())) + "; they must agree"));
-    }
-    return {b, d, std::move(options)};
+void bind_operator(nb::module_& module, const Operator& operation) {
+    module.def(operation.name, [operation](const nb::args& values) {
+        return Product(operation, values, &Call::output).run();
+    });
+    module.def(
+        operation.planner_name,
+        [operation](nb::handle target, const nb::args& values) {
+            return Product(operation, values, &Call::planned_output).explain(target);
+        },
+        nb::arg("target").none(), nb::arg("arguments"));
 }
 
 } // namespace
 
 void bind_gemm(nb::module_& module) {
-    module.def("gemm", [](const nb::args& values) {
-        const Arguments given = unpack(values);
-        Call call("gemm", "a", given.a);
-        const Product product = read_product(call, given, &Call::output);
-        return call.run([&] { return plan_gemm(call.first(), product.b, product.d, product.options); });
-    });
-    module.def(
-        "plan_gemm",
-        [](nb::handle target, const nb::args& values) {
-            const Arguments given = unpack(values);
-            Call call("gemm", "a", given.a);
-            Product product = read_product(call, given, &Call::planned_output);
-            product.options.target = read_text(call.argument("target", target));
-            const nb::gil_scoped_release released;
-            return plan_gemm(call.first(), product.b, product.d, product.options);
-        },
-        nb::arg("target").none(), nb::arg("arguments"));
+    bind_operator(module, {.name = "gemm", .planner_name = "plan_gemm", .grouped = false});
+    bind_operator(module, {.name = "grouped_gemm", .planner_name = "plan_grouped_gemm", .grouped = true});
 }
 
 } // namespace tilework::python

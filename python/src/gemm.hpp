@@ -1,11 +1,11 @@
-// The binding behind `tilework.gemm`.
+// The bindings behind `tilework.gemm` and `tilework.grouped_gemm`.
 #pragma once
 
 #include "framework.hpp"
 
 namespace tilework::python {
 
-/// Adds `gemm` and `plan_gemm`. Both take all of `tilework.gemm`'s arguments by position, in its order.
+/// Adds both, each with its `plan_` twin. They take all of the Python function's arguments by position.
 void bind_gemm(nb::module_& module);
 
 } // namespace tilework::python

@@ -22,16 +22,33 @@ public:
                                std::optional<Stream> /*consumer*/) const override {
         refuse_mask(argument);
         const DType dtype = dtype_of(argument);
-        return {view(argument, dtype, access), nb::borrow(argument.value)};
+        const Tensor tensor = view(argument, dtype, access);
+        return {size_in_bits(dtype) < 8 ? one_in_each_byte(tensor, dtype) : tensor,
+                nb::borrow(argument.value)};
     }
 
     [[nodiscard]] Array allocate(nb::handle /*like*/, Device /*device*/, const Dimensions& shape,
                                  DType dtype) const override {
-        const nb::object array = empty_(to_tuple(shape), element_type(dtype).name);
+        if (dtype == DType::bf16 || dtype == DType::e8m0 || is_fp8(dtype)) {
+            register_small_floats(dtype);
+        }
+        const nb::object array = empty_(to_tuple(shape), result_type(dtype).name);
         return {view({"numpy.empty", "the result", array}, dtype, Access::write), array};
     }
 
 private:
+    /// NumPy knows these types' names only once ml_dtypes has been imported.
+    static void register_small_floats(DType wanted) {
+        if (!loaded_attribute("ml_dtypes", "bfloat16").is_none()) {
+            return;
+        }
+        if (!nb::steal(PyImport_ImportModule("ml_dtypes")).is_valid()) {
+            PyErr_Clear();
+            throw Unsupported("a NumPy result of type " + std::string(name(wanted)) +
+                              " needs the package ml_dtypes; install it, or pass another out_dtype");
+        }
+    }
+
     void refuse_mask(const Argument& argument) const {
         if (argument.value.type().is(array_type_)) {
             return;

@@ -4,14 +4,6 @@
 #include <nanobind/stl/string_view.h>
 
 namespace tilework::python {
-namespace {
-
-bool is_instance_of(nb::handle value, const char* module, const char* name) {
-    const nb::object type = loaded_attribute(module, name);
-    return !type.is_none() && nb::isinstance(value, type);
-}
-
-} // namespace
 
 std::optional<double> as_number(nb::handle value) {
     const bool is_plain = PyFloat_Check(value.ptr()) != 0 || PyLong_Check(value.ptr()) != 0;
@@ -32,6 +24,13 @@ double read_number(const Argument& argument) {
         return *number;
     }
     argument.refuse_type("a real number");
+}
+
+bool read_flag(const Argument& argument) {
+    if (!nb::isinstance<nb::bool_>(argument.value) && !is_instance_of(argument.value, "numpy", "bool_")) {
+        argument.refuse_type("True or False");
+    }
+    return PyObject_IsTrue(argument.value.ptr()) == 1;
 }
 
 std::string_view read_text(const Argument& argument) {

@@ -13,6 +13,8 @@ std::optional<double> as_number(nb::handle value);
 
 double read_number(const Argument& argument);
 
+bool read_flag(const Argument& argument);
+
 /// Empty for None. The text lives as long as the argument.
 std::string_view read_text(const Argument& argument);
 

@@ -22,7 +22,9 @@ public:
           is_grad_enabled_(torch.attr("is_grad_enabled")),
           increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")) {
         for (const ElementType& type : element_types) {
-            dtypes_[type.dtype] = torch.attr(type.name);
+            if (size_in_bits(type.dtype) >= 8) {
+                dtypes_[type.dtype] = torch.attr(type.name);
+            }
         }
     }
 
@@ -66,7 +68,7 @@ public:
         for (const nb::handle extent : size) {
             arguments[positional++] = extent.ptr();
         }
-        arguments[positional] = dtypes_.at(element_type(dtype).dtype).ptr();
+        arguments[positional] = dtypes_.at(result_type(dtype).dtype).ptr();
         arguments[positional + 1] = device.ptr();
         const nb::object tensor =
             nb::steal(PyObject_Vectorcall(empty_.ptr(), arguments.data(), positional, empty_keywords_.ptr()));

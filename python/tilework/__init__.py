@@ -34,12 +34,14 @@ from tilework._core import (
 )
 from tilework._core import version as __version__
 from tilework._installation import cmake_prefix_path
-from tilework._operators import explain, gemm
+from tilework._operators import explain, gemm, grouped_gemm
+from tilework._packed import Packed, pack
 
 __all__ = [
     "Device",
     "Error",
     "Expression",
+    "Packed",
     "Plan",
     "RejectedKernel",
     "Target",
@@ -57,9 +59,11 @@ __all__ = [
     "gelu_tanh",
     "gelu_tanh_grad",
     "gemm",
+    "grouped_gemm",
     "log",
     "max",
     "min",
+    "pack",
     "relu",
     "relu_grad",
     "rsqrt",

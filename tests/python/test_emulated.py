@@ -42,7 +42,7 @@ def test_explain_names_the_targets_instruction(target, dtype, instruction):
     ("device", "dtype", "error", "cause"),
     [
         ("emu:gfx9000", np.float16, ValueError, "unknown target 'gfx9000'"),
-        ("emu:gfx942", np.float64, tw.Unsupported, "f64"),
+        ("emu:gfx942", np.int32, tw.Unsupported, "i32"),
         ("hip:99", np.float16, tw.Unsupported, "hip:99"),
     ],
 )

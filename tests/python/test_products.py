@@ -34,10 +34,6 @@ def view_of(make, rows, columns, view, device):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64], ids=str)
 def test_the_result_has_the_inputs_type_and_device(device, dtype):
     a, b = integers(72, 40, device=device, dtype=dtype), integers(40, 56, device=device, dtype=dtype)
-    if device != "cpu" and dtype == torch.float64:
-        with pytest.raises(tw.Unsupported, match=device):
-            tw.gemm(a, b)
-        return
     result = tw.gemm(a, b)
     assert (result.dtype, result.device, result.is_contiguous()) == (dtype, a.device, True)
     assert_rounded_once(result, product(a, b))
