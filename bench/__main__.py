@@ -4,19 +4,19 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date
-from itertools import chain
 from pathlib import Path
 
-import tilework as tw
-from bench import gemm, provenance
-from bench.cases import Group
+from bench import groups, provenance
+from bench.cases import Case, Group
 from bench.machines import Cpu, Gpu, Machine
-from bench.measure import compile_ahead, measure
+from bench.measure import compile_ahead, describe, measure, rank
 from bench.results import GroupResult, Row, Run
 from bench.tables import ROW_COLUMNS, SUMMARY_COLUMNS, row_cells, summary_cells, terminal_line
+from bench.worker import Worker, WorkerError
 
-GROUPS = {group.name: group for group in gemm.GROUPS}
+GROUPS = {group.name: group for group in groups.GROUPS}
 MACHINES: dict[str, Callable[[], Machine]] = {"cuda": Gpu, "cpu": Cpu}
 MOVE = 64
 
@@ -34,50 +34,104 @@ def _parser() -> argparse.ArgumentParser:
         "--skip-compiled", action="store_true", help="leave out torch.compile, which tunes for minutes"
     )
     parser.add_argument("--skip-moved", action="store_true", help=f"leave out the sizes moved by {MOVE}")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="run the cases whose stated name has this text"
+    )
+    parser.add_argument(
+        "--all-kernels", type=int, default=0, metavar="N", help="also time the planner's first N kernels"
+    )
+    parser.add_argument(
+        "--timeout", type=float, default=180, metavar="SECONDS", help="give a case up after this long (180)"
+    )
     return parser
 
 
-def _measure_group(group: Group, machine: Machine, arguments: argparse.Namespace) -> Iterator[Row]:
-    variants = {False: list(group.cases)}
-    if not arguments.skip_moved:
-        variants[True] = [case.moved(MOVE) for case in group.cases]
-    compile_ahead(chain(*variants.values()), machine)
-    for moved, cases in variants.items():
-        print(f"\n{group.name}, {'moved' if moved else 'stated'} sizes: {machine.description}")
+def _variants(group: Group, arguments: argparse.Namespace) -> dict[bool, list[Case]]:
+    """The cases to run, by whether their sizes are moved."""
+    stated = [case for case in group.cases if arguments.only in case.name]
+    return (
+        {False: stated}
+        if arguments.skip_moved
+        else {False: stated, True: [case.moved(MOVE) for case in stated]}
+    )
+
+
+def _show(*rows: Row) -> None:
+    for row in rows:
+        print(terminal_line(ROW_COLUMNS, row_cells(row)), flush=True)
+
+
+def _measure_group(
+    group: Group, result: GroupResult, worker: Worker, arguments: argparse.Namespace
+) -> Iterator[None]:
+    """Fills `result`, and pauses whenever there is more in it to save."""
+    for moved, cases in _variants(group, arguments).items():
+        print(f"\n{group.name}, {'moved' if moved else 'stated'} sizes: {result.device}")
         print(terminal_line(ROW_COLUMNS, list(ROW_COLUMNS)), flush=True)
         for case in cases:
-            row = measure(case, machine, moved=moved, skip_compiled=arguments.skip_compiled)
-            print(terminal_line(ROW_COLUMNS, row_cells(row)), flush=True)
-            yield row
+            try:
+                row = worker.call(measure, case, moved=moved, skip_compiled=arguments.skip_compiled)
+            except WorkerError as error:
+                row = Row(case.name, moved, case.flops, errors=[str(error)])
+            result.rows.append(row)
+            _show(row)
+            yield
+            if arguments.all_kernels > 0 and row.seconds:
+                try:
+                    ranking = worker.call(rank, case, row, arguments.all_kernels)
+                except WorkerError as error:
+                    ranking = [Row("  other choices", moved, case.flops, errors=[str(error)])]
+                result.rankings[case.name] = ranking
+                _show(*ranking)
+                yield
+    result.finished = all(arguments.only in case.name for case in group.cases)
+    yield
+
+
+def _measure_groups(
+    chosen: Sequence[Group], worker: Worker, run: Run, path: Path, arguments: argparse.Namespace
+) -> None:
+    """All of `chosen` are for the worker's kind of device."""
+    device = worker.call(describe)
+    cases = [case for group in chosen for cases in _variants(group, arguments).values() for case in cases]
+    with suppress(WorkerError):
+        worker.call_patiently(compile_ahead, cases, max(arguments.all_kernels, 1))
+    for group in chosen:
+        result = GroupResult(group.name, device, group.first, group.final)
+        run.groups.append(result)
+        for _ in _measure_group(group, result, worker, arguments):
+            run.save(path)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 1 if a case failed. A missed bar is a result, not a failure."""
     parser = _parser()
     arguments = parser.parse_args(argv)
-    groups = [GROUPS[name] for name in dict.fromkeys(arguments.groups)]
-    try:
-        machines = {kind: MACHINES[kind]() for kind in {group.device_type for group in groups}}
-    except tw.Unsupported as error:
-        parser.error(str(error))
+    chosen = [GROUPS[name] for name in dict.fromkeys(arguments.groups)]
+    path = arguments.json or Path("build", "bench", "-".join(group.name for group in chosen) + ".json")
+    chosen = [group for group in chosen if _variants(group, arguments)[False]]
+    if not chosen:
+        parser.error(f"no case of these groups has {arguments.only!r} in its name")
 
-    path = arguments.json or Path("build", "bench", "-".join(group.name for group in groups) + ".json")
-    run = Run(arguments.commit or provenance.commit(), str(date.today()), provenance.versions(set(machines)))
-    for group in groups:
-        machine = machines[group.device_type]
-        result = GroupResult(group.name, machine.description, group.first, group.final)
-        run.groups.append(result)
-        for row in _measure_group(group, machine, arguments):
-            result.rows.append(row)
-            run.save(path)
-        result.finished = True
-        run.save(path)
+    kinds = dict.fromkeys(group.device_type for group in chosen)
+    run = Run(arguments.commit or provenance.commit(), str(date.today()), provenance.versions(set(kinds)))
+    for kind in kinds:
+        worker = Worker(MACHINES[kind], arguments.timeout)
+        try:
+            _measure_groups(
+                [group for group in chosen if group.device_type == kind], worker, run, path, arguments
+            )
+        except WorkerError as error:
+            parser.error(str(error))
+        finally:
+            worker.stop()
 
     print()
     for cells in (list(SUMMARY_COLUMNS), *summary_cells(run.groups)):
         print(terminal_line(SUMMARY_COLUMNS, cells))
     print(f"\nWrote {path}")
-    return int(any(row.errors for group in run.groups for row in group.rows))
+    tables = [rows for group in run.groups for rows in (group.rows, *group.rankings.values())]
+    return int(any(row.errors for rows in tables for row in rows))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ class Contender:
     #: False for a peer that is shown, but that the bars do not refer to.
     counts: bool = True
     compiled: bool = False
+    #: Its library may fall back on a loop that takes seconds, so one call is timed before any more are made.
+    may_crawl: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,16 @@ class Workload:
 
     #: Inputs and outputs. The harness copies them all to rotate past a GPU's cache.
     tensors: Tensors
+    #: The least of them that any contender touches.
+    touched_bytes: int
     #: The right result, in f64.
     reference: torch.Tensor
     #: What rounding in the accumulator may add to an element's error, for results of about unit size.
     accumulation_error: float
     ours: Contender
     peers: Sequence[Contender]
+    #: Ours, with the kernel of that name.
+    with_kernel: Callable[[str], Contender]
 
 
 class Case(Protocol):
@@ -43,7 +49,8 @@ class Case(Protocol):
     def name(self) -> str: ...
 
     @property
-    def dtype(self) -> torch.dtype: ...
+    def arithmetic(self) -> str:
+        """The type or precision whose peak rate bounds the case."""
 
     @property
     def flops(self) -> int: ...
@@ -51,7 +58,8 @@ class Case(Protocol):
     def moved(self, by: int) -> "Case":
         """The same case with larger sizes, which shows whether the planner knows only the stated ones."""
 
-    def plan(self, device: torch.device) -> tw.Plan: ...
+    def plans(self, device: torch.device, count: int = 1) -> list[tw.Plan]:
+        """The default plan, then the planner's next choices, up to `count` in all."""
 
     def workload(self, device: torch.device) -> Workload: ...
 
@@ -61,5 +69,5 @@ class Group:
     name: str
     device_type: str
     cases: Sequence[Case]
-    first: Bar
-    final: Bar
+    first: Bar | None = None
+    final: Bar | None = None

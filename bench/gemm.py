@@ -1,19 +1,17 @@
-"""GEMM's cases, reference and peers."""
+"""Products in 16 bits or more: cases, references and peers."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import gelu
+from torch.nn.functional import gelu, silu
 
-import tilework as tw
-from bench.cases import Contender, Group, Tensors, Workload
-from bench.results import Bar
+from bench.cases import Contender, Tensors
+from bench.peers import compiled, on_cublas, torch_product, widened
+from bench.product import Product, activations, weights
 
 DTYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32", torch.float64: "f64"}
 
@@ -31,20 +29,6 @@ def precise_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
 
     a_leading, b_leading = leading_part(a), leading_part(b)
     return a_leading @ b_leading + (a_leading @ (b - b_leading) + (a - a_leading) @ b)
-
-
-@contextmanager
-def _blas_library(name: str) -> Iterator[None]:
-    before = torch.backends.cuda.preferred_blas_library()
-    torch.backends.cuda.preferred_blas_library(name)
-    try:
-        yield
-    finally:
-        torch.backends.cuda.preferred_blas_library(before)
-
-
-def _torch_product(x: Tensors) -> torch.Tensor:
-    return torch.mm(x["a"], x["b"], out=x["out"])
 
 
 def _torch_fused(x: Tensors) -> torch.Tensor:
@@ -68,94 +52,76 @@ def _formula(x: Tensors) -> torch.Tensor:
     return x["a"] @ x["b"]
 
 
-@cache
-def _compiled_formula() -> Callable[[Tensors], torch.Tensor]:
-    # The harness captures the graph itself.
-    return torch.compile(_formula, mode="max-autotune-no-cudagraphs", dynamic=False, fullgraph=True)
-
-
-def _torch_compiled(x: Tensors) -> torch.Tensor:
-    return _compiled_formula()(x)
-
-
 @dataclass(frozen=True)
-class Gemm:
-    m: int
-    n: int
-    k: int
+class Gemm(Product):
     dtype: torch.dtype = torch.bfloat16
     #: The axes of A and of B in memory, outer first.
     layout: tuple[str, str] = ("mk", "nk")
     #: With bias, GELU and a residual.
     fused: bool = False
+    #: Lets every contender round f32 inputs to TF32.
+    tf32: bool = False
     #: Shows torch.compile's time for a plain product. It pads the output's rows, so it does not count.
     show_compiled: bool = False
-    #: Part of the name of the kernel to run in place of the default plan.
-    kernel: str | None = None
 
     @property
     def name(self) -> str:
         layout = "" if self.layout == Gemm.layout else " A[{}] B[{}]".format(*self.layout)
-        return f"{self.m}×{self.n}×{self.k} {DTYPE_NAMES[self.dtype]}{layout}{' fused' * self.fused}"
+        return f"{self.sizes} {self.arithmetic}{layout}{' fused' * self.fused}"
 
     @property
-    def flops(self) -> int:
-        return 2 * self.m * self.n * self.k
+    def arithmetic(self) -> str:
+        return "tf32" if self.tf32 else DTYPE_NAMES[self.dtype]
+
+    @property
+    def accumulation_error(self) -> float:
+        if self.dtype == torch.float64:
+            return (self.k + 32) * torch.finfo(self.dtype).eps
+        # Truncating both inputs to 11 bits shrinks a result by up to 2⁻¹⁰ of itself, and results reach 6.
+        return super().accumulation_error + (8 * 2**-10 if self.tf32 else 0)
 
     def moved(self, by: int) -> "Gemm":
-        return replace(self, m=self.m + by, n=self.n + by, k=self.k + by, show_compiled=False)
+        return replace(super().moved(by), show_compiled=False)
 
-    def plan(self, device: torch.device) -> tw.Plan:
-        return tw.explain(tw.gemm, **self._arguments(self._tensors(device)))
-
-    def workload(self, device: torch.device) -> Workload:
-        tensors = self._tensors(device)
-        reference = precise_product(tensors["a"], tensors["b"])
-        if self.fused:
-            reference = gelu(reference + tensors["bias"]) + tensors["residual"]
-        accumulator = torch.promote_types(self.dtype, torch.float32)
-        # One rounding for each term of the sum, and a few for the epilogue.
-        accumulation_error = (self.k + 32) * torch.finfo(accumulator).eps
-        return Workload(
-            tensors,
-            reference,
-            accumulation_error,
-            ours=Contender("tilework", lambda x: tw.gemm(**self._arguments(x))),
-            peers=self._gpu_peers() if device.type == "cuda" else self._cpu_peers(),
-        )
-
-    def _tensors(self, device: torch.device) -> Tensors:
-        normal = partial(torch.randn, dtype=self.dtype, device=device)
+    def tensors(self, device: torch.device) -> Tensors:
+        normal = partial(activations, dtype=self.dtype, device=device)
         a = normal(self.m, self.k) if self.layout[0] == "mk" else normal(self.k, self.m).T
         b = normal(self.k, self.n) if self.layout[1] == "kn" else normal(self.n, self.k).T
-        # Scaled as a layer's weights are, so that the product has unit variance.
         tensors = {"a": a, "b": b.mul_(self.k**-0.5), "out": a.new_empty(self.m, self.n)}
         if self.fused:
             tensors |= {"bias": normal(self.n), "residual": normal(self.m, self.n)}
         return tensors
 
-    def _arguments(self, x: Tensors) -> dict[str, Any]:
+    def arguments(self, x: Tensors) -> dict[str, Any]:
         arguments: dict[str, Any] = {"a": x["a"], "b": x["b"], "out": x["out"]}
-        if self.kernel:
-            arguments["kernel"] = self.kernel
+        if self.tf32:
+            arguments["precision"] = "tf32"
         if self.fused:
             arguments["epilogue"] = "gelu(acc + bias) + residual"
             arguments["operands"] = {"bias": x["bias"], "residual": x["residual"]}
         return arguments
 
+    def reference(self, x: Tensors) -> torch.Tensor:
+        product = precise_product(x["a"], x["b"])
+        return gelu(product + x["bias"]) + x["residual"] if self.fused else product
+
+    def peers(self, device: torch.device) -> list[Contender]:
+        return self._gpu_peers() if device.type == "cuda" else self._cpu_peers()
+
     def _gpu_peers(self) -> list[Contender]:
-        eager = _torch_fused if self.fused else _torch_product
-        peers = [
-            Contender(name, eager, partial(_blas_library, name.lower())) for name in ("cuBLAS", "cuBLASLt")
-        ]
+        peers = on_cublas(_torch_fused if self.fused else torch_product, tf32=self.tf32)
         if self.fused or self.show_compiled:
-            peers.append(Contender("torch.compile", _torch_compiled, counts=self.fused, compiled=True))
+            peers.append(compiled(_formula, counts=self.fused))
         return peers
 
     def _cpu_peers(self) -> list[Contender]:
+        if self.dtype.itemsize == 2:
+            # PyTorch takes oneDNN where the processor has the type, and else a plain loop. NumPy has no more
+            # than a loop anywhere.
+            return [Contender("PyTorch", torch_product, may_crawl=True), widened(torch.float32, "f32")]
         numpy_blas = np.show_config("dicts")["Build Dependencies"]["blas"]["name"]
         peers = [
-            Contender("MKL" if torch.backends.mkl.is_available() else "PyTorch", _torch_product),
+            Contender("MKL" if torch.backends.mkl.is_available() else "PyTorch", torch_product),
             Contender("OpenBLAS" if "openblas" in numpy_blas else "NumPy", _numpy_product),
         ]
         # oneDNN has no f64 product on the CPU.
@@ -164,47 +130,38 @@ class Gemm:
         return peers
 
 
-def _cube(size: int, **options: Any) -> Gemm:
-    return Gemm(size, size, size, **options)
+def _swiglu(product: torch.Tensor) -> torch.Tensor:
+    gate, up = product.chunk(2, dim=1)
+    return silu(gate) * up
 
 
-_LARGE = [
-    *(_cube(size) for size in (2048, 4096, 8192)),
-    Gemm(4096, 6144, 4096),
-    Gemm(4096, 14336, 4096),
-    Gemm(4096, 4096, 14336),
-    Gemm(8192, 768, 3072),
-    *(_cube(4096, layout=layout) for layout in (("mk", "kn"), ("km", "nk"), ("km", "kn"))),
-    _cube(4096, dtype=torch.float16),
-]
-_SMALL = [_cube(size) for size in (128, 512, 1024)]
-_SKINNY = [
-    Gemm(1, 4096, 4096),
-    Gemm(16, 14336, 4096),
-    Gemm(64, 4096, 14336),
-    Gemm(256, 6144, 4096),
-    Gemm(256, 256, 65536),
-    Gemm(8192, 8192, 128),
-]
-_RAGGED = [Gemm(4095, 4097, 4093), Gemm(2048, 50257, 768, show_compiled=True)]
-_CPU = [
-    case
-    for dtype in (torch.float32, torch.float64)
-    for case in (
-        *(_cube(size, dtype=dtype) for size in (256, 1024, 2048)),
-        Gemm(512, 3072, 768, dtype),
-        Gemm(16, 4096, 4096, dtype),
-        Gemm(1, 4096, 4096, dtype),
-    )
-]
+def _torch_gated(x: Tensors) -> torch.Tensor:
+    return _swiglu(x["a"] @ x["b"])
 
-GROUPS = [
-    Group("large", "cuda", _LARGE, first=Bar(0.97, 0.88), final=Bar(1.01, 0.96)),
-    Group("small", "cuda", _SMALL, first=Bar(0.80), final=Bar(1.00, 0.90)),
-    Group("skinny", "cuda", _SKINNY, first=Bar(0.85), final=Bar(1.08, 0.97)),
-    Group("ragged", "cuda", _RAGGED, first=Bar(2.5), final=Bar(4.0)),
-    Group("fused", "cuda", [Gemm(8192, 3072, 768, fused=True)], first=Bar(1.15), final=Bar(1.35)),
-    # What NVIDIA's other GPUs run, and the one measure of the loop that AMD's run too.
-    Group("fragment", "cuda", [_cube(4096, kernel="mma.sync")], first=Bar(0.5), final=Bar(0.5)),
-    Group("cpu", "cpu", _CPU, first=Bar(0.90), final=Bar(1.02, 0.90)),
-]
+
+@dataclass(frozen=True)
+class Gated(Product):
+    """SwiGLU in bf16. The result has `n` columns, and the weights twice as many."""
+
+    arithmetic = "bf16"
+
+    @property
+    def name(self) -> str:
+        return f"{self.m}×(2×{self.n})×{self.k} bf16 SwiGLU"
+
+    @property
+    def flops(self) -> int:
+        return 2 * super().flops
+
+    def tensors(self, device: torch.device) -> Tensors:
+        a = activations(self.m, self.k, device=device)
+        return {"a": a, "b": weights(2 * self.n, self.k, device=device), "out": a.new_empty(self.m, self.n)}
+
+    def arguments(self, x: Tensors) -> dict[str, Any]:
+        return x | {"gated": True, "activation": "silu"}
+
+    def reference(self, x: Tensors) -> torch.Tensor:
+        return _swiglu(precise_product(x["a"], x["b"]))
+
+    def peers(self, device: torch.device) -> list[Contender]:
+        return [*on_cublas(_torch_gated), compiled(_torch_gated)]

@@ -16,7 +16,7 @@ import threadpoolctl
 import torch
 
 import tilework as tw
-from bench.cases import Contender, Tensors
+from bench.cases import Contender, Tensors, Workload
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,12 @@ class Machine(Protocol):
     #: The time to spend on a case, unless the least number of rounds takes longer.
     seconds_per_case: float
 
-    def peak_flops(self, dtype: torch.dtype) -> float: ...
+    def peak_flops(self, arithmetic: str) -> float: ...
 
-    def rotation(self, tensors: Tensors) -> list[Tensors]:
+    def usable(self) -> bool:
+        """False after a fault that would spoil every later case in this process."""
+
+    def rotation(self, workload: Workload) -> list[Tensors]:
         """The sets of tensors that successive calls take in turn."""
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording: ...
@@ -45,11 +48,12 @@ class Machine(Protocol):
         """Replays each in order, and returns its seconds per call."""
 
 
-def rotate_past(cache_bytes: int, tensors: Tensors) -> list[Tensors]:
+def rotate_past(cache_bytes: int, workload: Workload) -> list[Tensors]:
     """Enough copies, strides kept, that a set has left the cache by its next turn."""
     # Caches do not evict in strict order, so once their size would not do.
     margin = 3
-    copies = max(2, math.ceil(margin * cache_bytes / sum(tensor.nbytes for tensor in tensors.values())))
+    copies = max(2, math.ceil(margin * cache_bytes / workload.touched_bytes))
+    tensors = workload.tensors
     return [tensors] + [{name: tensor.clone() for name, tensor in tensors.items()} for _ in range(copies - 1)]
 
 
@@ -61,6 +65,9 @@ class Gpu:
     _LEAST_REPLAY_SECONDS = 2e-3
     #: Dense 16-bit operations per multiprocessor and clock, by major compute capability.
     _OPERATIONS_PER_CLOCK = ((8, 2048), (9, 4096), (10, 8192))
+    _RATE_AGAINST_16_BITS = (("f16", 1), ("bf16", 1), ("e4m3", 2), ("i8", 2), ("tf32", 0.5))
+    #: For f32 and f64. No chip has more than Hopper's 128 multiply-adds.
+    _WIDE_OPERATIONS_PER_CLOCK = 256
 
     def __init__(self) -> None:
         if not torch.cuda.is_available():
@@ -70,13 +77,24 @@ class Gpu:
         self.description = str(self._properties.name)
         self._stream = torch.cuda.Stream()
 
-    def peak_flops(self, dtype: torch.dtype) -> float:
+    def peak_flops(self, arithmetic: str) -> float:
         per_clock = dict(self._OPERATIONS_PER_CLOCK)
-        operations = per_clock.get(self._properties.major, max(per_clock.values())) * 2 / dtype.itemsize
+        operations: float = self._WIDE_OPERATIONS_PER_CLOCK
+        if rate := dict(self._RATE_AGAINST_16_BITS).get(arithmetic):
+            operations = rate * per_clock.get(self._properties.major, max(per_clock.values()))
         return float(operations * self._properties.multi_processor_count * self._properties.clock_rate * 1e3)
 
-    def rotation(self, tensors: Tensors) -> list[Tensors]:
-        return rotate_past(self._properties.L2_cache_size, tensors)
+    def usable(self) -> bool:
+        # A kernel's fault fails every later call. A broken capture leaves its stream current, or leaves the
+        # generator of random numbers waiting for its end.
+        try:
+            torch.randn(1, device=self.device).item()
+            return bool(torch.cuda.current_stream() == torch.cuda.default_stream())
+        except RuntimeError:
+            return False
+
+    def rotation(self, workload: Workload) -> list[Tensors]:
+        return rotate_past(self._properties.L2_cache_size, workload)
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording:
         one_turn = self._capture(contender, rotation, turns=1)
@@ -142,6 +160,24 @@ def _build_multiply_add() -> Callable[[int, int, float], float]:
     return function
 
 
+#: The most that an extension adds to f32's rate of multiply-adds, by its flag in /proc/cpuinfo.
+_RATE_AGAINST_F32: dict[str, dict[str, float]] = {
+    "bf16": {"amx_bf16": 16, "avx512_bf16": 2, "bf16": 4},
+    # f16 can also be split exactly into bf16 parts, at three or four products for each.
+    "f16": {"amx_fp16": 16, "amx_bf16": 16 / 3, "avx512_fp16": 2, "asimdhp": 2},
+    "i8": {"amx_int8": 32, "avx512_vnni": 4, "avx_vnni": 4, "avx2": 4, "i8mm": 8, "asimddp": 4},
+}
+
+
+def _rate_against_f32(arithmetic: str) -> float:
+    if arithmetic == "f64":
+        return 0.5
+    flags = set(Path("/proc/cpuinfo").read_text(encoding="utf-8").split())
+    return max(
+        (rate for flag, rate in _RATE_AGAINST_F32.get(arithmetic, {}).items() if flag in flags), default=1
+    )
+
+
 class Cpu:
     """Times calls by the wall clock, with every library held to tilework's number of threads."""
 
@@ -158,17 +194,20 @@ class Cpu:
         self._multiply_add = _build_multiply_add()
         self._f32_peak = 0.0
 
-    def peak_flops(self, dtype: torch.dtype) -> float:
+    def peak_flops(self, arithmetic: str) -> float:
         # Disturbances only ever lower a reading, so the best one so far is the truest.
         wait_until_idle()
         for _ in range(20):
             start = time.perf_counter()
             operations = self._multiply_add(self._threads, 2_000_000, 1.0)
             self._f32_peak = max(self._f32_peak, operations / (time.perf_counter() - start))
-        return self._f32_peak * 4 / dtype.itemsize
+        return self._f32_peak * _rate_against_f32(arithmetic)
 
-    def rotation(self, tensors: Tensors) -> list[Tensors]:
-        return [tensors]
+    def usable(self) -> bool:
+        return True
+
+    def rotation(self, workload: Workload) -> list[Tensors]:
+        return [workload.tensors]
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording:
         def repeat(calls: int) -> Recording:

@@ -2,14 +2,14 @@
 
 import os
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from statistics import median
 
 import torch
 
-from bench.cases import Case, Workload
+from bench.cases import Case, Contender, Tensors, Workload
 from bench.machines import Machine, Recording
 from bench.results import Row
 
@@ -20,6 +20,8 @@ MOST_ROUNDS = 101
 PEAK_MARGIN = 1.05
 #: Peers round intermediate results to the output's type; tilework may not.
 PEER_ROUNDINGS = 16
+#: A peer whose one call takes longer would spend a minute or more on its rounds.
+CRAWL_SECONDS = 1
 
 
 class MeasurementError(Exception):
@@ -28,12 +30,15 @@ class MeasurementError(Exception):
 
 def verify(recording: Recording, workload: Workload, extra_roundings: int = 0) -> None:
     """Checks the very calls that will be timed, starting from a poisoned output."""
-    recording.replay().fill_(torch.nan)
+    poisoned = recording.replay()
+    exact = not poisoned.is_floating_point()
+    poisoned.fill_(torch.iinfo(poisoned.dtype).min if exact else torch.nan)
     result = recording.replay()
     reference = workload.reference
     if result.shape != reference.shape:
         raise MeasurementError(f"the result's shape is {tuple(result.shape)}, not {tuple(reference.shape)}")
-    bound = torch.finfo(result.dtype).eps * (reference.abs() + extra_roundings) + workload.accumulation_error
+    rounding = 0 if exact else torch.finfo(result.dtype).eps
+    bound = rounding * (reference.abs() + extra_roundings) + workload.accumulation_error
     wrong = ~((result.double() - reference).abs() <= bound)
     if count := int(wrong.sum()):
         first = tuple(wrong.nonzero()[0].tolist())
@@ -60,62 +65,128 @@ def _noting_failure(row: Row, who: str) -> Iterator[None]:
         row.errors.append(f"{who}: {reason or type(error).__name__}")
 
 
+def _crawls(machine: Machine, contender: Contender, tensors: Tensors, row: Row) -> bool:
+    """Times one call, and keeps that as the contender's time if there can be no more."""
+    with contender.settings():
+        (seconds,) = machine.time([Recording(lambda: contender.call(tensors), 1)])
+    if seconds > CRAWL_SECONDS:
+        row.peers[contender.name] = seconds
+        row.timed_once.append(contender.name)
+    return seconds > CRAWL_SECONDS
+
+
 def _record_verified(
-    machine: Machine, workload: Workload, row: Row, skip_compiled: bool
+    machine: Machine, workload: Workload, rotation: Sequence[Tensors], contender: Contender, row: Row
 ) -> dict[str, Recording]:
-    rotation = machine.rotation(workload.tensors)
-    recordings = {}
-    for contender in (workload.ours, *workload.peers):
-        if contender.compiled and skip_compiled:
-            row.skipped += [contender.name] if contender.counts else []
-            continue
-        with _noting_failure(row, contender.name):
+    """The contender's recording under its name, or nothing and a note in the row."""
+    # After a fault every contender would fail, and only the first is to blame.
+    if row.errors and not machine.usable():
+        return {}
+    with _noting_failure(row, contender.name):
+        if not (contender.may_crawl and _crawls(machine, contender, rotation[0], row)):
             recording = machine.record(contender, rotation)
-            verify(recording, workload, 0 if contender is workload.ours else PEER_ROUNDINGS)
-            recordings[contender.name] = recording
-    return recordings
+            verify(recording, workload, PEER_ROUNDINGS if contender in workload.peers else 0)
+            return {contender.name: recording}
+    return {}
+
+
+def _rounds(machine: Machine, recordings: Mapping[str, Recording], estimates: Mapping[str, float]) -> int:
+    round_seconds = sum(estimates[name] * recording.calls for name, recording in recordings.items())
+    return min(max(round(machine.seconds_per_case / round_seconds), LEAST_ROUNDS), MOST_ROUNDS)
+
+
+def _is_possible(row: Row, name: str, seconds: float) -> bool:
+    if row.peak_flops and row.flops > PEAK_MARGIN * row.peak_flops * seconds:
+        row.errors.append(f"{name}: {seconds:.3g} s is a rate above the peak of {row.peak_flops:.3g} FLOP/s")
+        return False
+    return True
 
 
 def _fill(row: Row, case: Case, machine: Machine, skip_compiled: bool) -> None:
-    row.kernel = case.plan(machine.device).kernel
+    row.kernel = case.plans(machine.device)[0].kernel
     workload = case.workload(machine.device)
-    recordings = _record_verified(machine, workload, row, skip_compiled)
-    if workload.ours.name not in recordings:
+    rotation = machine.rotation(workload)
+    recordings = _record_verified(machine, workload, rotation, workload.ours, row)
+    if not recordings:
         return
+    for peer in workload.peers:
+        if not (peer.compiled and skip_compiled):
+            recordings |= _record_verified(machine, workload, rotation, peer, row)
+        elif peer.counts:
+            row.skipped.append(peer.name)
     rivals = [peer.name for peer in workload.peers if peer.counts and peer.name in recordings]
-    if not rivals:
-        raise MeasurementError("no peer ran")
 
+    # Ours is worth timing even if no peer ran.
     estimates = interleave(machine, recordings, WARM_UP_ROUNDS)
-    round_seconds = sum(estimates[name] * recording.calls for name, recording in recordings.items())
-    rounds = min(max(round(machine.seconds_per_case / round_seconds), LEAST_ROUNDS), MOST_ROUNDS)
-    fastest = min(rivals, key=estimates.__getitem__)
+    fastest = min(rivals, key=estimates.__getitem__, default=workload.ours.name)
+    rounds = _rounds(machine, recordings, estimates)
     times = interleave(machine, recordings | {"again": recordings[fastest]}, rounds)
     row.noise = abs(times.pop("again") / times[fastest] - 1)
 
-    row.peak_flops = machine.peak_flops(case.dtype)
+    row.peak_flops = machine.peak_flops(case.arithmetic)
     for name, seconds in times.items():
-        if case.flops > PEAK_MARGIN * row.peak_flops * seconds:
-            row.errors.append(
-                f"{name}: {seconds:.3g} s is a rate above the peak of {row.peak_flops:.3g} FLOP/s"
-            )
-        elif name == workload.ours.name:
+        if not _is_possible(row, name, seconds):
+            continue
+        if name == workload.ours.name:
             row.seconds = seconds
         else:
             (row.peers if name in rivals else row.shown)[name] = seconds
+    if not rivals:
+        raise MeasurementError("no peer ran")
 
 
-def compile_ahead(cases: Iterable[Case], machine: Machine) -> None:
-    """Compiles the cases' kernels on all cores. A failure will recur, and be reported, when its case runs."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for case in cases:
-            with suppress(Exception):
-                pool.submit(case.plan(machine.device).prepare)
-
-
-def measure(case: Case, machine: Machine, *, moved: bool = False, skip_compiled: bool = False) -> Row:
+def measure(machine: Machine, case: Case, *, moved: bool = False, skip_compiled: bool = False) -> Row:
     """Never raises for a failure of the case: the row's errors say what happened."""
     row = Row(case.name, moved, case.flops)
     with _noting_failure(row, "case"):
         _fill(row, case, machine, skip_compiled)
     return row
+
+
+def _fill_ranking(rows: Sequence[Row], case: Case, machine: Machine, peer_name: str | None) -> None:
+    workload = case.workload(machine.device)
+    rotation = machine.rotation(workload)
+    recordings: dict[str, Recording] = {}
+    for row in rows:
+        recordings |= _record_verified(machine, workload, rotation, workload.with_kernel(row.kernel), row)
+        if row.errors and not machine.usable():
+            return
+    for peer in workload.peers:
+        if peer.name == peer_name:
+            recordings |= _record_verified(machine, workload, rotation, peer, rows[0])
+    if not recordings:
+        return
+    rounds = _rounds(machine, recordings, interleave(machine, recordings, WARM_UP_ROUNDS))
+    times = interleave(machine, recordings, rounds)
+    for row in rows:
+        if row.kernel in times and _is_possible(row, row.kernel, times[row.kernel]):
+            row.seconds = times[row.kernel]
+            row.peers = {name: seconds for name, seconds in times.items() if name == peer_name}
+
+
+def rank(machine: Machine, case: Case, measured: Row, count: int) -> list[Row]:
+    """The planner's first `count` kernels in its order, timed together with the case's best peer."""
+
+    def blank(number: int, kernel: str) -> Row:
+        return Row(f"  choice {number}", measured.moved, case.flops, kernel, peak_flops=measured.peak_flops)
+
+    rows = [blank(1, measured.kernel)]
+    with _noting_failure(rows[0], "ranking"):
+        plans = case.plans(machine.device, count)
+        rows += [blank(number, plan.kernel) for number, plan in enumerate(plans[1:], 2)]
+        peer = None if measured.best_peer in measured.timed_once else measured.best_peer
+        _fill_ranking(rows, case, machine, peer)
+    return rows
+
+
+def compile_ahead(machine: Machine, cases: Iterable[Case], kernels_each: int) -> None:
+    """Compiles the cases' kernels on all cores. A failure will recur, and be reported, when its case runs."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for case in cases:
+            with suppress(Exception):
+                for plan in case.plans(machine.device, kernels_each):
+                    pool.submit(plan.prepare)
+
+
+def describe(machine: Machine) -> str:
+    return machine.description

@@ -34,15 +34,14 @@ def markdown(runs: Sequence[Run]) -> str:
     groups = [group for run in runs for group in run.groups]
     parts = [markdown_table(SUMMARY_COLUMNS, summary_cells(groups))]
     for run in runs:
+        versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+        origin = f"Measured on {run.date} at commit `{run.commit}`, with {versions}."
         for group in run.groups:
             rows = sorted(group.rows, key=lambda row: row.moved)
             cells = [
                 row_cells(replace(row, case=f"{row.case} (moved)") if row.moved else row) for row in rows
             ]
-            parts += [f"### {group.name}: {group.device}", markdown_table(ROW_COLUMNS, cells)]
-        names = ", ".join(group.name for group in run.groups)
-        versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
-        parts.append(f"Measured {names} on {run.date} at commit `{run.commit}`, with {versions}.")
+            parts += [f"### {group.name}: {group.device}", markdown_table(ROW_COLUMNS, cells), origin]
     return "\n\n".join(parts) + "\n"
 
 

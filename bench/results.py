@@ -35,6 +35,8 @@ class Row:
     peak_flops: float | None = None
     #: Peers that would count, but that the run left out on request.
     skipped: list[str] = field(default_factory=list)
+    #: Peers so slow that their time is that of one call, unverified.
+    timed_once: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     @property
@@ -74,11 +76,13 @@ def summarise(rows: list[Row]) -> Summary:
 class GroupResult:
     name: str
     device: str
-    first: Bar
-    final: Bar
+    first: Bar | None
+    final: Bar | None
     rows: list[Row] = field(default_factory=list)
     #: False while cases are outstanding, as they stay in the file of a run that was cut short.
     finished: bool = False
+    #: For each case, the planner's first choices, if they were timed.
+    rankings: dict[str, list[Row]] = field(default_factory=dict)
 
     def summaries(self) -> dict[str, Summary]:
         """The stated sizes and the moved ones, apart."""
@@ -112,6 +116,7 @@ class Run:
 
 
 def _load_group(group: dict[str, Any]) -> GroupResult:
-    bars = Bar(**group["first"]), Bar(**group["final"])
+    first, final = (group[bar] and Bar(**group[bar]) for bar in ("first", "final"))
     rows = [Row(**row) for row in group["rows"]]
-    return GroupResult(group["name"], group["device"], *bars, rows, group["finished"])
+    rankings = {case: [Row(**row) for row in ranked] for case, ranked in group.get("rankings", {}).items()}
+    return GroupResult(group["name"], group["device"], first, final, rows, group["finished"], rankings)

@@ -6,7 +6,7 @@ from bench.results import GroupResult, Row
 
 #: Each column's title and its width on a terminal; negative for text, which goes to the left.
 ROW_COLUMNS = {
-    "Case": -38,
+    "Case": -42,
     "Ours (µs)": 10,
     "TFLOP/s": 8,
     "Of peak": 7,
@@ -18,12 +18,13 @@ ROW_COLUMNS = {
     "Remarks": -1,
 }
 SUMMARY_COLUMNS = {
-    "Group": -8,
+    "Group": -10,
     "Sizes": -6,
     "Mean ratio": 10,
     "Least": 5,
     "First bar": -20,
     "Final bar": -20,
+    "Device": -21,
     "Remarks": -1,
 }
 
@@ -39,6 +40,7 @@ def _microseconds(seconds: float | None) -> str:
 def row_cells(row: Row) -> list[str]:
     rate = row.flops / row.seconds if row.seconds else None
     remarks = [f"{name} takes {_microseconds(seconds)} µs" for name, seconds in row.shown.items()]
+    remarks += [f"{name} timed once only, at {row.peers[name]:.1f} s" for name in row.timed_once]
     remarks += [f"{name} skipped" for name in row.skipped]
     remarks += [f"FAILED: {error}" for error in row.errors]
     return [
@@ -62,8 +64,8 @@ def summary_cells(groups: Sequence[GroupResult]) -> list[list[str]]:
             sizes,
             _figure(summary.mean, ".3f"),
             _figure(summary.least, ".2f"),
-            f"{group.first} {summary.verdict(group.first)}",
-            f"{group.final} {summary.verdict(group.final)}",
+            *(f"{bar} {summary.verdict(bar)}" if bar else "–" for bar in (group.first, group.final)),
+            group.device,
             summary.gap,
         ]
         for group in groups

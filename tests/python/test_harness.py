@@ -1,5 +1,7 @@
 """The benchmark harness believes no wrong result and no impossible time. Nothing here depends on a clock."""
 
+import os
+import threading
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
@@ -8,10 +10,13 @@ import torch
 
 from bench import __main__ as command
 from bench.cases import Contender, Group
-from bench.gemm import Gemm, precise_product
+from bench.gemm import Gated, Gemm, precise_product
+from bench.grouped import Batch, Grouped
 from bench.machines import Cpu, Gpu, Recording, rotate_past
-from bench.measure import measure
+from bench.measure import MeasurementError, measure, rank, verify
+from bench.quantised import Fp8, Int4, Int8
 from bench.results import Bar, Run
+from bench.worker import Worker, WorkerError
 
 CASE = Gemm(24, 40, 56, torch.float32)
 
@@ -27,22 +32,27 @@ class ScriptedMachine:
 
     seconds: dict[str, float] = field(default_factory=dict)
     timed: list[str] = field(default_factory=list)
+    faulted: bool = False
     device = torch.device("cpu")
     description = "scripted"
     seconds_per_case = 0
 
-    def peak_flops(self, dtype):
+    def peak_flops(self, arithmetic):
         return 1e9
 
-    def rotation(self, tensors):
-        return [tensors]
+    def usable(self):
+        return not self.faulted
+
+    def rotation(self, workload):
+        return [workload.tensors]
 
     def record(self, contender, rotation):
         return NamedRecording(lambda: contender.call(rotation[0]), 1, contender.name)
 
     def time(self, recordings):
-        self.timed += [recording.name for recording in recordings]
-        return [self.seconds.get(recording.name, 1.0) for recording in recordings]
+        names = [getattr(recording, "name", "one call") for recording in recordings]
+        self.timed += names
+        return [self.seconds.get(name, 1.0) for name in names]
 
 
 def right(x):
@@ -60,7 +70,7 @@ def case_with(*peers, ours=right):
 def test_the_ratio_is_the_best_counting_peers_time_over_ours():
     peers = [Contender("slow", right), Contender("fast", right), Contender("unfair", right, counts=False)]
     machine = ScriptedMachine({"tilework": 2, "slow": 8, "fast": 3, "unfair": 1})
-    row = measure(case_with(*peers), machine)
+    row = measure(machine, case_with(*peers))
     assert (row.errors, row.best_peer, row.ratio, row.shown) == ([], "fast", 1.5, {"unfair": 1})
     assert machine.timed.count("fast") > machine.timed.count("slow") == machine.timed.count("tilework")
     assert len({turn % 5 for turn, name in enumerate(machine.timed[8:]) if name == "tilework"}) > 1
@@ -78,36 +88,95 @@ def test_the_ratio_is_the_best_counting_peers_time_over_ours():
 def test_a_wrong_result_is_never_timed(wrong):
     case = case_with(Contender("peer", right), ours=wrong)
     machine = ScriptedMachine()
-    row = measure(case, machine)
+    row = measure(machine, case)
     assert "elements are wrong" in row.errors[0]
     assert (row.ratio, machine.timed) == (None, [])
 
 
 def test_a_peer_cannot_pass_on_the_result_that_another_left():
     row = measure(
-        case_with(Contender("idle", lambda x: x["out"]), Contender("peer", right)), ScriptedMachine()
+        ScriptedMachine(), case_with(Contender("idle", lambda x: x["out"]), Contender("peer", right))
     )
     assert row.errors[0].startswith("idle: 960 of 960 elements are wrong")
     assert list(row.peers) == ["peer"]
 
 
 def test_a_rate_above_the_peak_is_an_error():
-    row = measure(case_with(Contender("peer", right)), ScriptedMachine({"tilework": CASE.flops / 2e9}))
+    row = measure(ScriptedMachine({"tilework": CASE.flops / 2e9}), case_with(Contender("peer", right)))
     assert "above the peak" in row.errors[0]
     assert row.ratio is None
 
 
 def test_a_skipped_peer_is_marked():
     case = case_with(Contender("eager", right), Contender("tuned", right, compiled=True))
-    row = measure(case, ScriptedMachine(), skip_compiled=True)
+    row = measure(ScriptedMachine(), case, skip_compiled=True)
     assert (row.skipped, list(row.peers)) == (["tuned"], ["eager"])
 
 
-def test_rotation_passes_the_cache_and_keeps_layouts():
-    tensors = CASE.workload(torch.device("cpu")).tensors
-    rotation = rotate_past(1 << 20, tensors)
-    assert sum({x.data_ptr(): x.nbytes for copy in rotation for x in copy.values()}.values()) > 2 << 20
-    assert rotation[-1]["b"].stride() == tensors["b"].stride() == (1, CASE.k)
+def test_a_crawling_peer_is_timed_once_and_says_so():
+    case = case_with(Contender("loop", right, may_crawl=True), Contender("peer", right))
+    machine = ScriptedMachine({"one call": 40})
+    row = measure(machine, case)
+    assert (row.errors, row.timed_once, row.peers) == ([], ["loop"], {"loop": 40, "peer": 1})
+    assert "loop" not in machine.timed
+    assert measure(ScriptedMachine({"one call": 0.1}), case).timed_once == []
+
+
+def test_ours_is_timed_even_if_every_peer_fails():
+    row = measure(ScriptedMachine(), case_with(Contender("peer", lambda x: x["missing"])))
+    assert (row.seconds, row.ratio, row.errors) == (1, None, ["peer: 'missing'", "case: no peer ran"])
+
+
+def test_rotation_passes_the_cache_with_what_tilework_reads_and_keeps_layouts():
+    case = Int4(4, 64, 256)
+    rotation = rotate_past(1 << 20, case.workload(torch.device("cpu")))
+    ours = {x.data_ptr(): x.nbytes for copy in rotation for name, x in copy.items() if name != "dequantised"}
+    assert sum(ours.values()) >= 3 << 20
+    assert rotation[-1]["dequantised"].stride() == (1, case.k)
+
+
+SMALL_CASES = [
+    Gemm(48, 64, 256, torch.float16),
+    Gemm(48, 64, 256, torch.float32, tf32=True),
+    Gated(48, 64, 256),
+    Fp8(48, 64, 256, "tensor"),
+    Fp8(48, 64, 256, "row", fast_accumulation=True),
+    Fp8(256, 256, 512, "block"),
+    Int8(48, 64, 256),
+    Int4(16, 64, 256),
+    Grouped(24, 64, 256, groups=4, uneven=True),
+    Batch(48, 64, 256, batches=3),
+]
+
+
+@pytest.mark.parametrize("case", SMALL_CASES, ids=lambda case: case.name)
+def test_every_kind_of_case_and_its_peers_match_its_reference(device, case):
+    machine = ScriptedMachine()
+    machine.device = torch.device(device)
+    for sized in (case, case.moved(command.MOVE)):
+        row = measure(machine, sized, skip_compiled=True)
+        assert row.seconds, row.errors
+        # On the CPU, PyTorch has only a scale for each tensor.
+        assert row.errors == [] or (device == "cpu" and isinstance(case, Fp8) and case.scales != "tensor")
+
+
+@pytest.mark.parametrize("case", SMALL_CASES, ids=lambda case: case.name)
+def test_no_kind_of_case_has_a_bound_that_hides_a_lost_part_of_k(case):
+    workload = case.workload(torch.device("cpu"))
+    workload.tensors["a"].view(torch.uint8)[..., -32:] = 0
+    with pytest.raises(MeasurementError, match="elements are wrong"):
+        verify(Recording(lambda: workload.ours.call(workload.tensors), 1), workload)
+
+
+def test_a_ranking_times_the_planners_first_choices_beside_the_best_peer():
+    kernels = [plan.kernel for plan in CASE.plans(torch.device("cpu"), 2)]
+    machine = ScriptedMachine({"OpenBLAS": 0.5, "NumPy": 0.5, kernels[1]: 0.25})
+    rows = rank(machine, CASE, measure(machine, CASE), 2)
+    assert [(row.kernel, row.ratio, row.errors) for row in rows] == [
+        (kernels[0], 0.5, []),
+        (kernels[1], 2, []),
+    ]
+    assert kernels[0] != kernels[1]
 
 
 def test_the_f64_reference_is_more_precise_than_f64_arithmetic():
@@ -129,23 +198,52 @@ def test_the_onednn_peer_runs_onednn(capfd):
 def test_a_real_machine_measures_every_contender(device):
     machine, case = (Cpu(), CASE) if device == "cpu" else (Gpu(), Gemm(512, 512, 512, fused=True))
     machine.seconds_per_case = 0
-    row = measure(case, machine, skip_compiled=True)
+    row = measure(machine, case, skip_compiled=True)
     assert row.errors == []
     assert len(row.peers) >= 2
 
 
-def test_a_run_outlives_a_failed_case_and_records_it(monkeypatch, tmp_path, capsys):
-    failing = case_with(Contender("peer", right), ours=lambda x: x["missing"])
+def process_id(machine, fault=False):
+    machine.faulted = fault
+    return os.getpid()
+
+
+def hang(machine):
+    threading.Event().wait()
+
+
+def test_a_worker_is_replaced_after_a_fault_or_a_hang():
+    worker = Worker(ScriptedMachine, timeout_seconds=0)
+    try:
+        first = worker.call_patiently(process_id)
+        assert worker.call_patiently(process_id, fault=True) == first
+        assert worker.call_patiently(process_id) != first
+        with pytest.raises(WorkerError, match="no answer"):
+            worker.call(hang)
+    finally:
+        worker.stop()
+
+
+class Crashing(Gemm):
+    def workload(self, device):
+        if self.m == CASE.m:
+            os._exit(7)
+        raise RuntimeError("out of memory")
+
+
+def test_a_run_outlives_a_failed_or_crashed_case_and_records_it(monkeypatch, tmp_path, capsys):
+    failing = Crashing(CASE.m, CASE.n, CASE.k, CASE.dtype)
     monkeypatch.setattr(command, "GROUPS", {"tiny": Group("tiny", "cpu", [failing, CASE], Bar(1), Bar(2))})
     monkeypatch.setitem(command.MACHINES, "cpu", ScriptedMachine)
     monkeypatch.setenv("TILEWORK_COMMIT", "abc1234")
-    assert command.main(["tiny", "--json", str(tmp_path / "run.json")]) == 1
+    assert command.main(["tiny", "--json", str(tmp_path / "run.json"), "--all-kernels", "2"]) == 1
     assert "1 of 2 cases failed" in capsys.readouterr().out
     run = Run.load(tmp_path / "run.json")
     assert run.commit == "abc1234"
-    assert [(row.case, row.moved, row.ratio) for row in run.groups[0].rows] == [
-        ("24×40×56 f32", False, None),
-        ("24×40×56 f32", False, 1),
-        ("88×104×120 f32", True, None),
-        ("88×104×120 f32", True, 1),
+    assert [(row.case, row.moved, row.ratio, row.errors) for row in run.groups[0].rows] == [
+        ("24×40×56 f32", False, None, ["the process ended with status 7"]),
+        ("24×40×56 f32", False, 1, []),
+        ("88×104×120 f32", True, None, ["case: out of memory"]),
+        ("88×104×120 f32", True, 1, []),
     ]
+    assert [row.ratio for row in run.groups[0].rankings["24×40×56 f32"]] == [1, 1]

@@ -60,10 +60,21 @@ def test_the_report_shows_each_groups_latest_run(tmp_path):
     assert text.startswith("before\n")
     assert text.endswith("after\n")
     assert "| small | stated | 0.920 | 0.92 | 0.90 met | 1.00 (0.95) missed |" in text
-    assert "Measured large on 2026-01-02 at commit `new5678`, with CUDA 13.0." in text
+    small, large = text.split("### ")[1:]
+    assert "Measured on 2026-01-01 at commit `old1234`" in small
+    assert "Measured on 2026-01-02 at commit `new5678`, with CUDA 13.0." in large
     assert "stale" not in text
     assert "0.11" not in text
     assert {"small case", "0.92", "1.23", "0.77"} <= set(ElementTree.parse(chart).getroot().itertext())
+
+
+def test_a_group_without_bars_gets_no_verdict(tmp_path):
+    Run("abc1234", "2026-01-01", {}, [GroupResult("batch", "H100", None, None, [row(2)], True)]).save(
+        tmp_path / "run.json"
+    )
+    assert "| batch | stated | 2.000 | 2.00 | – | – | H100 |" in report.markdown(
+        [Run.load(tmp_path / "run.json")]
+    )
 
 
 def test_a_page_without_markers_is_left_alone(tmp_path):

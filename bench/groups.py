@@ -1,0 +1,83 @@
+"""The groups of cases, and their bars."""
+
+from typing import Any
+
+import torch
+
+from bench.cases import Case, Group
+from bench.gemm import Gated, Gemm
+from bench.grouped import Batch, Grouped
+from bench.quantised import Fp8, Int4, Int8
+from bench.results import Bar
+
+
+def _cube(size: int, **options: Any) -> Gemm:
+    return Gemm(size, size, size, **options)
+
+
+_LARGE = [
+    *(_cube(size) for size in (2048, 4096, 8192)),
+    Gemm(4096, 6144, 4096),
+    Gemm(4096, 14336, 4096),
+    Gemm(4096, 4096, 14336),
+    Gemm(8192, 768, 3072),
+    *(_cube(4096, layout=layout) for layout in (("mk", "kn"), ("km", "nk"), ("km", "kn"))),
+    _cube(4096, dtype=torch.float16),
+]
+_SMALL = [_cube(size) for size in (128, 512, 1024)]
+_SKINNY = [
+    Gemm(1, 4096, 4096),
+    Gemm(16, 14336, 4096),
+    Gemm(64, 4096, 14336),
+    Gemm(256, 6144, 4096),
+    Gemm(256, 256, 65536),
+    Gemm(8192, 8192, 128),
+]
+_RAGGED = [Gemm(4095, 4097, 4093), Gemm(2048, 50257, 768, show_compiled=True)]
+_CPU = [
+    case
+    for dtype in (torch.float32, torch.float64)
+    for case in (
+        *(_cube(size, dtype=dtype) for size in (256, 1024, 2048)),
+        Gemm(512, 3072, 768, dtype),
+        Gemm(16, 4096, 4096, dtype),
+        Gemm(1, 4096, 4096, dtype),
+    )
+]
+_WIDE = [
+    _cube(4096, dtype=torch.float32, tf32=True),
+    _cube(4096, dtype=torch.float32),
+    _cube(4096, dtype=torch.float64),
+]
+_GROUPED = [Grouped(512, 2048, 4096, groups=32, uneven=uneven) for uneven in (False, True)]
+_CPU_NARROW: list[Case] = [_cube(2048), _cube(2048, dtype=torch.float16), Int8(2048, 2048, 2048)]
+
+
+def _fp8(*, fast: bool) -> list[Fp8]:
+    return [
+        Fp8(*sizes, scales, fast_accumulation=fast)
+        for scales in ("tensor", "row")
+        for sizes in ((4096, 4096, 4096), (8192, 8192, 8192), (16, 14336, 4096))
+    ]
+
+
+GROUPS = [
+    Group("large", "cuda", _LARGE, first=Bar(0.97, 0.88), final=Bar(1.01, 0.96)),
+    Group("small", "cuda", _SMALL, first=Bar(0.80), final=Bar(1.00, 0.90)),
+    Group("skinny", "cuda", _SKINNY, first=Bar(0.85), final=Bar(1.08, 0.97)),
+    Group("ragged", "cuda", _RAGGED, first=Bar(2.5), final=Bar(4.0)),
+    Group("fused", "cuda", [Gemm(8192, 3072, 768, fused=True)], first=Bar(1.15), final=Bar(1.35)),
+    Group("gated", "cuda", [Gated(4096, 14336, 4096)], first=Bar(1.00), final=Bar(1.04)),
+    Group("fp8", "cuda", _fp8(fast=False), first=Bar(0.92), final=Bar(1.03, 0.95)),
+    Group("fp8-fast", "cuda", _fp8(fast=True), first=Bar(0.92), final=Bar(1.03, 0.95)),
+    Group("fp8-block", "cuda", [Fp8(4096, 4096, 4096, "block")]),
+    Group("int8", "cuda", [Int8(4096, 4096, 4096)], first=Bar(1.30), final=Bar(1.60)),
+    Group("int4", "cuda", [Int4(16, 14336, 4096)], first=Bar(2.0), final=Bar(2.0)),
+    Group("wide", "cuda", _WIDE, first=Bar(0.80), final=Bar(0.95)),
+    Group("grouped", "cuda", _GROUPED, first=Bar(0.92), final=Bar(1.02)),
+    Group("batch", "cuda", [Batch(512, 512, 512, batches=64)]),
+    # What NVIDIA's other GPUs run, and the one measure of the loop that AMD's run too.
+    Group("fragment", "cuda", [_cube(4096, kernel="mma.sync")], first=Bar(0.5), final=Bar(0.5)),
+    Group("cpu", "cpu", _CPU, first=Bar(0.90), final=Bar(1.02, 0.90)),
+    Group("cpu-narrow", "cpu", _CPU_NARROW, first=Bar(0.80, 0.70), final=Bar(1.00, 0.85)),
+]
