@@ -1,4 +1,6 @@
-tilework_test(cpu_tests SOURCES kernels_test.cpp product.cpp selection_test.cpp threads_test.cpp
+tilework_test(cpu_tests
+    SOURCES array.cpp forms_test.cpp job.cpp kernels_test.cpp models.cpp product.cpp selection_test.cpp
+        threads_test.cpp types_test.cpp
     LIBRARIES tilework_internal)
 
 add_test(NAME InstructionSets.ShareNoCodeThroughTheLinker

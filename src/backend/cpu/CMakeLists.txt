@@ -1,7 +1,7 @@
 # The loops are compiled once, for any processor. The headers in micro/ are compiled once per instruction set.
 target_sources(tilework_objects PRIVATE
-    backend.cpp blocking.cpp cost.cpp epilogue.cpp gemm.cpp instruction_sets.cpp processor.cpp run.cpp
-    scratch.cpp threads.cpp tile.cpp)
+    backend.cpp blocking.cpp cost.cpp epilogue.cpp factor.cpp gemm.cpp instruction_sets.cpp processor.cpp
+    reductions.cpp run.cpp schedule.cpp scratch.cpp threads.cpp tile.cpp tiling.cpp variants.cpp)
 
 # add_instruction_set(NAME compiler-option...) builds micro/NAME.cpp.
 function(add_instruction_set name)

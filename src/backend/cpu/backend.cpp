@@ -66,7 +66,7 @@ public:
     [[nodiscard]] std::vector<GemmCandidate> gemm_candidates(int device,
                                                              const GemmProblem& problem) const override {
         check_index(device);
-        return cpu::gemm_candidates(problem);
+        return cpu::gemm_candidates(problem, cpu::instruction_sets(), cpu::requested_instruction_set());
     }
 };
 

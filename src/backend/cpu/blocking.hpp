@@ -1,11 +1,10 @@
-// The variants of the CPU's GEMM, and how each cuts a product into cache blocks.
+// How a variant cuts a product into cache blocks.
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+#include <span>
 
-#include "backend/cpu/routines.hpp"
-#include "ops/gemm_problem.hpp"
+#include "backend/cpu/variants.hpp"
 
 namespace tilework::detail::cpu {
 
@@ -14,35 +13,16 @@ inline constexpr std::int64_t most_buffer_bytes = std::int64_t{4} << 20;
 /// Wide enough to make packing A again for the next tile negligible.
 inline constexpr std::int64_t widest_tile = 1024;
 
-/// Which micro-kernel runs. The two for thin shapes read B where it lies.
-enum class Method : std::uint8_t { packed, streamed, dot };
-
-struct Variant {
-    Method method = Method::packed;
-    /// Computes Dᵀ = Bᵀ × Aᵀ. Below, A and B are the factors after that exchange.
-    bool transposed = false;
-};
-
-struct Factors {
-    Matrix a;
-    Matrix b;
-};
-
-Factors factors(const GemmProblem& problem, Variant variant);
-
-const MicroKernel& micro_kernel(const Routines& routines, Method method);
-
-/// Why the method cannot multiply the factors; empty if it can.
-std::string_view refusal(const Factors& factors, Method method);
-
 /// The part of a configuration that does not depend on the number of threads. It alone fixes the order of
-/// every sum.
+/// every sum along K.
 struct Blocking {
-    const Routines* routines = nullptr;
+    const Multiplier* multiplier = nullptr;
+    std::span<const Arithmetic> arithmetic;
     Variant variant;
-    /// A's type or strides are not those that the micro-kernel reads.
+    /// A's type or strides are not those that the micro-kernel reads, or it has scales.
     bool must_pack_a = false;
-    /// The largest block of B.
+    bool packs_b = false;
+    /// The largest block of B, in elements.
     std::int64_t depth = 0;
     std::int64_t columns = 0;
     /// Parts of K that different threads may work on.
@@ -50,7 +30,10 @@ struct Blocking {
     std::int64_t slice_depth = 0;
 };
 
-Blocking choose_blocking(const Routines& routines, const Factors& factors, Variant variant);
+Blocking choose_blocking(const Multiplier& multiplier, std::span<const Arithmetic> arithmetic,
+                         const Workload& workload, Variant variant);
+
+const Arithmetic& find_arithmetic(const Blocking& blocking, DType dtype);
 
 /// The width of the equal blocks that a tile of this width is cut into.
 std::int64_t block_columns(const Blocking& blocking, std::int64_t tile_columns);

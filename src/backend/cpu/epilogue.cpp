@@ -10,6 +10,12 @@ namespace {
 
 /// Long enough to hide the dispatch of a step, and short enough that a handful of steps fit in 32 KiB.
 constexpr std::int64_t chunk_bytes = 4096;
+/// So that a strip of a vector micro-kernel is one row of chunks.
+constexpr std::int64_t least_chunk_rows = 6;
+
+Matrix part_at(const Matrix& matrix, Position start, const Matrix& like) {
+    return block(batch_range(matrix, start.batch), start.row, start.column, like.rows, like.columns);
+}
 
 } // namespace
 
@@ -17,8 +23,10 @@ std::int64_t Epilogue::scratch_bytes(const Program& program) {
     return std::ssize(program.steps) * chunk_bytes;
 }
 
-Epilogue::Epilogue(const Routines& routines, const Program& program, const Matrix& d, std::byte* scratch)
-    : routines_(routines), program_(program), d_(d), scratch_(scratch) {
+Epilogue::Epilogue(const Arithmetic& arithmetic, const Program& program, const Matrix& d, std::byte* scratch,
+                   const Reductions* reductions, int thread)
+    : arithmetic_(arithmetic), program_(program), d_(d), scratch_(scratch), reductions_(reductions),
+      thread_(thread), only_rounds_(program.is_identity() && program.steps[0].inputs[0] == 0) {
     for (std::size_t index = 0; index < program.steps.size(); ++index) {
         const Step& step = program.steps[index];
         if (step.operation == Operation::constant) {
@@ -26,44 +34,67 @@ Epilogue::Epilogue(const Routines& routines, const Program& program, const Matri
             const Matrix repeated{.data = &value,
                                   .dtype = DType::f64,
                                   .rows = 1,
-                                  .columns = chunk_bytes / routines.element_bytes};
-            routines.pack(repeated, {values_of(index), 0}, routines.packed.columns);
+                                  .columns = chunk_bytes / arithmetic.element_bytes};
+            arithmetic.load(repeated, {values_of(index), 0});
         }
     }
 }
 
-void Epilogue::finish(const Matrix& sums, std::int64_t row, std::int64_t column) const {
+Rows Epilogue::direct_output(DType accumulator, Position start) const {
+    if (!only_rounds_ || program_.real != accumulator || d_.dtype != accumulator || d_.column_stride != 1) {
+        return {};
+    }
+    return {part_at(d_, start, d_).data, d_.row_stride};
+}
+
+void Epilogue::finish(const Accumulators& sums, Position start) const {
+    const Matrix& first = sums[0];
+    if (only_rounds_ && first.dtype == program_.real && first.column_stride == 1) {
+        arithmetic_.store({first.data, first.row_stride}, part_at(d_, start, first));
+        return;
+    }
     // Chunks as high as a vector is wide let transposed sums and operands turn in registers.
-    const std::int64_t lanes = routines_.lanes;
-    const std::int64_t rows = std::min(sums.rows, std::max<std::int64_t>(lanes, routines_.packed.rows));
-    const std::int64_t columns = chunk_bytes / (routines_.element_bytes * rows * lanes) * lanes;
-    for (std::int64_t down = 0; down < sums.rows; down += rows) {
-        for (std::int64_t across = 0; across < sums.columns; across += columns) {
-            finish_chunk(block(sums, down, across, rows, columns), row + down, column + across);
+    const std::int64_t lanes = arithmetic_.lanes;
+    const std::int64_t rows = std::min(first.rows, std::max(lanes, least_chunk_rows));
+    const std::int64_t columns = chunk_bytes / (arithmetic_.element_bytes * rows * lanes) * lanes;
+    for (std::int64_t down = 0; down < first.rows; down += rows) {
+        for (std::int64_t across = 0; across < first.columns; across += columns) {
+            finish_chunk(
+                {block(first, down, across, rows, columns), block(sums[1], down, across, rows, columns)},
+                {start.batch, start.row + down, start.column + across});
         }
     }
 }
 
-void Epilogue::finish_chunk(const Matrix& sums, std::int64_t row, std::int64_t column) const {
-    const auto stride = kernel::round_up<std::int64_t>(sums.columns, routines_.lanes);
-    const auto chunk_of = [&](const Matrix& matrix) {
-        return block(matrix, row, column, sums.rows, sums.columns);
-    };
+void Epilogue::finish_chunk(const Accumulators& sums, Position start) const {
+    const Matrix& shape = sums[0];
+    const auto stride = kernel::round_up<std::int64_t>(shape.columns, arithmetic_.lanes);
     Rows result;
     for (std::size_t index = 0; index < program_.steps.size(); ++index) {
         const auto& [operation, inputs] = program_.steps[index];
         result = {values_of(index), stride};
         if (operation == Operation::accumulator) {
-            routines_.pack(sums, result, routines_.packed.columns);
+            arithmetic_.load(sums[inputs[0]], result);
         } else if (operation == Operation::operand) {
-            routines_.pack(chunk_of(program_.operands[inputs[0]]), result, routines_.packed.columns);
+            arithmetic_.load(part_at(program_.operands[inputs[0]], start, shape), result);
         } else if (operation != Operation::constant) {
             const int second = inputs[info(operation).arity - 1];
-            routines_.apply(operation, values_of(inputs[0]), values_of(second), result.data,
-                            sums.rows * stride);
+            arithmetic_.apply(operation, values_of(inputs[0]), values_of(second), result.data,
+                              shape.rows * stride);
         }
     }
-    routines_.store(result, chunk_of(d_));
+    arithmetic_.store(result, part_at(d_, start, shape));
+
+    for (std::size_t index = 0; index < program_.sinks.size(); ++index) {
+        const Sink& sink = program_.sinks[index];
+        const Rows values{values_of(sink.step), stride};
+        if (sink.kind == Sink::Kind::store) {
+            arithmetic_.store(values, part_at(sink.matrix, start, shape));
+        } else {
+            arithmetic_.reduce(sink.kind, values, shape.rows, shape.columns,
+                               reductions_->totals(index, start, thread_));
+        }
+    }
 }
 
 std::byte* Epilogue::values_of(std::size_t step) const {

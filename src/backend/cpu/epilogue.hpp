@@ -1,12 +1,17 @@
-// Evaluates an epilogue on finished sums and writes the result to D.
+// Evaluates an epilogue on finished sums and writes the result to D and the other sinks.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
+#include "backend/cpu/reductions.hpp"
 #include "backend/cpu/routines.hpp"
 
 namespace tilework::detail::cpu {
+
+/// The sums for a part of D. Only a gated product has the second.
+using Accumulators = std::array<Matrix, 2>;
 
 /// An interpreter whose every step is a vector loop over a chunk small enough to stay in the first-level
 /// cache. It allocates nothing, and serves one thread.
@@ -14,20 +19,29 @@ class Epilogue {
 public:
     static std::int64_t scratch_bytes(const Program& program);
 
-    Epilogue(const Routines& routines, const Program& program, const Matrix& d, std::byte* scratch);
+    /// `reductions` may be null if the program has none.
+    Epilogue(const Arithmetic& arithmetic, const Program& program, const Matrix& d, std::byte* scratch,
+             const Reductions* reductions = nullptr, int thread = 0);
 
-    /// Finishes the part of D that starts at (row, column) and has the shape of `sums`. Each chunk's operands
-    /// are read before it is written, so one of them may be D.
-    void finish(const Matrix& sums, std::int64_t row, std::int64_t column) const;
+    /// The rows of D from `start` on, if sums of this type may be written there as they are; else null.
+    [[nodiscard]] Rows direct_output(DType accumulator, Position start) const;
+
+    /// Finishes the part of D at `start` that has the shape of the sums. Each chunk's operands are read
+    /// before it is written, so one of them may be D.
+    void finish(const Accumulators& sums, Position start) const;
 
 private:
-    void finish_chunk(const Matrix& sums, std::int64_t row, std::int64_t column) const;
+    void finish_chunk(const Accumulators& sums, Position start) const;
     [[nodiscard]] std::byte* values_of(std::size_t step) const;
 
-    const Routines& routines_;
+    const Arithmetic& arithmetic_;
     const Program& program_;
     const Matrix& d_;
     std::byte* scratch_;
+    const Reductions* reductions_;
+    int thread_;
+    /// The program only rounds the first accumulator.
+    bool only_rounds_;
 };
 
 } // namespace tilework::detail::cpu

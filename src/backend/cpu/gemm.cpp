@@ -6,7 +6,6 @@
 #include <string>
 
 #include "backend/cpu/cost.hpp"
-#include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/run.hpp"
 #include "core/text.hpp"
 
@@ -22,31 +21,52 @@ constexpr std::array<Variant, 6> variants = {{
     {Method::dot, true},
 }};
 
-std::string kernel_name(const InstructionSet& set, const Routines& routines, Variant variant) {
+std::string kernel_name(const InstructionSet& set, const MicroKernel& micro, Variant variant) {
     constexpr std::array method_names = {"_packed_", "_streamed_", "_dot_"};
-    const MicroKernel& micro = micro_kernel(routines, variant.method);
     return text("cpu_", set.name, variant.transposed ? "_transposed" : "",
                 method_names[static_cast<std::size_t>(variant.method)], micro.rows, "x", micro.columns);
 }
 
-std::vector<std::string> describe(const Blocking& blocking, const GemmProblem& problem) {
+void describe_blocks(const Blocking& blocking, const GemmProblem& problem, std::vector<std::string>& notes) {
     const std::string a = blocking.variant.transposed ? "b" : "a";
     const std::string b = blocking.variant.transposed ? "a" : "b";
     const auto treatment = [](bool packed) { return packed ? " is packed" : " is read in place"; };
-    const std::int64_t columns = factors(problem, blocking.variant).b.columns;
+    const std::int64_t columns = typical_workload(problem, blocking.variant).n();
     const bool may_pack_a = packs_a(blocking, columns);
-    std::vector<std::string> notes = {
-        text(a, treatment(may_pack_a), may_pack_a && !blocking.must_pack_a ? " if a thread reuses it" : ""),
-        text(b, treatment(blocking.variant.method == Method::packed), ", in blocks of up to ",
-             std::min(blocking.columns, columns), " by ", blocking.depth, " of k"),
-    };
+    const bool in_pieces = blocking.packs_b && blocking.variant.method != Method::packed;
+    notes.push_back(
+        text(a, treatment(may_pack_a), may_pack_a && !blocking.must_pack_a ? " if a thread reuses it" : ""));
+    notes.push_back(text(b, in_pieces ? " is converted as it streams" : treatment(blocking.packs_b),
+                         ", in blocks of up to ", std::min(blocking.columns, columns), " by ", blocking.depth,
+                         " of k"));
     if (blocking.slices > 1) {
         notes.push_back(text("k is cut into ", blocking.slices, " slices, whose sums are added in order"));
     }
-    if (problem.a.dtype != blocking.routines->accumulator) {
-        notes.push_back(text(name(problem.a.dtype), " is widened to f32"));
+}
+
+void describe_numbers(const Multiplier& multiplier, const GemmProblem& problem,
+                      std::vector<std::string>& notes) {
+    constexpr std::array<std::string_view, 4> element_names = {"f64", "f32", "bf16", "i16"};
+    const auto note_widening = [&](DType dtype) {
+        const auto index = static_cast<std::size_t>(multiplier.operands);
+        if (index < element_names.size() && name(dtype) != element_names[index]) {
+            notes.push_back(text(name(dtype), " is widened to ", element_names[index]));
+        }
+    };
+    note_widening(problem.a.dtype);
+    if (problem.b.dtype != problem.a.dtype) {
+        note_widening(problem.b.dtype);
     }
-    return notes;
+    if (problem.scale_a || problem.scale_b) {
+        notes.emplace_back("block scales multiply the elements in f32, before the product");
+    }
+    if (problem.precision != Precision::f32) {
+        notes.push_back(
+            text("the CPU has no TF32 instruction, so ", name(problem.precision), " runs as f32"));
+    }
+    if (multiplier.operands == Operands::bf16) {
+        notes.push_back(text(multiplier.instruction, " flushes subnormal inputs and sums to zero"));
+    }
 }
 
 class BlockedGemm final : public GemmKernel {
@@ -54,8 +74,9 @@ public:
     BlockedGemm(const InstructionSet& set, const Blocking& blocking, const GemmProblem& problem)
         : blocking_(blocking) {
         target = set.name;
-        instruction = set.instruction;
-        notes = describe(blocking, problem);
+        instruction = blocking.multiplier->instruction;
+        describe_blocks(blocking, problem, notes);
+        describe_numbers(*blocking.multiplier, problem, notes);
     }
 
     void run(const GemmProblem& problem, Stream /*stream*/, void* /*workspace*/) const override {
@@ -70,38 +91,63 @@ std::string why_ruled_out(const InstructionSet& set, const InstructionSet* reque
     if (!set.present) {
         return text("this processor lacks ", set.name);
     }
-    if (requested != nullptr && requested != &set) {
+    if (requested != nullptr && !includes(*requested, set)) {
         return text("TILEWORK_CPU_ISA is ", requested->name);
     }
     return {};
 }
 
+const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& problem, Variant variant) {
+    for (const Multiplier& multiplier : set.routines->multipliers) {
+        if (suits(multiplier, problem, variant)) {
+            return &multiplier;
+        }
+    }
+    return nullptr;
+}
+
+void add_candidates(const InstructionSet& set, const std::string& ruled_out, double surcharge,
+                    const GemmProblem& problem, std::vector<GemmCandidate>& candidates) {
+    if (find_multiplier(set, problem, {}) == nullptr) {
+        const bool scaled = problem.scale_a || problem.scale_b;
+        candidates.push_back(
+            {text("cpu_", set.name), text(set.name, " has no instruction for ", name(problem.a.dtype), " × ",
+                                          name(problem.b.dtype), scaled ? " with block scales" : "")});
+        return;
+    }
+    for (const Variant variant : variants) {
+        const Multiplier& multiplier = *find_multiplier(set, problem, variant);
+        const MicroKernel& micro = micro_kernel(multiplier, variant.method);
+        if (micro.multiply == nullptr) {
+            continue;
+        }
+        const Workload work = typical_workload(problem, variant);
+        GemmCandidate& candidate = candidates.emplace_back();
+        candidate.name = kernel_name(set, micro, variant);
+        candidate.refusal = ruled_out.empty() ? refusal(work, variant.method) : ruled_out;
+        if (candidate.refusal.empty()) {
+            const Blocking blocking = choose_blocking(multiplier, set.base->arithmetic, work, variant);
+            candidate.seconds = surcharge + estimate_seconds(blocking, work);
+            candidate.make = [&set, blocking, &problem] {
+                return std::make_shared<BlockedGemm>(set, blocking, problem);
+            };
+        }
+    }
+}
+
 } // namespace
 
-std::vector<GemmCandidate> gemm_candidates(const GemmProblem& problem) {
-    const InstructionSet* const requested = requested_instruction_set();
+std::vector<GemmCandidate> gemm_candidates(const GemmProblem& problem, std::span<const InstructionSet> sets,
+                                           const InstructionSet* requested) {
     std::vector<GemmCandidate> candidates;
-    candidates.reserve(instruction_sets().size() * variants.size());
-    // Each set is priced above all wider ones, so that one machine keeps to one instruction set even for
-    // products too small to fill a vector.
-    double dearest = 0;
-    for (const InstructionSet& set : instruction_sets()) {
-        const Routines& routines = problem.a.dtype == DType::f64 ? set.routines->f64 : set.routines->f32;
-        const std::string ruled_out = why_ruled_out(set, requested);
-        const double surcharge = dearest;
-        for (const Variant variant : variants) {
-            GemmCandidate& candidate = candidates.emplace_back();
-            candidate.name = kernel_name(set, routines, variant);
-            const Factors both = factors(problem, variant);
-            candidate.refusal = ruled_out.empty() ? refusal(both, variant.method) : ruled_out;
-            if (candidate.refusal.empty()) {
-                const Blocking blocking = choose_blocking(routines, both, variant);
-                candidate.seconds = surcharge + estimate_seconds(blocking, both);
-                candidate.make = [&set, blocking, &problem] {
-                    return std::make_shared<BlockedGemm>(set, blocking, problem);
-                };
-                dearest = std::max(dearest, candidate.seconds);
-            }
+    candidates.reserve(sets.size() * variants.size());
+    double surcharge = 0;
+    for (const InstructionSet& set : sets) {
+        add_candidates(set, why_ruled_out(set, requested), surcharge, problem, candidates);
+        // Sets with one base compete. Each is priced above all wider ones, so that a machine keeps to one
+        // width even for products too small to fill a vector.
+        if (set.routines == set.base) {
+            surcharge = std::ranges::max_element(candidates, {}, &GemmCandidate::seconds)->seconds;
         }
     }
     return candidates;

@@ -4,10 +4,13 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "backend/cpu/instruction_sets.hpp"
 
 namespace tilework::detail::cpu {
 
-/// Every variant of every instruction set. Throws if TILEWORK_CPU_ISA is wrong.
-std::vector<GemmCandidate> gemm_candidates(const GemmProblem& problem);
+/// Every variant of each of the sets. A `requested` one, if not null, rules out those that it does not
+/// include.
+std::vector<GemmCandidate> gemm_candidates(const GemmProblem& problem, std::span<const InstructionSet> sets,
+                                           const InstructionSet* requested);
 
 } // namespace tilework::detail::cpu

@@ -34,10 +34,10 @@ std::vector<InstructionSet> detect() {
     const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") &&
                             __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                             __builtin_cpu_supports("avx512vl");
-    sets.push_back({"avx512", "512-bit fma", has_avx512, &avx512::routines});
-    sets.push_back({"avx2", "256-bit fma", has_avx2, &avx2::routines});
+    sets.push_back({"avx512", has_avx512, &avx512::routines});
+    sets.push_back({"avx2", has_avx2, &avx2::routines});
 #endif
-    sets.push_back({"portable", "128-bit multiply and add", true, &portable::routines});
+    sets.push_back({"portable", true, &portable::routines});
     return sets;
 }
 
@@ -77,6 +77,10 @@ const InstructionSet* requested_instruction_set() {
                                "', which this processor lacks; unset it or use one of: ", present_names()));
     }
     return &*set;
+}
+
+bool includes(const InstructionSet& requested, const InstructionSet& set) {
+    return requested.base == set.base && &requested <= &set;
 }
 
 const InstructionSet& default_instruction_set() {

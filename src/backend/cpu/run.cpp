@@ -1,7 +1,8 @@
 // Hands out tiles to threads and, where K is cut into slices, adds the slices' sums in order.
 #include "backend/cpu/run.hpp"
 
-#include "backend/cpu/epilogue.hpp"
+#include <algorithm>
+
 #include "backend/cpu/scratch.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/cpu/tile.hpp"
@@ -11,86 +12,110 @@ namespace tilework::detail::cpu {
 namespace {
 
 using kernel::divide_up;
+using kernel::round_up;
+
+Extent tile_in_d(const Schedule& schedule) {
+    const Split& split = schedule.split;
+    return schedule.blocking.variant.transposed ? Extent{split.tile_columns, split.tile_rows}
+                                                : Extent{split.tile_rows, split.tile_columns};
+}
 
 void run_whole(const Schedule& schedule, const GemmProblem& problem) {
-    const Factors whole = factors(problem, schedule.blocking.variant);
-    std::byte* const scratch = thread_scratch(schedule.layout.bytes * schedule.split.threads);
-    run_tasks(schedule.split.tiles, schedule.split.threads, [&](std::int64_t tile, int thread) {
-        compute_tile(schedule, whole, problem.epilogue, problem.d, tile,
-                     scratch + thread * schedule.layout.bytes);
-    });
+    const Split& split = schedule.split;
+    const Arithmetic& arithmetic = find_arithmetic(schedule.blocking, problem.epilogue.real);
+    const Tiling tiles(problem, tile_in_d(schedule));
+    const Reductions reductions(problem, tile_in_d(schedule), split.threads);
+    std::byte* const team_scratch = thread_scratch(schedule.layout.bytes * split.threads);
+    run_tasks(divide_up(tiles.size(), split.tiles_per_task), split.threads,
+              [&](std::int64_t task, int thread) {
+                  std::byte* const scratch = team_scratch + thread * schedule.layout.bytes;
+                  const Epilogue epilogue(arithmetic, problem.epilogue, problem.d,
+                                          scratch + schedule.layout.epilogue, &reductions, thread);
+                  const std::int64_t first = task * split.tiles_per_task;
+                  for (std::int64_t tile = first; tile < std::min(first + split.tiles_per_task, tiles.size());
+                       ++tile) {
+                      compute_tile(schedule, problem, tiles[tile], epilogue, scratch);
+                  }
+              });
+    reductions.finish();
 }
 
 /// The sums of every slice of K, each a matrix of D's shape in the accumulator's type.
 class SliceSums {
 public:
     SliceSums(const Blocking& blocking, const Matrix& d)
-        : routines_(*blocking.routines), slices_(blocking.slices), rows_(d.rows), columns_(d.columns),
-          stride_(kernel::round_up(d.columns, routines_.line_elements())) {}
+        : arithmetic_(find_arithmetic(blocking, blocking.multiplier->accumulator)), slices_(blocking.slices),
+          rows_(d.rows), columns_(d.columns), line_(blocking.multiplier->line_words()),
+          stride_(round_up(d.columns, line_)) {}
 
-    [[nodiscard]] std::int64_t bytes() const { return slices_ * rows_ * stride_ * routines_.element_bytes; }
+    [[nodiscard]] const Arithmetic& arithmetic() const { return arithmetic_; }
+    [[nodiscard]] std::int64_t bytes() const { return slices_ * rows_ * stride_ * arithmetic_.element_bytes; }
+
+    /// What is added up at once: a piece of one row or several whole rows, so one run of memory.
+    [[nodiscard]] Extent part() const {
+        constexpr std::int64_t part_elements = 512;
+        return {divide_up(part_elements, stride_), part_elements};
+    }
 
     [[nodiscard]] Matrix slice(std::byte* memory, std::int64_t index) const {
-        const Matrix stacked{memory, routines_.accumulator, slices_ * rows_, columns_, stride_, 1};
+        const Matrix stacked{memory, arithmetic_.dtype, slices_ * rows_, columns_, stride_, 1};
         return block(stacked, index * rows_, 0, rows_, columns_);
     }
 
-    /// Calls `finish(total, row, column, thread)` on parts of the sum of all slices, which are added in
-    /// order.
-    template <class Finish>
-    void add_up(std::byte* memory, int threads, Finish finish) const {
-        // A part is a piece of one row or several whole rows, so it is one run of memory.
-        constexpr std::int64_t part_elements = 512;
-        const std::int64_t part_rows = divide_up(part_elements, stride_);
-        const std::int64_t across = divide_up(columns_, part_elements);
-        run_tasks(divide_up(rows_, part_rows) * across, threads, [&](std::int64_t task, int thread) {
-            const std::int64_t row = task / across * part_rows;
-            const std::int64_t column = task % across * part_elements;
-            const auto part_of = [&](std::int64_t index) {
-                return block(slice(memory, index), row, column, part_rows, part_elements);
-            };
-            const Matrix total = part_of(0);
-            const std::int64_t count =
-                total.rows * kernel::round_up(total.columns, routines_.line_elements());
-            for (std::int64_t index = 1; index < slices_; ++index) {
-                routines_.apply(Operation::add, total.data, part_of(index).data, total.data, count);
-            }
-            finish(total, row, column, thread);
-        });
+    /// Adds the part at `start` of all slices, in order, into that of the first.
+    [[nodiscard]] Matrix add_up(std::byte* memory, Position start) const {
+        const auto part_of = [&](std::int64_t index) {
+            return block(slice(memory, index), start.row, start.column, part().rows, part().columns);
+        };
+        const Matrix total = part_of(0);
+        const std::int64_t count = total.rows * round_up(total.columns, line_);
+        for (std::int64_t index = 1; index < slices_; ++index) {
+            arithmetic_.apply(Operation::add, total.data, part_of(index).data, total.data, count);
+        }
+        return total;
     }
 
 private:
-    const Routines& routines_;
+    const Arithmetic& arithmetic_;
     std::int64_t slices_;
     std::int64_t rows_;
     std::int64_t columns_;
+    std::int64_t line_;
     std::int64_t stride_;
 };
 
 void run_in_slices(const Schedule& schedule, const GemmProblem& problem) {
     const Blocking& blocking = schedule.blocking;
-    const Split& split = schedule.split;
-    const std::int64_t thread_bytes = schedule.layout.bytes;
+    const ScratchLayout& layout = schedule.layout;
+    const int threads = schedule.split.threads;
     const SliceSums sums(blocking, problem.d);
-    std::byte* const scratch = thread_scratch(thread_bytes * split.threads + sums.bytes());
-    std::byte* const memory = scratch + thread_bytes * split.threads;
+    const Reductions reductions(problem, sums.part(), threads);
+    std::byte* const team_scratch = thread_scratch(layout.bytes * threads + sums.bytes());
+    std::byte* const memory = team_scratch + layout.bytes * threads;
 
-    const Factors whole = factors(problem, blocking.variant);
-    const Program identity{.steps = {Step{}}, .operands = {}, .constants = {}};
-    run_tasks(blocking.slices * split.tiles, split.threads, [&](std::int64_t task, int thread) {
-        const std::int64_t slice = task / split.tiles;
-        const std::int64_t k = slice * blocking.slice_depth;
-        const Factors part{block(whole.a, 0, k, whole.a.rows, blocking.slice_depth),
-                           block(whole.b, k, 0, blocking.slice_depth, whole.b.columns)};
-        compute_tile(schedule, part, identity, sums.slice(memory, slice), task % split.tiles,
-                     scratch + thread * thread_bytes);
+    const Tiling tiles(problem, tile_in_d(schedule));
+    const Program identity{
+        .steps = {Step{}}, .operands = {}, .constants = {}, .real = sums.arithmetic().dtype};
+    run_tasks(blocking.slices * tiles.size(), threads, [&](std::int64_t task, int thread) {
+        std::byte* const scratch = team_scratch + thread * layout.bytes;
+        const std::int64_t slice = task / tiles.size();
+        TileRange range = tiles[task % tiles.size()];
+        range.k = {slice * blocking.slice_depth, std::min((slice + 1) * blocking.slice_depth, problem.k())};
+        const Matrix output = sums.slice(memory, slice);
+        const Epilogue keep(sums.arithmetic(), identity, output, scratch + layout.epilogue);
+        compute_tile(schedule, problem, range, keep, scratch);
     });
 
-    sums.add_up(
-        memory, split.threads, [&](const Matrix& total, std::int64_t row, std::int64_t column, int thread) {
-            std::byte* const steps = scratch + thread * thread_bytes + schedule.layout.epilogue;
-            Epilogue(*blocking.routines, problem.epilogue, problem.d, steps).finish(total, row, column);
-        });
+    const Arithmetic& arithmetic = find_arithmetic(blocking, problem.epilogue.real);
+    const Tiling parts(problem, sums.part());
+    run_tasks(parts.size(), threads, [&](std::int64_t part, int thread) {
+        const Position start = parts[part].start;
+        const Matrix total = sums.add_up(memory, start);
+        std::byte* const steps = team_scratch + thread * layout.bytes + layout.epilogue;
+        Epilogue(arithmetic, problem.epilogue, problem.d, steps, &reductions, thread)
+            .finish({total, total}, start);
+    });
+    reductions.finish();
 }
 
 } // namespace

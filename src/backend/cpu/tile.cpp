@@ -3,38 +3,34 @@
 
 #include <algorithm>
 
-#include "backend/cpu/epilogue.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail::cpu {
 namespace {
 
 using kernel::divide_up;
-using kernel::round_up;
-
-constexpr std::int64_t page_bytes = 4096;
 
 class Tile {
 public:
-    Tile(const Schedule& schedule, const Factors& factors, const Program& epilogue, const Matrix& d,
-         std::int64_t row, std::int64_t column, std::byte* scratch)
-        : blocking_(schedule.blocking), routines_(*blocking_.routines), method_(blocking_.variant.method),
-          row_(row), column_(column),
-          a_(block(factors.a, row, 0, schedule.split.tile_rows, factors.a.columns)),
-          b_(block(factors.b, 0, column, factors.b.rows, schedule.split.tile_columns)),
-          block_columns_(block_columns(blocking_, b_.columns)), d_(d),
-          packed_b_(scratch + schedule.layout.packed_b),
+    /// Without an epilogue, the sums stay in the scratch's `kept_sums`.
+    Tile(const Schedule& schedule, const Factors& factors, const Epilogue* epilogue, Position start,
+         std::byte* scratch)
+        : blocking_(schedule.blocking), multiplier_(*blocking_.multiplier), method_(blocking_.variant.method),
+          a_(factors.a), b_(factors.b), block_columns_(block_columns(blocking_, b_.matrix.columns)),
+          epilogue_(epilogue), start_(start), packed_b_(scratch + schedule.layout.packed_b),
           packed_a_{scratch + schedule.layout.packed_a, schedule.layout.a_stride},
-          partial_sums_{scratch + schedule.layout.partial_sums, schedule.layout.sums_stride},
-          strip_sums_{scratch + schedule.layout.strip_sums, schedule.layout.sums_stride},
-          needs_epilogue_(!epilogue.is_identity() || d.dtype != routines_.accumulator ||
-                          d.column_stride != 1),
-          epilogue_(routines_, epilogue, d, scratch + schedule.layout.epilogue) {}
+          partial_sums_{scratch +
+                            (epilogue != nullptr ? schedule.layout.partial_sums : schedule.layout.kept_sums),
+                        schedule.layout.sums_stride},
+          strip_sums_{scratch + schedule.layout.strip_sums, schedule.layout.sums_stride} {}
+
+    /// Finishes these sums as the second accumulator, beside those that `first` has kept.
+    void follow(const Tile& first) { first_sums_ = first.partial_sums_; }
 
     void compute() const {
         // An empty K still takes one block, whose sums are zero.
-        for (std::int64_t k = 0; k == 0 || k < a_.columns; k += blocking_.depth) {
-            for (std::int64_t column = 0; column < b_.columns; column += block_width(column)) {
+        for (std::int64_t k = 0; k == 0 || k < a_.matrix.columns; k += blocking_.depth) {
+            for (std::int64_t column = 0; column < b_.matrix.columns; column += block_width(column)) {
                 multiply_block(k, column);
             }
         }
@@ -43,36 +39,44 @@ public:
 private:
     [[nodiscard]] Rows advance(Rows rows, std::int64_t row, std::int64_t column) const {
         const std::int64_t offset = row * rows.stride + column;
-        return {static_cast<std::byte*>(rows.data) + offset * routines_.element_bytes, rows.stride};
+        return {static_cast<std::byte*>(rows.data) + offset * multiplier_.word_bytes, rows.stride};
     }
 
-    [[nodiscard]] Matrix as_matrix(Rows sums, std::int64_t rows, std::int64_t columns) const {
-        return {sums.data, routines_.accumulator, rows, columns, sums.stride, 1};
+    [[nodiscard]] Matrix as_matrix(Rows words, std::int64_t rows, std::int64_t columns) const {
+        return {words.data, multiplier_.accumulator, rows, columns, words.stride, 1};
     }
 
-    /// A streamed B is read in whole vectors, so the columns left over form a block of their own.
+    /// A B that is streamed in place is read in whole vectors, so the columns left over form their own block.
     [[nodiscard]] std::int64_t block_width(std::int64_t column) const {
-        const std::int64_t width = std::min(block_columns_, b_.columns - column);
-        return method_ == Method::streamed && width > routines_.lanes ? width - width % routines_.lanes
-                                                                      : width;
+        const std::int64_t width = std::min(block_columns_, b_.matrix.columns - column);
+        const bool whole_vectors = method_ == Method::streamed && !blocking_.packs_b;
+        return whole_vectors && width > multiplier_.lanes ? width - width % multiplier_.lanes : width;
     }
 
     /// Points the strip at the block of B, packed if need be, and returns the micro-kernel that reads it.
-    const MicroKernel& fetch_b(const Matrix& b, Strip& strip) const {
-        strip.b = b;
-        if (method_ == Method::dot || (method_ == Method::streamed && b.columns >= routines_.lanes)) {
-            return micro_kernel(routines_, method_);
+    const MicroKernel& fetch_b(const Factor& b, Strip& strip) const {
+        const std::int64_t columns = b.matrix.columns;
+        if (!blocking_.packs_b && (method_ == Method::dot || columns >= multiplier_.lanes)) {
+            strip.b = b.matrix;
+            return micro_kernel(multiplier_, method_);
         }
-        strip.b.data = packed_b_;
-        strip.panel_stride = b.rows * routines_.packed.columns;
-        routines_.pack(b, {packed_b_, routines_.packed.columns}, strip.panel_stride);
-        return routines_.packed;
+        const std::int64_t depth = multiplier_.words(b.matrix.rows);
+        if (method_ == Method::dot) {
+            const Rows packed{packed_b_, packed_a_.stride};
+            multiplier_.pack_columns(transposed(b), packed);
+            strip.b = transposed(as_matrix(packed, columns, depth));
+            return multiplier_.dot;
+        }
+        strip.b = as_matrix({packed_b_, multiplier_.packed.columns}, depth, columns);
+        strip.panel_stride = depth * multiplier_.packed.columns;
+        multiplier_.pack_panels(b, packed_b_, strip.panel_stride);
+        return multiplier_.packed;
     }
 
     /// Packs some rows of A, which are needed again only if more blocks of columns follow.
-    [[nodiscard]] Rows pack_a(const Matrix& a, std::int64_t row, std::int64_t rows) const {
-        const Rows packed = advance(packed_a_, block_width(0) < b_.columns ? row : 0, 0);
-        routines_.pack(block(a, row, 0, rows, a.columns), packed, routines_.packed.columns);
+    [[nodiscard]] Rows pack_a(const Factor& a, std::int64_t row, std::int64_t rows) const {
+        const Rows packed = advance(packed_a_, block_width(0) < b_.matrix.columns ? row : 0, 0);
+        multiplier_.pack_a(block(a, row, 0, rows, a.matrix.columns), packed);
         return packed;
     }
 
@@ -82,107 +86,110 @@ private:
 
         // Where rows run along memory, each strip of A is packed just before its first use, so that the
         // micro-kernel can fetch its source during the strip before.
-        Matrix a = block(a_, 0, k, a_.rows, blocking_.depth);
-        const bool packs = packs_a(blocking_, b_.columns);
-        const bool packs_by_strip = packs && column == 0 && a.column_stride == 1;
-        if (packs && !packs_by_strip) {
-            a = as_matrix(column == 0 ? pack_a(a, 0, a.rows) : packed_a_, a.rows, a.columns);
-        }
+        const std::int64_t rows = a_.matrix.rows;
+        const Factor a = block(a_, 0, k, rows, blocking_.depth);
+        const bool packs = packs_a(blocking_, b_.matrix.columns);
+        const bool packs_by_strip = packs && column == 0 && a.matrix.column_stride == 1;
+        const bool packs_whole = packs && !packs_by_strip;
+        const Matrix source =
+            packs_whole ? as_matrix(column == 0 ? pack_a(a, 0, rows) : packed_a_, rows, strip.b.rows)
+                        : a.matrix;
 
+        const std::int64_t bits = size_in_bits(source.dtype);
         const std::int64_t panels = divide_up<std::int64_t>(strip.b.columns, micro.columns);
-        strip.next_a.element_bytes = size_in_bytes(a.dtype);
-        strip.next_a.stride_bytes = a.row_stride * strip.next_a.element_bytes;
+        strip.next_a.run_bytes =
+            packs_whole ? cache_line_bytes : multiplier_.line_words() * multiplier_.word_depth * bits / 8;
+        strip.next_a.stride_bytes = source.row_stride * bits / 8;
         strip.next_a.rows_per_panel = divide_up<std::int64_t>(micro.rows, panels);
 
         const Rows partial = advance(partial_sums_, 0, column);
-        const bool last = k + blocking_.depth >= a_.columns;
-        for (std::int64_t row = 0; row < a.rows; row += micro.rows) {
-            strip.rows = std::min<std::int64_t>(micro.rows, a.rows - row);
-            strip.a = packs_by_strip ? pack_a(a, row, strip.rows) : advance({a.data, a.row_stride}, row, 0);
+        const bool finishes = epilogue_ != nullptr && k + blocking_.depth >= a_.matrix.columns;
+        for (std::int64_t row = 0; row < rows; row += micro.rows) {
+            strip.rows = std::min<std::int64_t>(micro.rows, rows - row);
+            strip.a = packs_by_strip ? pack_a(a, row, strip.rows)
+                                     : advance({source.data, source.row_stride}, row, 0);
             strip.partial = k == 0 ? Rows{} : advance(partial, row, 0);
-            const std::int64_t next_row = std::min(row + micro.rows, a.rows - 1);
-            strip.next_a.data = static_cast<const char*>(a.data) + next_row * strip.next_a.stride_bytes;
-            strip.next_a.rows = std::min<std::int64_t>(micro.rows, a.rows - next_row);
-            if (last && !blocking_.variant.transposed) {
-                finish_strip(micro, strip, row_ + row, column_ + column);
+            const std::int64_t next_row = std::min(row + micro.rows, rows - 1);
+            strip.next_a.data = static_cast<const char*>(source.data) + next_row * strip.next_a.stride_bytes;
+            strip.next_a.rows = std::min<std::int64_t>(micro.rows, rows - next_row);
+            if (finishes && !blocking_.variant.transposed) {
+                finish_strip(micro, strip, row, column);
             } else {
                 strip.sums = advance(partial, row, 0);
                 micro.multiply(strip);
             }
         }
         // A transposed strip would touch only a few elements in each row of D, so the block goes as a whole.
-        if (last && blocking_.variant.transposed) {
-            epilogue_.finish(transposed(as_matrix(partial, a.rows, strip.b.columns)), column_ + column, row_);
+        if (finishes && blocking_.variant.transposed) {
+            finish(as_matrix(partial, rows, strip.b.columns), 0, column);
         }
     }
 
-    /// Multiplies a strip of the last block of K, and writes the result at (row, column) of D.
+    /// Multiplies a strip of the last block of K, which starts at (row, column) of the tile.
     void finish_strip(const MicroKernel& micro, Strip& strip, std::int64_t row, std::int64_t column) const {
-        const bool straight_to_d = !needs_epilogue_ && strip.b.columns % routines_.lanes == 0;
-        strip.sums = straight_to_d ? advance({d_.data, d_.row_stride}, row, column) : strip_sums_;
+        const bool unpadded =
+            strip.b.columns % multiplier_.lanes == 0 && strip.rows % multiplier_.granule == 0;
+        const bool straight_to_d = d_.data != nullptr && first_sums_.data == nullptr && unpadded;
+        strip.sums = straight_to_d ? advance(d_, row, column) : strip_sums_;
         micro.multiply(strip);
         if (!straight_to_d) {
-            epilogue_.finish(as_matrix(strip_sums_, strip.rows, strip.b.columns), row, column);
+            finish(as_matrix(strip_sums_, strip.rows, strip.b.columns), row, column);
         }
+    }
+
+    void finish(const Matrix& sums, std::int64_t row, std::int64_t column) const {
+        Accumulators both = {sums, sums};
+        if (first_sums_.data != nullptr) {
+            both[0] = as_matrix(advance(first_sums_, row, column), sums.rows, sums.columns);
+        }
+        if (blocking_.variant.transposed) {
+            both = {transposed(both[0]), transposed(both[1])};
+            std::swap(row, column);
+        }
+        epilogue_->finish(both, {start_.batch, start_.row + row, start_.column + column});
     }
 
     const Blocking& blocking_;
-    const Routines& routines_;
+    const Multiplier& multiplier_;
     Method method_;
-    std::int64_t row_;
-    std::int64_t column_;
     /// The tile's rows of A and columns of B.
-    Matrix a_;
-    Matrix b_;
+    Factor a_;
+    Factor b_;
     std::int64_t block_columns_;
-    const Matrix& d_;
+    const Epilogue* epilogue_;
+    Position start_;
+    Rows d_ = epilogue_ != nullptr ? epilogue_->direct_output(multiplier_.accumulator, start_) : Rows{};
     std::byte* packed_b_;
     Rows packed_a_;
     Rows partial_sums_;
     Rows strip_sums_;
-    bool needs_epilogue_;
-    Epilogue epilogue_;
+    Rows first_sums_;
 };
 
 } // namespace
 
-Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, int most_threads) {
-    const Routines& routines = *blocking.routines;
-    const Split split = choose_split(blocking, factors(problem, blocking.variant), most_threads);
-    const std::int64_t line = routines.line_elements();
-    // Rows an odd number of cache lines apart spread over all the sets of a cache.
-    const auto padded = [&](std::int64_t columns) { return (divide_up(columns, line) | 1) * line; };
-
-    ScratchLayout layout{.a_stride = padded(blocking.depth), .sums_stride = padded(split.tile_columns)};
-    const auto reserve = [&](std::int64_t elements) {
-        const std::int64_t start = layout.bytes;
-        layout.bytes += round_up(elements, line) * routines.element_bytes;
-        return start;
+void compute_tile(const Schedule& schedule, const GemmProblem& problem, const TileRange& range,
+                  const Epilogue& epilogue, std::byte* scratch) {
+    const Multiplier& multiplier = *schedule.blocking.multiplier;
+    const Factors whole = factors(problem, range.start.batch);
+    const auto tile_from = [&](std::int64_t column, const Epilogue* finish) {
+        const Factors part{block(whole.a, range.start.row, range.k.begin, range.extent.rows, range.k.size()),
+                           block(whole.b, range.k.begin, column, range.k.size(), range.extent.columns)};
+        return Tile(schedule, oriented(part, schedule.blocking.variant), finish, range.start, scratch);
     };
-    const Method method = blocking.variant.method;
-    // Of a streamed B, only the columns that do not fill a vector are packed.
-    const std::int64_t packed_columns =
-        method == Method::packed ? std::min(blocking.columns, split.tile_columns) : 1;
-    const bool keeps_sums = problem.k() > blocking.depth || blocking.variant.transposed;
-    layout.packed_b =
-        reserve(method == Method::dot
-                    ? 0
-                    : blocking.depth * round_up<std::int64_t>(packed_columns, routines.packed.columns));
-    layout.packed_a = reserve(packs_a(blocking, split.tile_columns) ? split.tile_rows * layout.a_stride : 0);
-    layout.partial_sums = reserve(keeps_sums ? split.tile_rows * layout.sums_stride : 0);
-    layout.strip_sums = reserve(micro_kernel(routines, method).rows * layout.sums_stride);
-    layout.epilogue = layout.bytes;
-    // Hardware prefetches run on to the end of a page, and would take lines from a neighbouring thread.
-    layout.bytes = round_up(layout.bytes + Epilogue::scratch_bytes(problem.epilogue), page_bytes);
-    return {blocking, split, layout};
-}
-
-void compute_tile(const Schedule& schedule, const Factors& factors, const Program& epilogue, const Matrix& d,
-                  std::int64_t tile, std::byte* scratch) {
-    const Split& split = schedule.split;
-    const std::int64_t row = tile / split.tiles_across * split.tile_rows;
-    const std::int64_t column = tile % split.tiles_across * split.tile_columns;
-    Tile(schedule, factors, epilogue, d, row, column, scratch).compute();
+    if (multiplier.acquire != nullptr) {
+        multiplier.acquire();
+    }
+    Tile last = tile_from(range.start.column + (problem.gated ? problem.n() : 0), &epilogue);
+    if (problem.gated) {
+        const Tile first = tile_from(range.start.column, nullptr);
+        first.compute();
+        last.follow(first);
+    }
+    last.compute();
+    if (multiplier.release != nullptr) {
+        multiplier.release();
+    }
 }
 
 } // namespace tilework::detail::cpu

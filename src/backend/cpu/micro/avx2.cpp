@@ -1,34 +1,33 @@
 // The vector code for AVX2 with FMA and F16C.
-#include <immintrin.h>
+#include "backend/cpu/micro/avx2.hpp"
 
 #include "backend/cpu/micro/table.hpp"
 
 namespace tilework::detail::cpu::avx2 {
 namespace {
 
-struct Isa {
-    static constexpr int vector_bytes = 32;
-    static constexpr int registers = 16;
-    static constexpr int tile_rows = 6;
-    static constexpr int tile_vectors = 2;
+struct Isa : Avx2Vectors {
+    static constexpr const char* instruction = "256-bit fma";
+    static constexpr double step_cycles = 0.5;
 
     static TW_INLINE __m256 multiply_add(__m256 x, __m256 y, __m256 z) { return _mm256_fmadd_ps(x, y, z); }
     static TW_INLINE __m256d multiply_add(__m256d x, __m256d y, __m256d z) {
         return _mm256_fmadd_pd(x, y, z);
     }
+};
 
-    static TW_INLINE __m256 widen(const f16* from) { return _mm256_cvtph_ps(load_bits(from)); }
-    static TW_INLINE __m256 widen(const bf16* from) {
-        return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_bits(from)), 16));
-    }
+struct Pairs : Avx2Vectors {
+    using A = i16;
+    static constexpr const char* instruction = "256-bit vpmaddwd";
+    static constexpr double step_cycles = 0.67;
 
-    static TW_INLINE __m128i load_bits(const void* from) {
-        return _mm_loadu_si128(static_cast<const __m128i_u*>(from));
+    static TW_INLINE Words multiply_add(Words a, Words b, Words sums) {
+        return in_register(sums + Words(_mm256_madd_epi16(__m256i(a), __m256i(b))));
     }
 };
 
 } // namespace
 
-constinit const RoutineTable routines = make_table<Isa>();
+constinit const RoutineTable routines = CompleteSet<Isa, Pairs>::table;
 
 } // namespace tilework::detail::cpu::avx2

@@ -70,7 +70,7 @@ TW_INLINE void dot_tile(const Strip& strip, std::int64_t first_column) {
 
 template <class Isa, class T>
 void multiply_dot(const Strip& strip) {
-    with_input_type<T>(strip.b.dtype, [&]<class Input>(Input) {
+    with_input_type<Isa, T>(strip.b.dtype, [&]<class Input>(Input) {
         with_count<dot_rows>(strip.rows, [&]<int Height>() {
             for (std::int64_t column = 0; column < strip.b.columns; column += dot_columns<Isa>(Height)) {
                 dot_tile<Isa, T, Input, Height>(strip, column);

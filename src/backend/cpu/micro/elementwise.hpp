@@ -66,17 +66,8 @@ void apply(Operation operation, const void* x, const void* y, void* result, std:
 #undef TILEWORK_APPLY
 }
 
-template <class Output, class T>
-TW_INLINE Output narrow(T x) {
-    if constexpr (is_same<Output, T>) {
-        return x;
-    } else {
-        return kernel::round_to<Output>(kernel::to_f32(x));
-    }
-}
-
 template <class Isa, class T, class Output>
-void store_as(Rows from, const Matrix& to) {
+[[gnu::noinline]] void store_as(Rows from, const Matrix& to) {
     const std::int64_t columns = to.columns;
     const std::int64_t stride = to.column_stride;
     const std::int64_t adjacent = stride == 1 ? columns : 0;
@@ -84,20 +75,33 @@ void store_as(Rows from, const Matrix& to) {
         const T* __restrict const values = static_cast<const T*>(from.data) + row * from.stride;
         Output* __restrict const output = static_cast<Output*>(to.data) + row * to.row_stride;
         for (std::int64_t column = 0; column < adjacent; ++column) {
-            output[column] = narrow<Output>(values[column]);
+            output[column] = kernel::cast<Output>(values[column]);
         }
+        TW_NO_UNROLL
         for (std::int64_t column = adjacent; column < columns; ++column) {
-            output[column * stride] = narrow<Output>(values[column]);
+            output[column * stride] = kernel::cast<Output>(values[column]);
         }
     }
 }
 
 template <class Isa, class T>
 void store_rounded(Rows from, const Matrix& to) {
-    if (to.dtype == DType::f32) {
-        store_as<Isa, T, f32>(from, to);
-    } else {
-        with_input_type<T>(to.dtype, [&]<class Output>(Output) { store_as<Isa, T, Output>(from, to); });
+    const auto store_to = [&]<class Output>(Output) { store_as<Isa, T, Output>(from, to); };
+    if constexpr (is_same<T, i32>) {
+        store_to(i32{});
+    } else if constexpr (is_same<T, f64>) {
+        with_type<f64, f32, i32>(to.dtype, store_to);
+    } else if (!with_fp8_type(to.dtype, store_to)) {
+        with_type<f32, bf16, f16, f64, i8, u8, i32>(to.dtype, store_to);
+    }
+}
+
+/// The one step in i32, which joins slices of K.
+template <class Isa>
+void add_wrapping(Operation /*add*/, const void* x, const void* y, void* result, std::int64_t count) {
+    for (std::int64_t start = 0; start < count; start += lanes<Isa, u32>) {
+        store(static_cast<u32*>(result) + start, load<Isa, u32>(static_cast<const u32*>(x) + start) +
+                                                     load<Isa, u32>(static_cast<const u32*>(y) + start));
     }
 }
 

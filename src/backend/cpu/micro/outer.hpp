@@ -90,7 +90,7 @@ template <class Isa, class T, int Height, int Vectors>
     for (std::int64_t run = 0; run < runs; ++run) {
         TW_NO_UNROLL
         for (std::int64_t row = first_next_row; row < end_next_row; ++row) {
-            prefetch(next.data, row * next.stride_bytes + run * run_steps * next.element_bytes);
+            prefetch(next.data, row * next.stride_bytes + run * next.run_bytes);
         }
         if (run < Height) {
             prefetch_sums<T, Vectors * lanes<Isa, T>>(strip, run, column);
@@ -150,7 +150,7 @@ template <class Isa, class T, class Input, int Height, int Vectors>
 template <class Isa, class T>
 void multiply_streamed(const Strip& strip) {
     const std::int64_t edge = strip.b.columns - strip.b.columns % (Isa::tile_vectors * lanes<Isa, T>);
-    with_input_type<T>(strip.b.dtype, [&]<class Input>(Input) {
+    with_input_type<Isa, T>(strip.b.dtype, [&]<class Input>(Input) {
         with_count<Isa::tile_rows>(strip.rows, [&]<int Height>() {
             multiply_streamed_columns<Isa, T, Input, Height, Isa::tile_vectors>(strip, 0, edge);
             multiply_streamed_columns<Isa, T, Input, Height, 1>(strip, edge, strip.b.columns);

@@ -1,17 +1,19 @@
-// Copies a matrix of any type and strides into panels of the accumulator's type.
+// Copies a matrix of any strides into panels, converting each vector as it is loaded.
 #pragma once
 
 #include "backend/cpu/micro/vector.hpp"
 
 namespace tilework::detail::cpu {
 
+/// Pads rows to whole vectors with zeros. Each run of as many columns as the register tile has starts
+/// `panel_stride` after the one before, so a `panel_stride` of that many gives a plain matrix.
 template <class Isa, class T, class Input>
 class Packer {
 public:
     Packer(const Matrix& from, Rows to, std::int64_t panel_stride)
         : from_(from), to_(to), panel_stride_(panel_stride) {}
 
-    void run() const {
+    [[gnu::noinline]] void run() const {
         if (from_.row_stride == 1 && from_.column_stride != 0 && from_.column_stride != 1) {
             // A square at a time, down the columns, which is the way that memory runs.
             const std::int64_t square_rows = from_.rows / width * width;
@@ -95,10 +97,5 @@ private:
     Rows to_;
     std::int64_t panel_stride_;
 };
-
-template <class Isa, class T>
-void pack(const Matrix& from, Rows to, std::int64_t panel_stride) {
-    with_type(from.dtype, [&]<class Input>(Input) { Packer<Isa, T, Input>(from, to, panel_stride).run(); });
-}
 
 } // namespace tilework::detail::cpu

@@ -5,6 +5,8 @@ namespace tilework::detail::cpu::portable {
 namespace {
 
 struct Isa {
+    static constexpr const char* instruction = "128-bit multiply and add";
+    static constexpr double step_cycles = 0.5;
     static constexpr int vector_bytes = 16;
     static constexpr int registers = 16;
     // Without a fused instruction, products need registers of their own.
@@ -19,6 +21,6 @@ struct Isa {
 
 } // namespace
 
-constinit const RoutineTable routines = make_table<Isa>();
+constinit const RoutineTable routines = CompleteSet<Isa, PlainPairs<Isa>>::table;
 
 } // namespace tilework::detail::cpu::portable

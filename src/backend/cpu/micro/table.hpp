@@ -1,16 +1,16 @@
-// Instantiates the vector code for one instruction set.
+// Instantiates the vector code for an instruction set that can run every product.
 #pragma once
 
 #include <concepts>
 
-#include "backend/cpu/micro/dot.hpp"
 #include "backend/cpu/micro/elementwise.hpp"
-#include "backend/cpu/micro/outer.hpp"
-#include "backend/cpu/micro/pack.hpp"
+#include "backend/cpu/micro/multipliers.hpp"
+#include "backend/cpu/micro/reduce.hpp"
 
 namespace tilework::detail::cpu {
 
-/// An instruction set may also have `widen(const f16*)` and `widen(const bf16*)`, which load a vector of f32.
+/// A set may also have `widen`, which loads a vector of f32 from f16 or bf16, and `extend`, which loads a
+/// vector of i32 from i8, u8 or u16.
 template <class Isa>
 concept VectorUnit = requires(Vector<Isa, f32> x, Vector<Isa, f64> y) {
     { Isa::multiply_add(x, x, x) } -> std::convertible_to<Vector<Isa, f32>>;
@@ -18,26 +18,31 @@ concept VectorUnit = requires(Vector<Isa, f32> x, Vector<Isa, f64> y) {
 };
 
 template <class Isa, class T>
-consteval Routines make_routines(DType accumulator) {
-    constexpr int tile_columns = Isa::tile_vectors * lanes<Isa, T>;
-    return {
-        .accumulator = accumulator,
-        .element_bytes = sizeof(T),
-        .lanes = lanes<Isa, T>,
-        .packed = {Isa::tile_rows, tile_columns, multiply_packed<Isa, T>},
-        .streamed = {Isa::tile_rows, tile_columns, multiply_streamed<Isa, T>},
-        .dot = {dot_rows, dot_columns<Isa>(dot_rows), multiply_dot<Isa, T>},
-        .pack = pack<Isa, T>,
-        .apply = apply<Isa, T>,
-        .store = store_rounded<Isa, T>,
-    };
+consteval Arithmetic make_arithmetic() {
+    Arithmetic arithmetic{.dtype = dtype_of<T>,
+                          .element_bytes = sizeof(T),
+                          .lanes = lanes<Isa, T>,
+                          .load = load_matrix<Isa, T>,
+                          .store = store_rounded<Isa, T>};
+    if constexpr (is_same<T, i32>) {
+        arithmetic.apply = add_wrapping<Isa>;
+    } else {
+        arithmetic.apply = apply<Isa, T>;
+        arithmetic.reduce = reduce<Isa, T>;
+    }
+    return arithmetic;
 }
 
-template <VectorUnit Isa>
-consteval RoutineTable make_table() {
-    static_assert((Isa::tile_rows + 1) * Isa::tile_vectors + 1 <= Isa::registers,
-                  "the tile, a row of B and an element of A must fit in registers; shrink the tile");
-    return {make_routines<Isa, f32>(DType::f32), make_routines<Isa, f64>(DType::f64)};
-}
+/// `Pairs` multiplies pairs of i16. Bytes are widened to those, since the instructions that multiply pairs of
+/// bytes saturate.
+template <VectorUnit Isa, class Pairs>
+struct CompleteSet {
+    static constexpr Multiplier multipliers[] = {make_multiplier<Isa, f32>(Operands::f32),
+                                                 make_multiplier<Isa, f64>(Operands::f64),
+                                                 make_multiplier<Pairs, u32, i16>(Operands::i16)};
+    static constexpr Arithmetic arithmetic[] = {make_arithmetic<Isa, f32>(), make_arithmetic<Isa, f64>(),
+                                                make_arithmetic<Isa, i32>()};
+    static constexpr RoutineTable table = {multipliers, arithmetic};
+};
 
 } // namespace tilework::detail::cpu

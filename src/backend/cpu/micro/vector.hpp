@@ -8,17 +8,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "backend/cpu/micro/types.hpp"
 #include "backend/cpu/routines.hpp"
-#include "tilework/kernel/isa/numbers.hpp"
 
 namespace tilework::detail::cpu {
-
-using kernel::bf16;
-using kernel::f16;
-using kernel::f32;
-using kernel::f64;
-using kernel::is_same;
-using kernel::lesser;
 
 template <class T, int Lanes>
 struct VectorOf {
@@ -34,30 +27,6 @@ using Vector = typename VectorOf<T, lanes<Isa, T>>::Type;
 
 template <class T>
 inline constexpr int line_elements = cache_line_bytes / sizeof(T);
-
-/// Calls `visit` with a value of the type that `dtype` names.
-template <class Visit>
-TW_INLINE void with_type(DType dtype, Visit visit) {
-    if (dtype == DType::f64) {
-        visit(f64{});
-    } else if (dtype == DType::f32) {
-        visit(f32{});
-    } else if (dtype == DType::f16) {
-        visit(f16{});
-    } else {
-        visit(bf16{});
-    }
-}
-
-/// The same for the types whose products are summed in T.
-template <class T, class Visit>
-TW_INLINE void with_input_type(DType dtype, Visit visit) {
-    with_type(dtype, [&]<class Input>(Input input) {
-        if constexpr (is_same<Input, f64> == is_same<T, f64>) {
-            visit(input);
-        }
-    });
-}
 
 /// Calls `visit.operator()<count>()`, for a count from 1 to Most.
 template <int Most, class Visit>
@@ -90,17 +59,25 @@ TW_INLINE void prefetch_run(const T* base, std::int64_t offset) {
 
 template <class T, class Input>
 TW_INLINE T convert(Input x) {
-    if constexpr (is_same<T, Input>) {
-        return x;
+    if constexpr (is_same<T, u32> || is_same<T, i32>) {
+        return static_cast<T>(x);
     } else {
-        return kernel::to_f32(x);
+        return kernel::cast<T>(x);
     }
 }
 
 template <class Isa, class T>
 TW_INLINE Vector<Isa, T> broadcast(T x) {
-    // Subtracting zero keeps the sign of -0, so it compiles to nothing.
-    return x - Vector<Isa, T>{};
+    // No arithmetic, for x may be a word of narrower numbers.
+    return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
+        return Vector<Isa, T>{(static_cast<void>(Lane), x)...};
+    }(std::make_integer_sequence<int, lanes<Isa, T>>{});
+}
+
+/// The same bits as a vector of T.
+template <class Isa, class T, class V>
+TW_INLINE Vector<Isa, T> as(V vector) {
+    return reinterpret_cast<Vector<Isa, T>>(vector);
 }
 
 /// A vector's worth of adjacent elements at any alignment, converted to T.
@@ -111,6 +88,8 @@ TW_INLINE Vector<Isa, T> load(const Input* from) {
         __builtin_memcpy(&vector, from, sizeof(vector));
     } else if constexpr (is_same<T, f32> && requires { Isa::widen(from); }) {
         vector = Isa::widen(from);
+    } else if constexpr (sizeof(T) == 4 && requires { Isa::extend(from); }) {
+        vector = __builtin_convertvector(as<Isa, i32>(Isa::extend(from)), Vector<Isa, T>);
     } else {
         T values[lanes<Isa, T>];
         for (int lane = 0; lane < lanes<Isa, T>; ++lane) {
@@ -136,6 +115,15 @@ template <class T, class V>
 TW_INLINE void store(T* to, const V& vector) {
     __builtin_memcpy(to, &vector, sizeof(vector));
 }
+
+#ifdef __x86_64__
+/// Integer additions may be reordered, and GCC would then keep several steps' products alive and spill sums.
+template <class V>
+TW_INLINE V in_register(V vector) {
+    asm("" : "+v"(vector));
+    return vector;
+}
+#endif
 
 /// Adds the lanes pairwise, always in the same order.
 template <class T, int Lanes>

@@ -1,0 +1,64 @@
+// The variants of the CPU's GEMM, and the factors as each sees them.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "backend/cpu/routines.hpp"
+#include "ops/gemm_problem.hpp"
+
+namespace tilework::detail::cpu {
+
+/// Which micro-kernel runs. The two for thin shapes read B where it lies or, if it must be converted first, a
+/// piece at a time that stays in the first-level cache.
+enum class Method : std::uint8_t { packed, streamed, dot };
+
+struct Variant {
+    Method method = Method::packed;
+    /// Computes Dᵀ = Bᵀ × Aᵀ. In the loops, A and B are the factors after that exchange.
+    bool transposed = false;
+};
+
+struct Factors {
+    Factor a;
+    Factor b;
+};
+
+/// Those of one matrix of the batch.
+Factors factors(const GemmProblem& problem, std::int64_t batch);
+
+Factors oriented(const Factors& factors, Variant variant);
+
+/// What a call multiplies, as so many products of one shape.
+struct Workload {
+    /// Oriented.
+    Factors factors;
+    /// The outputs, which threads can share out.
+    std::int64_t matrices = 1;
+    /// The work for each of them, in products of the factors: 2 if gated, and a fraction for groups along K.
+    double products = 1;
+    /// It is a single product with one accumulator.
+    bool plain = true;
+
+    [[nodiscard]] std::int64_t m() const { return factors.a.matrix.rows; }
+    [[nodiscard]] std::int64_t n() const { return factors.b.matrix.columns; }
+    [[nodiscard]] std::int64_t k() const { return factors.a.matrix.columns; }
+};
+
+/// As if D were `matrices` matrices of `rows` rows.
+Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows, std::int64_t matrices);
+
+/// A plan serves any offsets, so it takes groups to be equal.
+Workload typical_workload(const GemmProblem& problem, Variant variant);
+
+/// Whether the multiplier's words hold the problem's factors exactly, and its sums have the right type.
+bool suits(const Multiplier& multiplier, const GemmProblem& problem, Variant variant);
+
+const MicroKernel& micro_kernel(const Multiplier& multiplier, Method method);
+
+bool has_contiguous_rows(const Matrix& matrix);
+
+/// Why the method cannot multiply the factors; empty if it can.
+std::string_view refusal(const Workload& workload, Method method);
+
+} // namespace tilework::detail::cpu
