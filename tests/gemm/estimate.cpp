@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "support/accuracy.hpp"
 #include "support/numbers.hpp"
@@ -15,6 +16,9 @@ constexpr double steepest_activation = 1.13;
 
 Estimate rounded_once(double value, double inherited, const Estimate& x, const Estimate& y) {
     const double step = std::max(x.epsilon, y.epsilon);
+    if (inherited == 0) {
+        return converted(value, step);
+    }
     return {value, inherited + step * (std::abs(value) + inherited), step};
 }
 
@@ -29,6 +33,12 @@ Estimate through(const char* function, const Estimate& x, double slope) {
 }
 
 } // namespace
+
+Estimate converted(double value, double epsilon) {
+    const bool is_held =
+        epsilon < std::numeric_limits<float>::epsilon() || static_cast<float>(value) == value;
+    return {value, is_held ? 0 : epsilon * std::abs(value), epsilon};
+}
 
 Estimate operator+(const Estimate& x, const Estimate& y) {
     return rounded_once(x.value + y.value, x.error + y.error, x, y);

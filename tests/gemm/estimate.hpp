@@ -10,9 +10,13 @@ struct Estimate {
 
     double value;
     double error = 0;
-    /// What each operation adds to the error, relative to its result; 0 where the arithmetic is exact.
+    /// What each operation adds to the error, relative to its result. Exact arguments whose sum or product
+    /// the type holds add nothing.
     double epsilon = 0;
 };
+
+/// An exact value, converted to the type whose `epsilon` is given.
+Estimate converted(double value, double epsilon);
 
 Estimate operator+(const Estimate& x, const Estimate& y);
 Estimate operator-(const Estimate& x, const Estimate& y);

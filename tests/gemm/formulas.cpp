@@ -20,6 +20,41 @@ Formula formula(const char* name, auto body) {
 
 } // namespace
 
+Formula formula_of(const Shorthands& shorthands) {
+    Formula result;
+    if (shorthands.beta != 0) {
+        result.operands.push_back(OperandKind::matrix);
+    }
+    if (shorthands.bias) {
+        result.operands.push_back(OperandKind::row);
+    }
+    result.reference = [shorthands](std::span<const Estimate> arguments) {
+        const Estimate c = shorthands.beta != 0 ? arguments[1] : 0;
+        const Estimate bias = shorthands.bias ? arguments.back() : 0;
+        return shorthands.alpha * arguments[0] + shorthands.beta * c + bias;
+    };
+    return result;
+}
+
+Estimate activate(Activation activation, const Estimate& x) {
+    switch (activation) {
+    case Activation::relu:
+        return relu(x);
+    case Activation::gelu:
+        return gelu(x);
+    case Activation::gelu_tanh:
+        return gelu_tanh(x);
+    case Activation::silu:
+        return silu(x);
+    case Activation::sigmoid:
+        return sigmoid(x);
+    case Activation::tanh:
+        return tanh(x);
+    default:
+        return x;
+    }
+}
+
 const std::vector<Formula>& formulas() {
     using enum OperandKind;
     static const std::vector<Formula> pool = {

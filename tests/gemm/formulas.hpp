@@ -22,6 +22,19 @@ struct Formula {
     std::function<Estimate(std::span<const Estimate>)> reference;
 };
 
+/// The options that stand for an epilogue. Gating and the pre-activation need them.
+struct Shorthands {
+    double alpha = 1;
+    double beta = 0;
+    bool bias = false;
+    Activation activation = Activation::none;
+};
+
+/// The activation's argument. Its operands are c and the bias, where they count, and it has no expression.
+Formula formula_of(const Shorthands& shorthands);
+
+Estimate activate(Activation activation, const Estimate& x);
+
 /// Between them they use every function. Those up to "every_kind" are exact on small integers.
 const std::vector<Formula>& formulas();
 

@@ -4,8 +4,7 @@
 #include <future>
 #include <set>
 
-#include "gemm/device_test.hpp"
-#include "gemm/product.hpp"
+#include "gemm/cases.hpp"
 
 namespace tilework::test {
 namespace {
@@ -74,25 +73,22 @@ std::vector<std::string> kernels_to_try(const Product& product, std::size_t layo
 
 /// Exact results are the same bits, so once one kernel has matched the reference, the rest are held to it.
 void expect_exact(const Product& product, const std::vector<std::string>& kernels) {
-    EXPECT_TRUE(
-        uses_best_instruction(product.plan(), product.d().tensor().device(), product.a().tensor().dtype()));
+    EXPECT_TRUE(uses_best_instruction(product.plan(), product.d().tensor().device(), product.factors()));
     ASSERT_FALSE(kernels.empty());
     prepare(product, kernels);
-    GuardedMatrix::Image verified;
+    std::vector<GuardedMatrix::Image> verified;
     for (const std::string& kernel : kernels) {
         SCOPED_TRACE(kernel);
         const Plan plan = product.plan({.kernel = kernel});
         ASSERT_EQ(plan.kernel(), kernel);
-        product.d().reset();
-        plan.run();
-        GuardedMatrix::Image image = product.d().download();
-        if (image == verified) {
+        std::vector<GuardedMatrix::Image> images = product.outputs_of(plan);
+        if (images == verified) {
             continue;
         }
         const testing::AssertionResult right = product.is_right();
         EXPECT_TRUE(right);
         if (right) {
-            verified = std::move(image);
+            verified = std::move(images);
         }
     }
     EXPECT_TRUE(product.a().is_untouched());
@@ -114,8 +110,7 @@ TEST_P(EveryKernel, IsExactOnDeepAndOnLargeProducts) {
     };
     if (on_emulator()) {
         run(device(), 139, 75, 523);
-        // With four multiprocessors, a small product has many tiles for each.
-        run(parse_device(GetParam().device + ":4"), 459, 552, 70);
+        run(small_device(), 459, 552, 70);
     } else {
         run(device(), 203, 301, 4133);
         run(device(), 3001, 2904, 200);
@@ -126,8 +121,8 @@ TW_ON_EVERY_DEVICE(EveryKernel, sweeps());
 
 using EveryF32AndF64Kernel = DeviceTest<Sweep>;
 
-TEST_P(EveryF32AndF64Kernel, IsExactOrTheTypeIsRefused) {
-    for (const DType input : {DType::f32, DType::f64}) {
+TEST_P(EveryF32AndF64Kernel, IsExact) {
+    for (const DType input : on_emulator() ? std::vector{DType::f32} : std::vector{DType::f32, DType::f64}) {
         const Product product(device(), {.m = 203,
                                          .n = 301,
                                          .k = on_emulator() ? 133 : 1133,
@@ -135,16 +130,59 @@ TEST_P(EveryF32AndF64Kernel, IsExactOrTheTypeIsRefused) {
                                          .a = variant().recipe.a,
                                          .b = variant().recipe.b,
                                          .formula = "every_kind"});
-        if (on_cpu() || input == DType::f32) {
-            expect_exact(product, kernels_to_try(product, variant().index));
-        } else {
-            EXPECT_THROW(product.plan().run(), Unsupported);
-            EXPECT_TRUE(product.d().is_untouched());
-        }
+        expect_exact(product, kernels_to_try(product, variant().index));
     }
 }
 
 TW_ON_EVERY_DEVICE(EveryF32AndF64Kernel, sweeps());
+
+/// Most take a large GPU several waves. The deep ones bring in split-K.
+std::vector<Case> kinds() {
+    using enum DType;
+    const auto large = [](const Recipe& recipe) { return with_shape(2900, 2096, 400, recipe); };
+    const Recipe in_blocks{.input = e4m3, .b = by_columns, .scale_a = per_block(128), .scale_b = per_square};
+    const Shorthands bias_relu{.bias = true, .activation = Activation::relu};
+    return {
+        {"tf32x3", large({.input = f32, .b = by_columns, .precision = Precision::tf32x3})},
+        {"u8_i8_deep", with_shape(203, 301, 4133, {.input = u8, .weights = i8, .output = i32})},
+        {"e4m3_to_e4m3", large({.input = e4m3,
+                                .output = e4m3,
+                                .b = by_columns,
+                                .scale_a = by_vector,
+                                .scale_b = by_vector,
+                                .sinks = {.amax = true}})},
+        {"e4m3_in_blocks", large(in_blocks)},
+        {"i4_weights_deep",
+         with_shape(19, 1500, 4160,
+                    {.input = bf16, .weights = i4, .b = by_columns, .scale_b = per_block(128, bf16)})},
+        {"gated", large({.input = bf16, .b = by_columns, .shorthands = bias_relu, .gated = true})},
+        {"batch_with_every_sink",
+         with_shape(
+             300, 520, 72,
+             {.shorthands = bias_relu,
+              .sinks = {.preactivation = Placement{}, .amax = true, .row_sums = true, .column_sums = true},
+              .a_batch = {23},
+              .b_batch = {23}})},
+        {"groups_along_m",
+         large({.input = bf16, .b = by_columns, .groups = {Groups::Axis::m, {700, 700, 701, 1531, 2811}}})},
+        {"groups_along_k",
+         with_shape(
+             1100, 1304, 900,
+             {.input = bf16, .a = by_columns, .groups = {Groups::Axis::k, {333, 333, 334, 871}, true}})},
+    };
+}
+
+using EveryKernelOfAKind = DeviceTest<Case>;
+
+// The lesser instructions are among them. An emulator would take minutes to compile so many.
+TEST_P(EveryKernelOfAKind, IsExact) {
+    const Product product(device(), variant().recipe);
+    expect_exact(product, kernels_to_try(product, 0));
+}
+
+TW_ON_DEVICES(cpu, EveryKernelOfAKind, on_device("cpu", kinds()));
+TW_ON_DEVICES(cuda, EveryKernelOfAKind, on_device("cuda:0", kinds()));
+TW_ON_DEVICES(hip, EveryKernelOfAKind, on_device("hip:0", kinds()));
 
 std::vector<OnDevice<Plain>> every_emulator() {
     std::vector<OnDevice<Plain>> parameters;

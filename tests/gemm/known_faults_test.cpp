@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <cstring>
 #include <future>
 #include <memory>
 
@@ -12,15 +13,15 @@
 namespace tilework::test {
 namespace {
 
-/// f16 rows so far apart that offsets pass 2³¹ and 2³², in elements and in bytes.
+/// Rows so far apart that offsets pass 2³¹ and 2³², in elements and in bytes.
 class FarRows {
 public:
     static constexpr std::int64_t rows = 5;
     static constexpr std::int64_t columns = 16;
     static constexpr std::int64_t pitch = (std::int64_t{1} << 30) + 16;
 
-    explicit FarRows(Device device) : device_(device) {
-        constexpr std::size_t bytes = ((rows - 1) * pitch + 1024) * sizeof(std::uint16_t);
+    FarRows(Device device, DType type) : device_(device), type_(type), size_(size_in_bytes(type)) {
+        const std::size_t bytes = ((rows - 1) * pitch + 1024) * size_;
         if (device.kind != DeviceKind::cpu && device.kind != DeviceKind::emu) {
             buffer_ = Buffer(device, bytes);
             return;
@@ -30,41 +31,43 @@ public:
         if (pages == MAP_FAILED) {
             throw std::bad_alloc();
         }
-        pages_.reset(static_cast<std::uint16_t*>(pages), [](void* start) { munmap(start, bytes); });
+        pages_.reset(static_cast<char*>(pages), [bytes](void* start) { munmap(start, bytes); });
     }
 
     /// Fills the matrix that starts `start` elements into the memory.
     [[nodiscard]] Tensor fill(std::int64_t start, const Fill& value) const {
         for (std::int64_t row = 0; row < rows; ++row) {
             for (std::int64_t column = 0; column < columns; ++column) {
-                const auto bits = static_cast<std::uint16_t>(encode(DType::f16, value(row, column)));
+                const std::uint64_t bits = encode(type_, value(row, column));
                 const std::int64_t index = start + row * pitch + column;
                 if (pages_) {
-                    pages_.get()[index] = bits;
+                    std::memcpy(pages_.get() + index * size_, &bits, size_);
                 } else {
-                    buffer_.upload(&bits, sizeof bits, index * sizeof bits);
+                    buffer_.upload(&bits, size_, index * size_);
                 }
             }
         }
-        const auto* data = pages_ ? pages_.get() : static_cast<std::uint16_t*>(buffer_.data());
-        return {data + start, DType::f16, {rows, columns}, {pitch, 1}, device_};
+        const auto* data = pages_ ? pages_.get() : static_cast<char*>(buffer_.data());
+        return {data + start * size_, type_, {rows, columns}, {pitch, 1}, device_};
     }
 
     [[nodiscard]] double at(std::int64_t start, std::int64_t row, std::int64_t column) const {
         const std::int64_t index = start + row * pitch + column;
-        std::uint16_t bits = 0;
+        std::uint64_t bits = 0;
         if (pages_) {
-            bits = pages_.get()[index];
+            std::memcpy(&bits, pages_.get() + index * size_, size_);
         } else {
-            buffer_.download(&bits, sizeof bits, index * sizeof bits);
+            buffer_.download(&bits, size_, index * size_);
         }
-        return decode(DType::f16, bits);
+        return decode(type_, bits);
     }
 
 private:
     Device device_;
+    DType type_;
+    std::size_t size_;
     Buffer buffer_;
-    std::shared_ptr<std::uint16_t> pages_;
+    std::shared_ptr<char> pages_;
 };
 
 double row_number(std::int64_t row, std::int64_t /*column*/) {
@@ -80,7 +83,7 @@ TEST_P(KnownFaults, APoisonedOutputIsWritten) {
 }
 
 TEST_P(KnownFaults, OffsetsPassThirtyTwoBits) {
-    const FarRows memory(device());
+    const FarRows memory(device(), DType::f16);
     const GuardedMatrix square(device(), DType::f16, 16, 16, all(1));
     const GuardedMatrix d(device(), DType::f16, 5, 16);
     gemm(memory.fill(0, all(1)), square.tensor(), d.tensor());
@@ -98,6 +101,14 @@ TEST_P(KnownFaults, OffsetsPassThirtyTwoBits) {
             }
         }
     }
+}
+
+TEST_P(KnownFaults, OffsetsOfBytesPassThirtyTwoBits) {
+    const FarRows memory(device(), DType::i8);
+    const GuardedMatrix b(device(), DType::i8, 16, 16, all(1));
+    const GuardedMatrix d(device(), DType::i32, 5, 16);
+    gemm(memory.fill(0, all(1)), b.tensor(), d.tensor());
+    EXPECT_TRUE(d.holds(all(16)));
 }
 
 TEST_P(KnownFaults, TheLastElementOfKCounts) {
@@ -122,6 +133,74 @@ TEST_P(KnownFaults, ZeroBetaDoesNotReadC) {
             EXPECT_TRUE(d.holds(all(size)));
         }
     }
+}
+
+TEST_P(KnownFaults, ZeroBetaDoesNotReadCInFp8) {
+    const GuardedMatrix ones(device(), DType::e4m3, 64, 64, all(1));
+    const GuardedMatrix c(device(), DType::bf16, 64, 64, all(not_a_number));
+    const GuardedMatrix d(device(), DType::bf16, 64, 64);
+    checked_gemm(ones, ones, d, {.beta = 0, .c = c.tensor()});
+    EXPECT_TRUE(d.holds(all(64)));
+    if (on_real_gpu()) {
+        return;
+    }
+
+    // Here even a read whose value is dropped would fault.
+    constexpr std::size_t bytes = 64 * 64 * sizeof(std::uint16_t);
+    void* unreadable = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ASSERT_NE(unreadable, MAP_FAILED);
+    d.reset();
+    checked_gemm(ones, ones, d, {.beta = 0, .c = Tensor(unreadable, DType::bf16, {64, 64}, device())});
+    EXPECT_TRUE(d.holds(all(64)));
+    munmap(unreadable, bytes);
+}
+
+TEST_P(KnownFaults, Fp8PlusAMatrixIsOneLaunch) {
+    const Product product(device(), {.m = 160,
+                                     .n = 144,
+                                     .k = 128,
+                                     .input = own_e4m3(device()),
+                                     .output = DType::bf16,
+                                     .operand_type = DType::bf16,
+                                     .b = by_columns,
+                                     .shorthands = Shorthands{.beta = 1},
+                                     .scale_a = per_tensor,
+                                     .scale_b = per_tensor});
+    EXPECT_TRUE(product.runs_right());
+    if (!on_cpu()) {
+        EXPECT_EQ(product.plan().compile().size(), 1U) << to_string(product.plan());
+    }
+}
+
+TEST_P(KnownFaults, TheOutputsScaleIsApplied) {
+    const GuardedMatrix ones(device(), DType::e4m3, 16, 16, all(1));
+    const GuardedMatrix d(device(), DType::e4m3, 16, 16);
+    checked_gemm(ones, ones, d, {.scale_d = 0.5});
+    EXPECT_TRUE(d.holds(all(8)));
+}
+
+TEST_P(KnownFaults, PairsOfByteProductsDoNotSaturate) {
+    const GuardedMatrix a(device(), DType::u8, 1, 2, all(255));
+    const GuardedMatrix b(device(), DType::i8, 2, 1, all(127));
+    const GuardedMatrix d(device(), DType::i32, 1, 1);
+    checked_gemm(a, b, d);
+    EXPECT_TRUE(d.holds(all(64770)));
+}
+
+TEST_P(KnownFaults, AnEmptyGroupIsWrittenAndNoGroupReadsItsNeighbour) {
+    const auto expect_sums = [&](int first, double last_value) {
+        const auto value = [&](std::int64_t inner) { return inner < first ? 1 : last_value; };
+        const GuardedMatrix a(device(), DType::bf16, 16, 32, [&](auto, auto inner) { return value(inner); });
+        const GuardedMatrix b(device(), DType::bf16, 32, 16, [&](auto inner, auto) { return value(inner); });
+        const GuardedMatrix offsets(device(), DType::i32, 1, 3,
+                                    [&](auto, auto group) { return group < 2 ? first : 32; });
+        const GuardedMatrix d(device(), DType::bf16, 16, 16, nullptr, {}, {3});
+        grouped_gemm(a.tensor(), b.tensor(), offsets.vector(), d.tensor());
+        const std::array<double, 3> sums = {static_cast<double>(first), 0, (32 - first) * last_value};
+        EXPECT_TRUE(d.holds([&](auto row, auto) { return sums[row / 16]; }));
+    };
+    expect_sums(16, 1);
+    expect_sums(17, not_a_number);
 }
 
 TEST_P(KnownFaults, AnEmptyKStillRunsTheEpilogue) {
@@ -196,49 +275,6 @@ TEST_P(KnownFaults, InfinitiesAndNanStayInTheirOwnRowAndColumn) {
         checked_gemm(a, b, d);
         EXPECT_TRUE(
             d.holds([&](auto row, auto column) { return 19 * a_value(row, 0) * b_value(0, column); }));
-    }
-}
-
-TEST_P(KnownFaults, TwoStreamsShareNoScratch) {
-    // CUDA's and HIP's handle for the calling thread's own stream.
-    auto* const per_thread_stream = reinterpret_cast<Stream>(2);
-    const int rounds = on_real_gpu() ? 40 : 1;
-    const int products_per_round = on_real_gpu() ? 50 : 2;
-    const GuardedMatrix b(device(), DType::f16, 4096, 200, all(1));
-    const auto work = [&](double value) {
-        const GuardedMatrix a(device(), DType::f16, 200, 4096, all(value));
-        const GuardedMatrix d(device(), DType::f16, 200, 200);
-        const Plan plan = plan_with_scratch(a.tensor(), b.tensor(), d.tensor());
-        for (int round = 0; round < rounds; ++round) {
-            d.reset(per_thread_stream);
-            for (int product = 0; product < products_per_round; ++product) {
-                plan.run(per_thread_stream);
-            }
-            synchronize(device(), per_thread_stream);
-            ASSERT_TRUE(d.holds(all(4096 * value)));
-        }
-    };
-    std::future<void> other = std::async(std::launch::async, work, -1);
-    work(1);
-    other.get();
-}
-
-TEST_P(KnownFaults, ReplayedGraphsEqualEagerCalls) {
-    const Product product(device(),
-                          {.m = 64, .n = 256, .k = 5120, .input = DType::bf16, .data = Data::reals});
-    const Plan plan = plan_with_scratch(product.a().tensor(), product.b().tensor(), product.d().tensor());
-    plan.run();
-    ASSERT_TRUE(product.is_right());
-    const GuardedMatrix::Image eager = product.d().download();
-
-    const auto work = [&](Stream stream) { plan.run(stream); };
-    const std::array graphs = {record(device(), work), record(device(), work)};
-    for (int round = 0; round < (on_emulator() ? 1 : 4); ++round) {
-        for (const Replay& replay : graphs) {
-            product.d().reset();
-            replay();
-            ASSERT_TRUE(product.d().download() == eager) << "replay " << round << " of " << plan.kernel();
-        }
     }
 }
 

@@ -38,14 +38,9 @@ TEST_P(Plans, PlanningAndPreparingWriteNothing) {
 TEST_P(Plans, TheSamePlanGivesTheSameBits) {
     const Product product(device(), deep_recipe());
     for (const Plan& plan : {product.plan(), scratch_plan(product)}) {
-        plan.run();
+        const std::vector<GuardedMatrix::Image> first = product.outputs_of(plan);
         ASSERT_TRUE(product.is_right());
-        const GuardedMatrix::Image first = product.d().download();
-        for (int round = 0; round < (on_emulator() ? 2 : 20); ++round) {
-            product.d().reset();
-            plan.run();
-            ASSERT_TRUE(product.d().download() == first) << "run " << round << " of " << plan.kernel();
-        }
+        EXPECT_TRUE(product.repeats(plan, first));
     }
 }
 
@@ -102,6 +97,24 @@ TEST_P(Plans, HostTensorsTravelToTheNamedDeviceAndBack) {
                             .formula = "every_kind"};
         EXPECT_TRUE(Product(Device{}, recipe).runs_right({.device = device()}));
     }
+}
+
+TEST_P(Plans, ScalesOffsetsAndFurtherOutputsTravelToo) {
+    const Recipe batch{.m = 70,
+                       .n = 40,
+                       .k = 70,
+                       .weights = DType::i4,
+                       .b = {.batch_step = -1},
+                       .shorthands = Shorthands{.bias = true},
+                       .scale_b = per_block(32),
+                       .sinks = {.preactivation = by_columns, .amax = true, .row_sums = true},
+                       .b_batch = {3}};
+    const Recipe grouped{.m = 70, .n = 40, .k = 24, .groups = {Groups::Axis::m, {9, 9, 61}}};
+    if (on_emulator()) {
+        GTEST_SKIP() << "the emulator works in host memory";
+    }
+    EXPECT_TRUE(Product(Device{}, batch).runs_right({.device = device()}));
+    EXPECT_TRUE(Product(Device{}, grouped).runs_right({.device = device()}));
 }
 
 TEST_P(Plans, AHostOutputMayBeAnOperandOnTheNamedDevice) {

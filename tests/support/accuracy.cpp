@@ -108,10 +108,9 @@ const Accuracy& accuracy_of(const std::string& name) {
 }
 
 std::vector<double> sample_arguments(DType dtype, int count) {
-    const double largest = decode(dtype, encode(dtype, infinity) - 1);
     std::vector<double> arguments;
     for (const double x :
-         {0.0, spacing(dtype, 0), smallest_normal(dtype), 1.0, largest, infinity, not_a_number}) {
+         {0.0, spacing(dtype, 0), smallest_normal(dtype), 1.0, largest(dtype), infinity, not_a_number}) {
         arguments.insert(arguments.end(), {x, -x});
     }
     std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat.

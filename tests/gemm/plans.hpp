@@ -1,0 +1,36 @@
+// What a plan should say on each device, and the other kernels that it offers.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "tilework/tilework.hpp"
+
+namespace tilework::test {
+
+/// What decides the instruction.
+struct Factors {
+    DType a;
+    DType b;
+    Precision precision = Precision::f32;
+    bool block_scaled = false;
+};
+
+/// Whether the plan multiplies with the device's best instruction, and says so if it widens a type.
+testing::AssertionResult uses_best_instruction(const Plan& plan, Device device, const Factors& factors);
+
+/// Whether the device has an instruction for TF32.
+bool has_tf32(Device device);
+
+/// The device's own flavour of e4m3, or the OCP one if it has none.
+DType own_e4m3(Device device);
+
+/// The name of every kernel that could run the plan's call, cheapest first.
+std::vector<std::string> applicable_kernels(const Plan& chosen);
+
+/// The cheapest plan that needs scratch memory, as split-K does; failing that, the cheapest of all.
+Plan plan_with_scratch(const Tensor& a, const Tensor& b, const Tensor& d, GemmOptions options = {});
+
+} // namespace tilework::test
