@@ -6,11 +6,11 @@
 namespace tilework::detail::jit {
 namespace {
 
-std::string value_of(const Step& step) {
+std::string value_of(const Step& step, bool gated) {
     const OperationInfo& operation = info(step.operation);
     switch (step.operation) {
     case Operation::accumulator:
-        return "acc";
+        return gated && step.inputs[0] == 1 ? "gate" : "acc";
     case Operation::operand:
         return text("operand", step.inputs[0]);
     case Operation::constant:
@@ -23,17 +23,26 @@ std::string value_of(const Step& step) {
 
 } // namespace
 
-std::string function_source(const Program& program) {
-    std::string source = text("struct Function {\n    Array<f32, ", program.constants.size(),
-                              "> constants;\n\n    TW_DEVICE f32 operator()(f32 acc");
+std::string function_source(const Program& program, bool gated) {
+    std::string source =
+        text("struct Function {\n    using Real = ", name(program.real), ";\n    Array<Real, ",
+             program.constants.size(), "> constants;\n\n    TW_DEVICE auto operator()(Real acc",
+             gated ? ", Real gate" : "");
     for (std::size_t i = 0; i < program.operands.size(); ++i) {
-        source += text(", f32 operand", i);
+        source += text(", Real operand", i);
     }
     source += ") const {\n";
     for (std::size_t i = 0; i < program.steps.size(); ++i) {
-        source += text("        const f32 x", i, " = ", value_of(program.steps[i]), ";\n");
+        source += text("        const Real x", i, " = ", value_of(program.steps[i], gated), ";\n");
     }
-    return source + text("        return x", program.steps.size() - 1, ";\n    }\n};\n");
+    std::string result = text("x", program.steps.size() - 1);
+    for (const Sink& sink : program.sinks) {
+        result += text(", x", sink.step);
+    }
+    if (!program.sinks.empty()) {
+        result = text("Array<Real, ", program.sinks.size() + 1, ">{{", result, "}}");
+    }
+    return source + text("        return ", result, ";\n    }\n};\n");
 }
 
 std::string operands_source(const Program& program, const std::vector<bool>& staged) {

@@ -9,8 +9,10 @@
 namespace tilework::detail::jit {
 
 /// Defines `struct Function`, whose call takes the accumulator and each operand. Its data are the program's
-/// constants as f32, so new numbers need no new kernel. It is built from names of ours alone.
-std::string function_source(const Program& program);
+/// constants, so new numbers need no new kernel. It is built from names of ours alone. If the program has
+/// sinks, the call returns an Array of the result and their values. Unless it is `gated`, one accumulator
+/// stands for both.
+std::string function_source(const Program& program, bool gated);
 
 /// The template arguments of Epilogue that say how it reads the operands, each after a comma.
 std::string operands_source(const Program& program, const std::vector<bool>& staged);

@@ -57,24 +57,24 @@ const std::vector<Violation> of_barriers = {
 
 const std::vector<Violation> of_tma = {
     with_barrier("ReadBeforeTheLoadLands", "no wait has finished it", R"(
-        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared, in_map, 0, 0, barrier); } // here
+        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared, in_map, 0, 0, 0, barrier); } // here
         synchronize_block();
         if (!faulty) wait(barrier, 0);
         load_shared<f32>(shared);)"),
     with_barrier("ExpectingTooManyBytes", "deadlock", R"(
-        if (thread == 0) { arrive_expecting(barrier, 1024 + 16 * faulty); tma_load(shared, in_map, 0, 0, barrier); }
+        if (thread == 0) { arrive_expecting(barrier, 1024 + 16 * faulty); tma_load(shared, in_map, 0, 0, 0, barrier); }
         wait(barrier, 0); // here)"),
     with_barrier("ExitBeforeTheLoadLands", "exits with a TMA load outstanding", R"(
-        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared, in_map, 0, 0, barrier); } // here
+        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared, in_map, 0, 0, 0, barrier); } // here
         if (!faulty) wait(barrier, 0);)"),
     with_barrier("MisalignedBox", "must start on a multiple of 128", R"(
-        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared + 64 * faulty, in_map, 0, 0, barrier); } // here
+        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared + 64 * faulty, in_map, 0, 0, 0, barrier); } // here
         wait(barrier, 0);)"),
     with_barrier("MulticastOverANeighboursRead", "no barrier orders them", R"(
         if (thread == 0) arrive_expecting(barrier, 1024);
         if (faulty && rank == 1) load_shared<f32>(shared); // here
         synchronize_cluster();
-        if (thread == 0 && rank == 0) tma_multicast(shared, in_map, 0, 0, barrier, 0b11);
+        if (thread == 0 && rank == 0) tma_multicast(shared, in_map, 0, 0, 0, barrier, 0b11);
         wait(barrier, 0);)",
                  2),
     {"FenceAfterTheBarrier", "sm_90a", "no proxy fence", R"(
@@ -99,18 +99,18 @@ const std::vector<Violation> of_tma = {
 const std::vector<Violation> of_wgmma = {
     with_warpgroup("NoFence", "no wgmma_fence", R"(
         if (!faulty) wgmma_fence();
-        wgmma<f16, 16, false, false>(d, operand, operand, false); // here
+        wgmma<f16, f16, 16, false, false>(d, operand, operand, false); // here
         wgmma_commit();
         wgmma_wait<0>();)"),
     with_warpgroup("WriteToTheAccumulatorInFlight", "while wgmma still had them", R"(
         wgmma_fence();
-        wgmma<f16, 16, false, false>(d, operand, operand, false);
+        wgmma<f16, f16, 16, false, false>(d, operand, operand, false);
         wgmma_commit();
         if (faulty) d[3] = 0;
         wgmma_wait<0>(); // here)"),
     with_warpgroup("WriteToAnOperandInFlight", "no wait has finished it", R"(
         wgmma_fence();
-        wgmma<f16, 16, false, false>(d, operand, operand, false); // here
+        wgmma<f16, f16, 16, false, false>(d, operand, operand, false); // here
         wgmma_commit();
         if (!faulty) wgmma_wait<0>();
         synchronize_block();
@@ -121,7 +121,7 @@ const std::vector<Violation> of_wgmma = {
         if (!faulty) fence_for_async_proxy();
         synchronize_block();
         wgmma_fence();
-        wgmma<f16, 16, false, false>(d, operand, operand, false);
+        wgmma<f16, f16, 16, false, false>(d, operand, operand, false);
         wgmma_commit();
         wgmma_wait<0>();)"),
 };
@@ -134,7 +134,7 @@ INSTANTIATE_TEST_SUITE_P(Wgmma, EmulatorCheck, testing::ValuesIn(of_wgmma), by_n
 
 TEST(EmulatedTma, SwizzlesTheBoxAndFillsWhatIsOutsideWithZeros) {
     TinyKernel tiny("sm_90a", with_barrier("", "", R"(
-        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared, in_map, 0, 2, barrier); }
+        if (thread == 0) { arrive_expecting(barrier, 1024); tma_load(shared, in_map, 0, 2, 0, barrier); }
         wait(barrier, 0);
         for (int row = 0; row < 8 && thread < 30; ++row) {
             store_global(out + 32 * row + thread, load_shared<f32>(shared + 128 * row + 4 * thread));
@@ -169,7 +169,7 @@ TEST(EmulatedWgmma, GivesItsResultsOnlyAtTheWait) {
         fence_for_async_proxy();
         synchronize_block();
         wgmma_fence();
-        wgmma<f16, 16, false, false>(d, operand, operand, false);
+        wgmma<f16, f16, 16, false, false>(d, operand, operand, false);
         wgmma_commit();
         wgmma_wait<1>();
         if (thread == 0) store_global(out, d[0]);

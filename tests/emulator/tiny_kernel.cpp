@@ -27,7 +27,7 @@ TinyKernel::TinyKernel(const std::string& target, const std::string& body)
 }
 
 emulator::Counts TinyKernel::run(bool faulty) {
-    const Tensor input(in.data(), DType::f32, {rows, columns}, {pitch, 1}, {});
+    const Tensor input(in.data(), DType::f32, {1, rows, columns}, {0, pitch, 1}, {});
     const auto output = [&](int width) {
         return Tensor(out.data(), DType::f32, {1, rows, width}, {0, pitch, 1}, {});
     };
@@ -35,7 +35,7 @@ emulator::Counts TinyKernel::run(bool faulty) {
                            .threads = threads,
                            .cluster_blocks = cluster_blocks,
                            .shared_memory_bytes = 4096,
-                           .arguments = {in.data(), out.data(), emulator::tensor_map(input, {rows, pitch}),
+                           .arguments = {in.data(), out.data(), emulator::tensor_map(input, {1, rows, pitch}),
                                          emulator::tensor_map(output(columns), {1, rows, pitch}),
                                          emulator::tensor_map(output(28), {1, rows, pitch}), faulty},
                            .inputs = {input},

@@ -141,7 +141,7 @@ TEST_F(Compilation, ASerialisedWgmmaIsCaught) {
             f32 sum[8] = {};
             for (int step = 0; step < steps; ++step) {
                 wgmma_fence();
-                wgmma<bf16, 16, false, false>(sum, a, b, true);
+                wgmma<bf16, bf16, 16, false, false>(sum, a, b, true);
                 wgmma_commit();
                 wgmma_wait<1>();
                 sum[0] *= out[step];

@@ -10,6 +10,25 @@ struct Negate {
     TW_DEVICE f32 operator()(f32 acc) const { return -acc; }
 };
 
+struct ScaleEachBlock {
+    static constexpr int depth = 64;
+    const f32* scales;
+    int count;
+
+    template <Layout part>
+    [[nodiscard]] TW_DEVICE f32 fetch(Coordinate /*corner*/, int k) const {
+        return k / depth < count ? load_global(scales + k / depth) : 0;
+    }
+
+    template <Layout part>
+    static TW_DEVICE void add(f32* sum, const Tile<f32, part>& product, f32 scale) {
+        TW_UNROLL
+        for (int i = 0; i < product.size; ++i) {
+            sum[i] += scale * product.values[i];
+        }
+    }
+};
+
 class LargestSink {
 public:
     struct Arguments {
@@ -21,7 +40,7 @@ public:
     TW_DEVICE LargestSink(const Arguments& arguments, SharedAddress /*shared*/) : arguments_(arguments) {}
 
     template <Layout layout>
-    TW_DEVICE void tile(const Tile<f32, layout>& values, Coordinate origin, int /*split*/) {
+    TW_DEVICE void tile(const Tile<f32, layout>& values, Coordinate origin, const Work& /*work*/) {
         TW_UNROLL
         for (int i = 0; i < values.size; ++i) {
             const Coordinate place = origin + values.coordinate(i);
@@ -50,15 +69,9 @@ extern "C" TW_KERNEL(Loop::threads) largest_scaled_product(TW_ARGUMENT Loop::Arg
         const Negate negate;
         const Finish::Views no_operands{};
         Finish finish(negate, no_operands, output, loop.warp());
-        const auto add_scaled = [&](Loop::Accumulator& sum, const Loop::Accumulator& product, int k) {
-            const f32 scale = load_global(scales + k);
-            TW_UNROLL
-            for (int i = 0; i < Loop::Accumulator::size; ++i) {
-                sum.values[i] += scale * product.values[i];
-            }
-        };
-        loop.for_each_work(order,
-                           [&](const Work& work) { finish.tile(loop.multiply(work, add_scaled), work); });
+        loop.for_each_work(order, [&](const Work& work) {
+            finish.tile(loop.multiply(work, ScaleEachBlock{scales, work.k_end}), work);
+        });
         finish.end();
     });
 }

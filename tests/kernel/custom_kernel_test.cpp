@@ -21,8 +21,9 @@ constexpr Device device{DeviceKind::cuda, 0};
 constexpr kernel::HopperShape shape{.rows = 64, .columns = 96, .warpgroups = 1, .teams = 2};
 constexpr int m = 150;
 constexpr int n = 200;
+constexpr int block_depth = 64;
 constexpr int k_blocks = 5;
-constexpr int k = k_blocks * kernel::block_depth;
+constexpr int k = k_blocks * block_depth;
 
 gpu::Source source() {
     std::ifstream file(CUSTOM_KERNEL);
@@ -55,7 +56,7 @@ float expected_largest(const std::vector<float>& scales) {
     for (int index = 0; index < m * n; ++index) {
         float sum = 0;
         for (int i = 0; i < k; ++i) {
-            sum += scales.at(i / kernel::block_depth) * element(index / n, i) * element(index % n, i);
+            sum += scales.at(i / block_depth) * element(index / n, i) * element(index % n, i);
         }
         largest = std::max(largest, -sum);
     }
@@ -85,9 +86,10 @@ TEST_F(CustomKernel, ScalesEachBlockOfKAndKeepsStateAcrossTiles) {
     const gpu::Runtime& runtime = gpu::cuda_runtime();
     const std::shared_ptr<void> scope = runtime.enter(device.index);
     const kernel::HopperArguments operands{
-        .a = gpu::tma_operand(runtime, {a.data(), DType::f16, m, k, k, 1}, kernel::Major::k, shape.rows, 1),
-        .b =
-            gpu::tma_operand(runtime, {b.data(), DType::f16, n, k, k, 1}, kernel::Major::k, shape.columns, 1),
+        .a = gpu::tma_operand(runtime, {a.data(), DType::f16, m, k, k, 1},
+                              {kernel::Major::k, shape.rows, 1, block_depth}),
+        .b = gpu::tma_operand(runtime, {b.data(), DType::f16, n, k, k, 1},
+                              {kernel::Major::k, shape.columns, 1, block_depth}),
         .cluster = {1, 1},
         .stages = 2};
     const kernel::TileOrder order({shape.rows, shape.columns}, {3, 3}, 2, k_blocks, 1);

@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "backend/gpu/mainloop.hpp"
-#include "tilework/kernel/schedule/tile_order.hpp"
+#include "tilework/kernel/schedule/stream_order.hpp"
 
 namespace tilework::kernel {
 namespace {
@@ -36,9 +36,9 @@ void expect_each_block_once(Coordinate tiles, int band, int k_blocks, int splits
     for (int index = 0; index < order.size(); ++index) {
         const Work work = order.at(index);
         std::pair<int, int>& expected = next[{work.origin.row, work.origin.column}];
-        ASSERT_EQ(std::pair(work.split, work.k_begin), expected);
+        ASSERT_EQ(std::pair(work.layer, work.k_begin), expected);
         ASSERT_GE(work.k_end - work.k_begin, k_blocks / splits);
-        expected = {work.split + 1, work.k_end};
+        expected = {work.layer + 1, work.k_end};
     }
     ASSERT_EQ(next.size(), tiles.row * tiles.column);
     for (int tile = 0; tile < tiles.row * tiles.column; ++tile) {
@@ -67,6 +67,44 @@ TEST(TileOrders, KeepAWaveInASmallSquare) {
             columns.insert(order.at(index).origin.column);
         }
         EXPECT_EQ(rows.size() + columns.size(), 16);
+    }
+}
+
+void expect_an_even_stream(int tiles, int k_blocks, int workers) {
+    const StreamOrder order(TileOrder({1, 1}, {1, tiles}, 1, k_blocks, 1), k_blocks, workers, nullptr);
+    // For each shared tile, its next block of K and its next slot. A slot is one element here.
+    std::map<int, std::pair<int, i64>> next;
+    for (int tile = 0; tile < order.shared_tiles(); ++tile) {
+        next[tile] = {0, order.first_slot(tile)};
+    }
+    std::set<i64> slots;
+    for (int worker = 0; worker < workers; ++worker) {
+        ASSERT_LE(order.start_of(worker + 1) - order.start_of(worker),
+                  divide_up(order.shared_tiles() * k_blocks, workers));
+        for (int block = order.start_of(worker); block < order.start_of(worker + 1);) {
+            const Work work = order.part(worker, block);
+            const i64 slot = work.parked + work.origin.column;
+            std::pair<int, i64>& expected = next.at(work.origin.column - order.whole_tiles());
+            ASSERT_EQ(std::pair(work.k_begin, slot), expected);
+            ASSERT_TRUE(slots.insert(slot).second && slot < order.slots());
+            expected = {work.k_end, slot + 1};
+            block += work.k_end - work.k_begin;
+        }
+    }
+    for (const auto& [tile, end] : next) {
+        ASSERT_EQ(end, std::pair(k_blocks, i64{order.last_slot(tile) + 1}));
+    }
+}
+
+TEST(StreamOrders, ShareTheLastWaveEvenlyAndParkEachPartApart) {
+    for (const int workers : {2, 7, 132}) {
+        for (const int tiles : {1, 3, 5, 131, 133, 401}) {
+            for (const int k_blocks : {1, 2, 7, 64, 1000}) {
+                if (tiles % workers != 0) {
+                    expect_an_even_stream(tiles, k_blocks, workers);
+                }
+            }
+        }
     }
 }
 

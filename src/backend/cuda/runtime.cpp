@@ -13,14 +13,12 @@ namespace tilework::detail {
 namespace cuda {
 namespace {
 
-// The values are those of cuda.h. Plain copies move bits, so only the element's size counts.
-constexpr int uint16_elements = 1;
-constexpr int uint32_elements = 2;
+// The values are those of cuda.h. Plain copies move bits, so only the element's size counts: the codes 0, 1
+// and 2 are for unsigned integers of 1, 2 and 4 bytes.
+constexpr int tf32_elements = 11;
 constexpr int no_interleave = 0;
 constexpr int promote_to_256_bytes = 3;
 constexpr int fill_with_zeros = 0;
-
-constexpr std::size_t max_arguments = 8;
 
 /// A module belongs to one context, so the cubin is kept for those that come later.
 class PortableFunction {
@@ -91,7 +89,7 @@ public:
         if (shape.cluster_blocks > 1) {
             attributes.at(count++) = {LaunchAttribute::cluster_dimension, {shape.cluster_blocks, 1, 1}};
         }
-        std::array<void*, max_arguments> pointers{};
+        std::array<void*, gpu::max_arguments> pointers{};
         for (std::size_t i = 0; i < arguments.size(); ++i) {
             pointers.at(i) = const_cast<void*>(arguments[i].data);
         }
@@ -115,7 +113,7 @@ public:
         const int swizzle = std::countr_zero(tensor.box[0] * tensor.element_bytes / kernel::tma_alignment);
         kernel::TensorMap map{};
         check(driver().cuTensorMapEncodeTiled(
-                  &map, tensor.element_bytes == 2 ? uint16_elements : uint32_elements, tensor.rank,
+                  &map, tensor.rounds_to_tf32 ? tf32_elements : tensor.element_bytes / 2, tensor.rank,
                   tensor.data, tensor.extents.data(), tensor.strides.data(), tensor.box.data(), steps.data(),
                   no_interleave, swizzle, promote_to_256_bytes, fill_with_zeros),
               "describing a matrix to TMA");

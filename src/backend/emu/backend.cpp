@@ -63,6 +63,17 @@ public:
         for (const Matrix& operand : problem.epilogue.operands) {
             memory.allow(Use::read, "an operand of the epilogue", operand);
         }
+        for (const Sink& sink : problem.epilogue.sinks) {
+            memory.allow(Use::write, "a further output", sink.matrix);
+        }
+        for (const std::optional<BlockScales>& scales : {problem.scale_a, problem.scale_b}) {
+            if (scales) {
+                memory.allow(Use::read, "a factor's scales", scales->values);
+            }
+        }
+        if (problem.groups) {
+            memory.allow(Use::read, "the offsets", problem.groups->ends);
+        }
         if (workspace != nullptr) {
             memory.allow_scratch(workspace, workspace_bytes);
         }

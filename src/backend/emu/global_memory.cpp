@@ -18,9 +18,14 @@ void GlobalMemory::allow(Use use, std::string name, const Tensor& tensor) {
 }
 
 void GlobalMemory::allow(Use use, std::string name, const Matrix& matrix) {
-    const int element = size_in_bytes(matrix.dtype);
-    add({std::move(name), use, reinterpret_cast<std::intptr_t>(matrix.data), element},
-        {{matrix.rows, matrix.row_stride * element}, {matrix.columns, matrix.column_stride * element}});
+    const auto axis = [&](std::int64_t extent, std::int64_t stride) {
+        // Neighbours of four bits share a byte.
+        return size_in_bits(matrix.dtype) == 4 && stride == 1 ? Axis{bytes_of(matrix.dtype, extent), 1}
+                                                              : Axis{extent, bytes_of(matrix.dtype, stride)};
+    };
+    add({std::move(name), use, reinterpret_cast<std::intptr_t>(matrix.data), bytes_of(matrix.dtype, 1)},
+        {axis(matrix.batches, matrix.batch_stride), axis(matrix.rows, matrix.row_stride),
+         axis(matrix.columns, matrix.column_stride)});
 }
 
 void GlobalMemory::allow_scratch(void* data, std::size_t bytes) {

@@ -76,6 +76,7 @@ struct BoxLoad {
     Barrier* barrier;
     std::vector<ChunkCopy> chunks;
     Witness issuer;
+    bool rounds_to_tf32;
 };
 
 /// A warp's registers that wgmma is writing.

@@ -23,21 +23,11 @@ constexpr int resident_blocks = 2;
 } // namespace
 
 FragmentConfig::FragmentConfig(const kernel::Target& target, const GemmProblem& problem,
-                               kernel::FragmentShape tile_shape, int split_count,
-                               const std::string& passed_over)
-    : Mainloop({problem.a, has_whole_vectors}, {transposed(problem.b), has_whole_vectors}, split_count),
-      shape(tile_shape), input_type(problem.a.dtype), stored_type(splits > 1 ? DType::f32 : problem.d.dtype),
-      piece_registers(kernel::fragment_registers) {
-    if (rearranges()) {
-        // 16×32, so that a warp writes whole sectors of each row.
-        piece_registers *= 2;
-    }
-    if (rearranges() && splits == 1 && has_whole_vectors(problem.d)) {
-        store_run = kernel::vector_bytes / size_in_bytes(stored_type);
-    }
-    if (!passed_over.empty()) {
-        remarks.push_back(passed_over);
-    }
+                               const Route& chosen_route, kernel::FragmentShape tile_shape,
+                               Schedule chosen_schedule)
+    : Mainloop(problem, chosen_route, chosen_schedule, {.can_load = has_whole_vectors}), shape(tile_shape) {
+    shape_epilogue(problem);
+    const DType input_type = route.multiplied.a;
     if (best_instruction(target, input_type) == Instruction::fma) {
         remarks.push_back(text(target.name, " has no matrix instruction that keeps the precision of ",
                                tilework::name(input_type)));
@@ -52,14 +42,48 @@ FragmentConfig::FragmentConfig(const kernel::Target& target, const GemmProblem& 
     }
 }
 
+void FragmentConfig::shape_epilogue(const GemmProblem& problem) {
+    const Program& program = first_epilogue(problem);
+    // In the other atoms, lanes already lie along a row.
+    const bool rearranges = shape.instruction == Instruction::mma_sync;
+    for (const Sink& output : outputs_of(program, first_output(problem))) {
+        StorePath& path = epilogue.stores.emplace_back();
+        path.rearranged = rearranges && output.kind == Sink::Kind::store && !is_column_major(output.matrix);
+        if (path.rearranged && cut != Cut::columns && has_whole_vectors(output.matrix)) {
+            path.run = kernel::vector_bytes / size_in_bytes(output.matrix.dtype);
+        }
+    }
+    epilogue.layout = shape.accumulator_layout();
+    epilogue.warps = shape.warp_count();
+    epilogue.staged.resize(program.operands.size());
+    // 16×32 if that fits the buffer, so that a warp writes whole sectors of each row.
+    epilogue.piece_registers =
+        kernel::fragment_registers * (rearranges && program.real != DType::f64 ? 2 : 1);
+    if (epilogue.gated) {
+        epilogue.piece_registers = std::clamp(epilogue.layout.half_run(), 1, epilogue.piece_registers);
+    }
+}
+
+std::string FragmentConfig::refusal(const Gpu& /*gpu*/) const {
+    if (epilogue.gated && epilogue.layout.half_run() == 0) {
+        return "its warps are too narrow to hold both halves of a gated product";
+    }
+    constexpr int most_sums = 128;
+    if (route.hook_depth > 0 && 2 * epilogue.layout.registers.size() > most_sums) {
+        return "its accumulator leaves too few registers for a product beside it";
+    }
+    return "";
+}
+
 std::string FragmentConfig::name() const {
     return "fragment_" + std::string(kind_name(shape.instruction)) + "_" + times(shape.rows, shape.columns) +
-           "_split" + std::to_string(splits);
+           "_" + schedule.name();
 }
 
 std::string FragmentConfig::instruction() const {
     const std::string_view kind = kind_name(shape.instruction);
     const kernel::Atom atom = shape.atom();
+    const DType input_type = route.multiplied.a;
     if (kind == "mfma") {
         const int per_atom =
             kernel::vector_bytes / 4 / kernel::mfma_operand_words(shape.instruction, shape.element_bytes);
@@ -72,7 +96,7 @@ std::string FragmentConfig::instruction() const {
     return text(kind, shape.instruction == Instruction::mma_sync ? ".m16n8k16" : "");
 }
 
-std::vector<std::string> FragmentConfig::notes(const Program& /*epilogue*/) const {
+std::vector<std::string> FragmentConfig::notes(const GemmProblem& /*problem*/) const {
     std::vector<std::string> lines = {
         text(shape.stages, " stages in ", shared_bytes(), " bytes of shared memory")};
     lines.insert(lines.end(), remarks.begin(), remarks.end());
@@ -84,33 +108,38 @@ std::vector<std::string> FragmentConfig::notes(const Program& /*epilogue*/) cons
     return lines;
 }
 
-Source FragmentConfig::source(DType input, const Program& epilogue) const {
-    return fragment_gemm_source(*this, input, epilogue);
+Source FragmentConfig::source() const {
+    const auto view = [&](DType dtype, const char* extent, const OperandPath& path, bool gated) {
+        return text(",\n    StridedView<", route.type_name(dtype), ", shape, shape.", extent, ", ",
+                    major_name(path.major), gated ? ", true>" : ">");
+    };
+    const std::string_view kind = enumerator(shape.instruction);
+    return {text("tilework_gemm_", route.type_name(route.loaded.a), "_", kind, "_",
+                 times(shape.rows, shape.columns)),
+            text(include("loop/fragment"), namespace_line,
+                 "constexpr FragmentShape shape{\n    .instruction = Instruction::", kind,
+                 ", .element_bytes = ", shape.element_bytes, ", .lanes = ", shape.lanes,
+                 ",\n    .rows = ", shape.rows, ", .columns = ", shape.columns, ", .depth = ", shape.depth,
+                 ", .warps = {", shape.warps.row, ", ", shape.warps.column, "}, .stages = ", shape.stages,
+                 "};\nusing Loop = FragmentLoop<shape", view(route.loaded.a, "rows", a, false),
+                 view(route.loaded.b, "columns", b, epilogue.gated), ">;\n")};
 }
 
-int FragmentConfig::epilogue_shared_bytes() const {
-    return rearranges() ? shape.warp_count() * kernel::store_buffer_bytes / 2 : 0;
+Tiling FragmentConfig::tiling(const Gpu& gpu) const {
+    return {.tile = {shape.rows, shape.columns / (epilogue.gated ? 2 : 1)},
+            .depth = shape.depth,
+            .resident_workers = gpu.processors * resident_blocks,
+            .most_workers = gpu.processors * blocks_per_processor};
 }
 
-kernel::TileOrder FragmentConfig::tile_order(const Gpu& gpu, std::int64_t m, std::int64_t n,
-                                             std::int64_t k) const {
-    return square_waves({shape.rows, shape.columns}, shape.depth,
-                        static_cast<double>(gpu.processors) * resident_blocks * shape.rows * shape.columns, m,
-                        n, k);
-}
-
-LaunchShape FragmentConfig::launch_shape(const Gpu& gpu, const kernel::TileOrder& order) const {
-    return {.blocks = static_cast<unsigned>(std::min(order.size(), gpu.processors * blocks_per_processor)),
+LaunchShape FragmentConfig::launch_shape(int workers) const {
+    return {.blocks = static_cast<unsigned>(workers),
             .threads = static_cast<unsigned>(shape.threads()),
             .shared_memory_bytes = static_cast<unsigned>(shared_bytes())};
 }
 
-void FragmentConfig::launch(const Function& function, const Gpu& gpu, const Product& product) const {
-    const kernel::FragmentArguments operands{view_of(product.a), view_of(product.b)};
-    const kernel::MatrixView output = view_of(product.output);
-    function.launch(launch_shape(gpu, product.order), product.stream,
-                    {argument(operands), argument(product.order), product.epilogue.constants(),
-                     product.epilogue.views(), argument(output)});
+void FragmentConfig::add_arguments(ArgumentList& arguments, const Gpu& /*gpu*/, const Inputs& inputs) const {
+    arguments.add(kernel::FragmentArguments{view_of(inputs.a), view_of(inputs.b), inputs.scales});
 }
 
 double estimate_seconds(const Gpu& gpu, const GemmProblem& problem, const FragmentConfig& config) {
@@ -122,20 +151,24 @@ double estimate_seconds(const Gpu& gpu, const GemmProblem& problem, const Fragme
     constexpr double bytes_per_clock = 32;
 
     const kernel::FragmentShape& shape = config.shape;
-    const auto m = static_cast<double>(problem.m());
-    const auto n = static_cast<double>(problem.n());
-    const auto k = static_cast<double>(problem.k());
+    const Workload work = config.workload(problem);
+    const int splits = config.schedule.splits;
+    const double tiles = work.tiles_down(shape.rows) * work.tiles_across(shape.columns) * work.matrices;
     const double waves =
-        std::ceil(std::ceil(m / shape.rows) * std::ceil(n / shape.columns) * config.splits / gpu.processors);
-    const double blocks = std::ceil(k / shape.depth / config.splits);
+        config.schedule.streams ? tiles / gpu.processors : std::ceil(tiles * splits / gpu.processors);
+    const double blocks = std::ceil(work.k / shape.depth / splits);
     const double rate = products_per_clock(shape.instruction) /
                         (shape.instruction == Instruction::mfma && shape.element_bytes == 4 ? 4 : 1);
     const double block_clocks = static_cast<double>(shape.rows) * shape.columns * shape.depth / rate +
                                 shape.stage_bytes() / bytes_per_clock / 2;
     const double clocks = blocks * std::max(waves * block_clocks, load_clocks / (shape.stages - 1));
-    const double partial_bytes = config.splits > 1 ? 2 * sizeof(float) * m * n * config.splits : 0;
-    const double bytes = (m + n) * k * shape.element_bytes + m * n * size_in_bytes(problem.d.dtype);
-    return launch_seconds * (config.splits > 1 ? 2 : 1) +
+    const double outputs = work.m * work.n * work.matrices;
+    const double parked = 2.0 * gpu.processors * resident_blocks * shape.rows * shape.columns;
+    const double partial_bytes =
+        2 * sizeof(float) * (config.schedule.streams ? parked : (splits > 1 ? outputs * splits : 0));
+    const double bytes = (work.m + work.n) * work.k * work.matrices * shape.element_bytes +
+                         outputs * size_in_bytes(problem.d.dtype);
+    return launch_seconds * (partial_bytes > 0 ? 2 : 1) +
            std::hypot(clocks / clocks_per_second, bytes / gpu.memory_bytes_per_second) +
            partial_bytes / gpu.memory_bytes_per_second;
 }

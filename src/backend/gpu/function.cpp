@@ -54,8 +54,7 @@ void Function::prepare() const {
     handle_ = module.function;
 }
 
-void Function::launch(const LaunchShape& shape, Stream stream,
-                      std::initializer_list<Argument> arguments) const {
+void Function::launch(const LaunchShape& shape, Stream stream, std::span<const Argument> arguments) const {
     prepare();
     gpu_.runtime->launch(handle_, *gpu_.target, shape, stream, arguments);
 }

@@ -18,7 +18,10 @@ public:
     void prepare() const;
 
     /// The device must be current.
-    void launch(const LaunchShape& shape, Stream stream, std::initializer_list<Argument> arguments) const;
+    void launch(const LaunchShape& shape, Stream stream, std::span<const Argument> arguments) const;
+    void launch(const LaunchShape& shape, Stream stream, std::initializer_list<Argument> arguments) const {
+        launch(shape, stream, std::span(arguments.begin(), arguments.end()));
+    }
 
 private:
     Source source_;

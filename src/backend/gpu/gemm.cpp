@@ -1,93 +1,27 @@
-// The launches of a GEMM on a GPU: repack what the mainloop cannot load, multiply, and sum split-K's parts.
+// The launches of a GEMM on a GPU: repack what the mainloop cannot load, multiply, and sum what it left in
+// parts.
 #include "backend/gpu/gemm.hpp"
 
 #include <optional>
 #include <utility>
 
+#include "backend/gpu/order.hpp"
 #include "backend/gpu/passes.hpp"
+#include "backend/gpu/slabs.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
 
-using kernel::divide_up;
-
-/// Calls `run` with each part of the problem whose output is no larger than a slab.
-template <class Run>
-void for_each_slab(const GemmProblem& problem, Run run) {
-    const std::int64_t rows = slab_extent(problem.m());
-    const std::int64_t columns = slab_extent(problem.n());
-    if (rows == problem.m() && columns == problem.n()) {
-        run(problem);
-        return;
-    }
-    for (std::int64_t row = 0; row < problem.m(); row += rows) {
-        for (std::int64_t column = 0; column < problem.n(); column += columns) {
-            GemmProblem slab = problem;
-            slab.a = block(problem.a, row, 0, rows, problem.k());
-            slab.b = block(problem.b, 0, column, problem.k(), columns);
-            slab.d = block(problem.d, row, column, rows, columns);
-            for (Matrix& operand : slab.epilogue.operands) {
-                operand = block(operand, row, column, rows, columns);
-            }
-            run(slab);
-        }
-    }
+GemmProblem largest_slab(const GemmProblem& problem) {
+    return slab_along_k(slab_at(problem, 0, 0), 0);
 }
 
-/// The sizes of the matrix's largest slab.
-Matrix slab_shape(const Matrix& matrix) {
-    return {nullptr, matrix.dtype, slab_extent(matrix.rows), slab_extent(matrix.columns)};
-}
-
-class GpuGemm final : public GemmKernel {
+/// Makes the device current and finds a workspace around its launches.
+class GpuKernel : public GemmKernel {
 public:
-    GpuGemm(const Gpu& gpu, const GemmProblem& problem, std::shared_ptr<const Mainloop> loop)
-        : gpu_(gpu), loop_(std::move(loop)), a_(slab_shape(problem.a)), b_(slab_shape(transposed(problem.b))),
-          d_(slab_shape(problem.d)), product_(loop_->source(problem.a.dtype, first_epilogue(problem)), gpu) {
-        target = gpu.target->name;
-        instruction = loop_->instruction();
-        notes = loop_->notes(problem.epilogue);
-        if (!gpu.note.empty()) {
-            notes.push_back(gpu.note);
-        }
-        a_offset_ = plan_repack(loop_->a, a_);
-        b_offset_ = plan_repack(loop_->b, b_);
-        if (loop_->splits > 1) {
-            sum_.emplace(gpu, problem);
-            partials_offset_ = reserve(padded_matrix(nullptr, DType::f32, d_.rows, d_.columns),
-                                       loop_->splits * divide_up(problem.k(), a_.columns));
-            notes.push_back(
-                text("K is split ", loop_->splits, " ways; a second kernel adds the f32 sums in order"));
-        }
-    }
-
-    void prepare() const override {
-        product_.prepare();
-        if (repack_) {
-            repack_->prepare();
-        }
-        if (sum_) {
-            sum_->prepare();
-        }
-    }
-
-    [[nodiscard]] std::vector<CompiledKernel> compile() const override {
-        std::vector<CompiledKernel> launches;
-        for (const auto& [path, operand] : {std::pair(loop_->a, a_), std::pair(loop_->b, b_)}) {
-            if (repack_ && path.repacked) {
-                launches.push_back(repack_->compile(path.as_stored(operand)));
-            }
-        }
-        launches.push_back(product_.compile(
-            loop_->launch_shape(gpu_, loop_->tile_order(gpu_, d_.rows, d_.columns, a_.columns))));
-        if (sum_) {
-            launches.push_back(sum_->compile(d_));
-        }
-        return launches;
-    }
-
-    void run(const GemmProblem& problem, Stream stream, void* workspace) const override {
+    void run(const GemmProblem& problem, Stream stream, void* workspace) const final {
         // A kernel that fails to compile must do so before any has run.
         prepare();
         const std::shared_ptr<void> scope = gpu_.runtime->enter(gpu_.device);
@@ -96,107 +30,190 @@ public:
             pooled = gpu_.runtime->scratch(gpu_.device, workspace_bytes, stream);
             workspace = pooled.get();
         }
-        for_each_slab(problem, [&](const GemmProblem& slab) { run_slab(slab, stream, workspace); });
+        launch(problem, {stream, workspace});
+    }
+
+protected:
+    explicit GpuKernel(const Gpu& gpu) : gpu_(gpu) { target = gpu.target->name; }
+
+    virtual void launch(const GemmProblem& problem, const Run& run) const = 0;
+
+    Gpu gpu_;
+    WorkspaceLayout layout_;
+};
+
+class GpuGemm final : public GpuKernel {
+public:
+    GpuGemm(const Gpu& gpu, const GemmProblem& problem, const GemmProblem& largest,
+            std::shared_ptr<const Mainloop> loop)
+        : GpuKernel(gpu), loop_(std::move(loop)), tiling_(loop_->tiling(gpu)),
+          largest_order_(order_of(largest, nullptr)),
+          product_(gemm_source(*loop_, largest_order_, problem), gpu),
+          outputs_(gpu, loop_->epilogue, loop_->first_epilogue(problem), largest.d,
+                   loop_->launch_shape(largest_order_.workers).blocks, layout_) {
+        instruction = loop_->instruction();
+        notes = loop_->notes(problem);
+        notes.insert(notes.end(), loop_->route.notes.begin(), loop_->route.notes.end());
+        if (!gpu.note.empty()) {
+            notes.push_back(gpu.note);
+        }
+        plan_repacks(largest);
+        plan_sums(problem, largest);
+        workspace_bytes = layout_.bytes;
+    }
+
+    void prepare() const override {
+        product_.prepare();
+        outputs_.prepare();
+        for (const std::optional<RepackPass>& repack : repacks_) {
+            if (repack) {
+                repack->prepare();
+            }
+        }
+        if (sum_) {
+            sum_->prepare();
+        }
+    }
+
+    [[nodiscard]] std::vector<CompiledKernel> compile() const override {
+        std::vector<CompiledKernel> launches;
+        for (const std::optional<RepackPass>& repack : repacks_) {
+            if (repack) {
+                launches.push_back(repack->compile());
+            }
+        }
+        launches.push_back(product_.compile(loop_->launch_shape(largest_order_.workers)));
+        outputs_.compile(launches);
+        if (sum_) {
+            sum_->compile(launches);
+        }
+        return launches;
     }
 
 private:
-    /// What the mainloop's own kernel applies. Partial sums are stored as they are.
-    [[nodiscard]] const Program& first_epilogue(const GemmProblem& problem) const {
-        return loop_->splits > 1 ? identity_ : problem.epilogue;
+    [[nodiscard]] Order order_of(const GemmProblem& slab, void* parking) const {
+        return make_order(*loop_, tiling_, slab, loop_->route.loaded_depth(slab.k()), parking);
     }
 
-    /// Gives the offset of room for `count` such matrices in the workspace.
-    std::size_t reserve(const Matrix& padded, std::int64_t count = 1) {
-        const std::size_t offset = kernel::round_up<std::size_t>(workspace_bytes, kernel::swizzle_bytes);
-        workspace_bytes = offset + static_cast<std::size_t>(count * padded.rows * padded.row_stride *
-                                                            size_in_bytes(padded.dtype));
-        return offset;
-    }
-
-    std::size_t plan_repack(const OperandPath& path, const Matrix& operand) {
-        if (!path.repacked) {
-            return 0;
-        }
-        if (!repack_) {
-            repack_.emplace(gpu_, operand.dtype);
-        }
-        const Matrix stored = path.as_stored(operand);
-        notes.push_back(text(
-            "an input of ", stored.rows, "×", stored.columns,
-            " is repacked first; contiguous rows that start and end on multiples of 16 bytes avoid that"));
-        return reserve(padded_matrix(nullptr, stored.dtype, stored.rows, stored.columns));
-    }
-
-    /// The operand as the mainloop will read it.
-    Matrix addressable(const OperandPath& path, const Matrix& operand, void* room, Stream stream) const {
-        const Matrix stored = path.as_stored(operand);
-        if (!repack_ || !path.repacked) {
-            return stored;
-        }
-        const Matrix copy = padded_matrix(room, stored.dtype, stored.rows, stored.columns);
-        repack_->run(stored, copy, stream);
-        return copy;
-    }
-
-    void run_slab(const GemmProblem& slab, Stream stream, void* workspace) const {
-        const auto room = [&](std::size_t offset) { return static_cast<std::byte*>(workspace) + offset; };
-        // TMA may round these rows up to 16 bytes, which the padding absorbs.
-        const Matrix partials = padded_matrix(room(partials_offset_), DType::f32, slab.m(), slab.n());
-        const EpilogueArguments epilogue(first_epilogue(slab));
-        const std::int64_t depth = a_.columns;
-        int layers = 0;
-        for (std::int64_t k = 0; k < slab.k(); k += depth) {
-            const Matrix a = block(slab.a, 0, k, slab.m(), depth);
-            const Matrix b = block(transposed(slab.b), 0, k, slab.n(), depth);
-            const kernel::TileOrder order = loop_->tile_order(gpu_, slab.m(), slab.n(), a.columns);
-            Matrix output = sum_ ? partials : slab.d;
-            output.data = static_cast<float*>(output.data) + layers * partials.rows * partials.row_stride;
-            const Matrix stored_a = addressable(loop_->a, a, room(a_offset_), stream);
-            const Matrix stored_b = addressable(loop_->b, b, room(b_offset_), stream);
-            loop_->launch(product_, gpu_, {stored_a, stored_b, output, order, epilogue, stream});
-            layers += order.splits();
-        }
-        if (sum_) {
-            sum_->run(slab, partials, layers, stream);
+    void plan_repacks(const GemmProblem& largest) {
+        for (const bool is_a : {true, false}) {
+            if (!(is_a ? loop_->a : loop_->b).repacked) {
+                continue;
+            }
+            repacks_.at(is_a ? 0 : 1).emplace(gpu_, *loop_, is_a, largest, layout_);
+            const Matrix& operand = is_a ? largest.a : largest.b;
+            const Route& route = loop_->route;
+            if (operand.dtype == (is_a ? route.loaded.a : route.loaded.b) &&
+                route.precision != Precision::tf32x3) {
+                notes.push_back(text("an input of ", operand.rows, "×", operand.columns,
+                                     " is repacked first; this kernel needs rows along ",
+                                     (is_a ? loop_->a : loop_->b).major == kernel::Major::k ? "K" : "M or N",
+                                     " that are contiguous, and start and end on multiples of 16 bytes"));
+            }
         }
     }
 
-    Gpu gpu_;
+    void plan_sums(const GemmProblem& problem, const GemmProblem& largest) {
+        const DType sum = problem.accumulator();
+        if (const auto* stream = std::get_if<kernel::StreamOrder>(&largest_order_.value)) {
+            partials_offset_ =
+                layout_.reserve(bytes_of(sum, std::int64_t{stream->slots()} * stream->slot_elements()));
+            notes.push_back(text("all blocks share the K of the last ", stream->shared_tiles(),
+                                 " tiles; a second kernel adds their ", name(sum), " sums in order"));
+        } else if (loop_->schedule.splits > 1) {
+            partials_offset_ =
+                layout_.reserve(padded_bytes(loop_->first_output(largest)) * loop_->schedule.splits *
+                                kernel::divide_up(problem.k(), largest.k()));
+            notes.push_back(text("K is split ", loop_->schedule.splits, " ways; a second kernel adds the ",
+                                 name(sum), " sums in order"));
+        } else {
+            return;
+        }
+        sum_.emplace(gpu_, largest, loop_->schedule.streams, layout_);
+    }
+
+    void launch(const GemmProblem& problem, const Run& run) const override {
+        const auto each = [&](const GemmProblem& slab) { launch_slab(slab, run); };
+        if (loop_->route.swaps) {
+            for_each_slab(transposed(problem), each);
+        } else {
+            for_each_slab(problem, each);
+        }
+    }
+
+    void launch_slab(const GemmProblem& slab, const Run& run) const {
+        if (!sum_) {
+            multiply(slab, slab.d, run);
+        } else if (loop_->schedule.streams) {
+            sum_->run(slab, std::get<kernel::StreamOrder>(multiply(slab, slab.d, run).value), run);
+        } else {
+            // TMA may round these rows up to 16 bytes, which the padding absorbs.
+            Matrix partials = loop_->first_output(slab);
+            partials.data = run.at(partials_offset_);
+            partials.batches = max_slab_extent;
+            int count = 0;
+            for (std::int64_t k = 0; k < slab.k(); k += slab_extent(slab.k())) {
+                const Matrix layers =
+                    batch_range(partials, count * slab.batches(), loop_->schedule.splits * slab.batches());
+                count += slab.k() <= max_slab_extent ? multiply(slab, layers, run).splits
+                                                     : multiply(slab_along_k(slab, k), layers, run).splits;
+            }
+            sum_->run(slab, partials, count, run);
+        }
+    }
+
+    Order multiply(const GemmProblem& slab, const Matrix& output, const Run& run) const {
+        const Order order = order_of(slab, loop_->schedule.streams ? run.at(partials_offset_) : nullptr);
+        const Inputs inputs{
+            .a = repacks_[0] ? repacks_[0]->run(slab, run) : loop_->a.as_stored(slab.a),
+            .b = repacks_[1] ? repacks_[1]->run(slab, run) : loop_->b.as_stored(transposed(slab.b)),
+            .scales = {view_of(slab.scale_a), view_of(slab.scale_b), static_cast<int>(slab.n())}};
+        const Program& epilogue = loop_->first_epilogue(slab);
+        const LaunchShape shape = loop_->launch_shape(order.workers);
+        ArgumentList arguments;
+        loop_->add_arguments(arguments, gpu_, inputs);
+        order.add_to(arguments);
+        outputs_.add_arguments(arguments, epilogue, output, run);
+        product_.launch(shape, run.stream, arguments.all());
+        outputs_.complete(epilogue, shape.blocks, run);
+        return order;
+    }
+
     std::shared_ptr<const Mainloop> loop_;
-    Program identity_{.steps = {Step{}}, .operands = {}, .constants = {}};
-    /// The sizes of the largest slabs, with B transposed.
-    Matrix a_;
-    Matrix b_;
-    Matrix d_;
-    std::size_t a_offset_ = 0;
-    std::size_t b_offset_ = 0;
-    std::size_t partials_offset_ = 0;
+    Tiling tiling_;
+    Order largest_order_;
     Function product_;
-    std::optional<RepackPass> repack_;
+    Outputs outputs_;
+    /// Of A and B.
+    std::array<std::optional<RepackPass>, 2> repacks_;
+    std::size_t partials_offset_ = 0;
     std::optional<SumPass> sum_;
 };
 
-class EpilogueOnly final : public GemmKernel {
+class EpilogueOnly final : public GpuKernel {
 public:
     EpilogueOnly(const Gpu& gpu, const GemmProblem& problem)
-        : gpu_(gpu), d_(slab_shape(problem.d)), sum_(gpu, problem) {
-        target = gpu.target->name;
+        : GpuKernel(gpu), sum_(gpu, largest_slab(problem), false, layout_) {
         instruction = "none";
         notes = {"K is 0, so only the epilogue runs"};
+        workspace_bytes = layout_.bytes;
     }
 
     void prepare() const override { sum_.prepare(); }
 
-    [[nodiscard]] std::vector<CompiledKernel> compile() const override { return {sum_.compile(d_)}; }
-
-    void run(const GemmProblem& problem, Stream stream, void* /*workspace*/) const override {
-        const std::shared_ptr<void> scope = gpu_.runtime->enter(gpu_.device);
-        for_each_slab(problem, [&](const GemmProblem& slab) { sum_.run(slab, {}, 0, stream); });
+    [[nodiscard]] std::vector<CompiledKernel> compile() const override {
+        std::vector<CompiledKernel> launches;
+        sum_.compile(launches);
+        return launches;
     }
 
 private:
-    Gpu gpu_;
-    Matrix d_;
+    void launch(const GemmProblem& problem, const Run& run) const override {
+        for_each_slab(problem, [&](const GemmProblem& slab) {
+            sum_.run(slab, {.rows = slab.m(), .columns = slab.n()}, 0, run);
+        });
+    }
+
     SumPass sum_;
 };
 
@@ -204,7 +221,8 @@ private:
 
 std::shared_ptr<const GemmKernel> make_gemm(const Gpu& gpu, const GemmProblem& problem,
                                             std::shared_ptr<const Mainloop> loop) {
-    return std::make_shared<GpuGemm>(gpu, problem, std::move(loop));
+    const GemmProblem oriented = loop->route.swaps ? transposed(problem) : problem;
+    return std::make_shared<GpuGemm>(gpu, oriented, largest_slab(oriented), std::move(loop));
 }
 
 std::shared_ptr<const GemmKernel> make_epilogue_only(const Gpu& gpu, const GemmProblem& problem) {

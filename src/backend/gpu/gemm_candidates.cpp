@@ -1,14 +1,17 @@
-// Lists the GEMM kernels for a problem: each tile shape with each useful cluster and split of K.
+// Lists the GEMM kernels for a problem: on each route, each tile shape with each useful cluster and schedule.
 #include "backend/gpu/gemm_candidates.hpp"
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "backend/gpu/fragment_config.hpp"
 #include "backend/gpu/gemm.hpp"
 #include "backend/gpu/hopper_cost.hpp"
 #include "backend/gpu/instructions.hpp"
+#include "backend/gpu/order.hpp"
+#include "backend/gpu/slabs.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
@@ -16,132 +19,163 @@ namespace {
 
 using kernel::divide_up;
 
-/// Rows, columns, warpgroups in a team, teams. Each is a kernel to compile, so the list is kept short.
+// Rows, columns, warpgroups in a team, teams. Each is a kernel to compile, so the lists are kept short.
 // clang-format off
-constexpr auto shapes = std::to_array<kernel::HopperShape>({
+constexpr auto plain_shapes = std::to_array<kernel::HopperShape>({
     {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 112, 1, 1}, {64, 128, 1, 1},
     {128, 64, 2, 1}, {128, 96, 2, 1}, {128, 128, 2, 1}, {128, 160, 2, 1},
     {128, 192, 2, 1}, {128, 208, 2, 1}, {128, 224, 2, 1}, {128, 256, 2, 1}, {192, 192, 3, 1},
     {128, 128, 1, 2}, {128, 160, 1, 2}, {128, 192, 1, 2},
+});
+/// A hook needs room for a product beside the sums, and warpgroups that multiply at the same time.
+constexpr auto hooked_shapes = std::to_array<kernel::HopperShape>({
+    {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 112, 1, 1}, {64, 128, 1, 1},
+    {128, 64, 2, 1}, {128, 96, 2, 1}, {128, 128, 2, 1}, {128, 160, 2, 1}, {128, 192, 2, 1},
+    {192, 128, 3, 1}, {256, 112, 2, 1}, {256, 128, 2, 1},
+});
+/// The rows are the weights', and the columns are often few.
+constexpr auto widening_shapes = std::to_array<kernel::HopperShape>({
+    {64, 16, 1, 1}, {128, 16, 2, 1}, {192, 16, 3, 1}, {256, 16, 4, 1},
+    {128, 32, 2, 1}, {128, 64, 2, 1}, {192, 64, 3, 1}, {128, 128, 2, 1},
 });
 // clang-format on
 
 /// Larger clusters leave some of an H100's multiprocessors idle.
 constexpr auto clusters = std::to_array<kernel::Coordinate>({{1, 1}, {2, 1}, {1, 2}});
 
-constexpr std::array split_counts = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128};
+constexpr std::array split_counts = {2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128};
 
-std::string refusal(const Gpu& gpu, const HopperConfig& config) {
-    if (config.cluster_blocks() > gpu.processors) {
-        return "the GPU is smaller than the cluster";
-    }
-    if (config.shape.consumer_registers() - config.shape.accumulator_registers() < config.spare_registers) {
-        return "its accumulator leaves too few registers for this epilogue";
-    }
-    return "";
-}
-
-/// Collects the candidates of one problem.
+/// Collects the candidates of one route.
 class Listing {
 public:
-    Listing(const Gpu& gpu, const GemmProblem& problem) : gpu_(gpu), problem_(problem) {}
+    /// Every candidate starts as a copy of `common`.
+    Listing(const Gpu& gpu, const GemmProblem& problem, const Route& route, GemmCandidate common,
+            std::vector<GemmCandidate>& candidates)
+        : gpu_(gpu), given_(problem), problem_(route.swaps ? transposed(problem) : problem), route_(route),
+          common_(std::move(common)), candidates_(candidates) {}
 
     void add_hopper() {
-        for (const kernel::HopperShape& shape : shapes) {
-            for (const int splits : useful_splits({shape.rows, shape.columns}, kernel::block_depth)) {
+        using Shapes = std::span<const kernel::HopperShape>;
+        const Shapes hooked =
+            route_.loaded == route_.multiplied ? Shapes(hooked_shapes) : Shapes(widening_shapes);
+        for (const kernel::HopperShape& shape : route_.hook_depth == 0 ? Shapes(plain_shapes) : hooked) {
+            for (const kernel::Coordinate cluster : clusters) {
+                const auto configure = [&](Schedule schedule) {
+                    return HopperConfig(gpu_, problem_, route_, shape, cluster, schedule);
+                };
                 // Two teams need several tiles for each block, and a split is for when there are too few.
-                if (splits > 1 && shape.teams > 1) {
-                    continue;
-                }
-                for (const kernel::Coordinate cluster : clusters) {
-                    const HopperConfig config(gpu_, problem_, shape, cluster, splits);
-                    add(config, refusal(gpu_, config), false);
-                }
+                add_schedules(configure, cluster.row * cluster.column, shape.teams == 1);
             }
         }
     }
 
-    /// `passed_over` says why no better instruction is used, if that is not the caller's wish.
-    void add_fragment(kernel::Instruction instruction, const std::string& obstacle, bool second_choice,
-                      const std::string& passed_over) {
+    void add_fragment() {
         for (const bool large : {true, false}) {
-            const kernel::FragmentShape shape =
-                kernel::fragment_shape(*gpu_.target, instruction, size_in_bytes(problem_.a.dtype), large);
-            for (const int splits : useful_splits({shape.rows, shape.columns}, shape.depth)) {
-                add(FragmentConfig(*gpu_.target, problem_, shape, splits, passed_over), obstacle,
-                    second_choice);
-            }
+            const kernel::FragmentShape shape = kernel::fragment_shape(
+                *gpu_.target, route_.instruction, size_in_bytes(route_.multiplied.a), large);
+            add_schedules(
+                [&](Schedule schedule) {
+                    return FragmentConfig(*gpu_.target, problem_, route_, shape, schedule);
+                },
+                1, true);
         }
     }
-
-    std::vector<GemmCandidate> candidates;
 
 private:
-    /// A split helps only while multiprocessors would be idle without it.
-    [[nodiscard]] std::vector<int> useful_splits(kernel::Coordinate tile, int depth) const {
+    template <class Configure>
+    void add_schedules(Configure configure, int worker_blocks, bool may_split) {
         // Slabs along K meet as partial sums.
         const int fewest = problem_.k() > max_slab_extent ? 2 : 1;
-        std::vector<int> useful;
-        std::ranges::copy_if(split_counts, std::back_inserter(useful), [&](int splits) {
-            return splits == fewest ||
-                   (splits > fewest && splits <= divide_up<std::int64_t>(problem_.k(), depth) &&
-                    tiles(tile) <= 2 * gpu_.processors / splits);
-        });
-        return useful;
-    }
-
-    [[nodiscard]] std::int64_t tiles(kernel::Coordinate tile) const {
-        return divide_up<std::int64_t>(slab_extent(problem_.m()), tile.row) *
-               divide_up<std::int64_t>(slab_extent(problem_.n()), tile.column);
+        const auto first = configure({.splits = fewest});
+        const Tiling tiling = first.tiling(gpu_);
+        const double tiles = count_tiles(problem_, first.cut, tiling.tile);
+        const auto k_blocks = divide_up<std::int64_t>(route_.loaded_depth(problem_.k()), tiling.depth);
+        if (fewest == 1 || may_split) {
+            add(first, tiles);
+        }
+        if (problem_.groups || problem_.gated || !may_split) {
+            return;
+        }
+        // A split helps only while multiprocessors would be idle without it.
+        for (const int splits : split_counts) {
+            if (splits > fewest && splits <= k_blocks &&
+                tiles * worker_blocks * splits <= 2 * gpu_.processors) {
+                add(configure({.splits = splits}), tiles);
+            }
+        }
+        const auto is_store = [](const Sink& sink) { return sink.kind == Sink::Kind::store; };
+        const double last_wave = std::fmod(tiles, tiling.resident_workers);
+        if (last_wave > 0 && k_blocks > 1 && last_wave * static_cast<double>(k_blocks) <= max_slab_extent &&
+            is_one_slab(problem_) && std::ranges::all_of(problem_.epilogue.sinks, is_store)) {
+            add(configure({.streams = true}), tiles);
+        }
     }
 
     template <class Config>
-    void add(const Config& config, std::string refusal, bool second_choice) {
-        // Only a plan for a target gets here, since no GPU has the memory for such an output.
-        if (tiles({config.shape.rows, config.shape.columns}) > max_slab_extent) {
-            refusal = "the output has more than 2^30 tiles";
+    void add(const Config& config, double tiles) {
+        GemmCandidate& candidate = candidates_.emplace_back(common_);
+        candidate.name = config.name();
+        if (candidate.refusal.empty()) {
+            candidate.refusal =
+                tiles > max_slab_extent ? "the output has more than 2^30 tiles" : config.refusal(gpu_);
         }
-        candidates.push_back({.name = config.name(),
-                              .refusal = std::move(refusal),
-                              .second_choice = second_choice,
-                              .seconds = estimate_seconds(gpu_, problem_, config),
-                              .make = [gpu = gpu_, &problem = problem_, config] {
-                                  return make_gemm(gpu, problem, std::make_shared<Config>(config));
-                              }});
+        if (config.cut == Cut::k && config.b.major == kernel::Major::mn && problem_.gated &&
+            bytes_of(route_.loaded.b, problem_.n()) % kernel::vector_bytes != 0) {
+            candidate.refusal =
+                "with groups along K, each half of a gated B must be a multiple of 16 bytes wide";
+        }
+        candidate.seconds = estimate_seconds(gpu_, problem_, config);
+        candidate.make = [gpu = gpu_, &problem = given_, config] {
+            return make_gemm(gpu, problem, std::make_shared<Config>(config));
+        };
     }
 
     const Gpu& gpu_;
-    const GemmProblem& problem_;
+    const GemmProblem& given_;
+    /// As the mainloop sees it.
+    GemmProblem problem_;
+    const Route& route_;
+    GemmCandidate common_;
+    std::vector<GemmCandidate>& candidates_;
 };
 
 } // namespace
 
 std::vector<GemmCandidate> gemm_candidates(const Gpu& gpu, const GemmProblem& problem) {
     using kernel::Instruction;
-    if (problem.a.dtype == DType::f64) {
-        return {{.name = "fragment",
-                 .refusal = "the inputs are f64, and the GPU kernels take f16, bf16 and f32. Convert them, "
-                            "or use the CPU"}};
+    const bool must_be_whole = problem.groups || problem.gated || problem.scale_a || problem.scale_b;
+    if ((must_be_whole && !is_one_slab(problem)) || problem.batches() > max_slab_extent) {
+        return {
+            {.name = "fragment",
+             .refusal =
+                 "GPU kernels count in 32 bits. A batch, and any extent of a product with groups, gates or "
+                 "block scales, must not pass 2^30"}};
     }
-    if (problem.k() == 0) {
+    if (problem.k() == 0 && (!problem.groups || problem.groups->axis == Groups::Axis::k)) {
         return {
             {.name = "epilogue_only", .make = [gpu, &problem] { return make_epilogue_only(gpu, problem); }}};
     }
-    Listing listing(gpu, problem);
-    bool found_best = false;
+    std::vector<GemmCandidate> candidates;
+    Instruction best = Instruction::none;
     std::string passed_over;
-    for (Instruction instruction = best_instruction(*gpu.target, problem.a.dtype);
-         instruction != Instruction::none; instruction = kernel::next_best(instruction)) {
-        const std::string obstacle = gpu.runtime->obstacle(instruction, *gpu.target);
-        if (instruction == Instruction::wgmma) {
+    for (Route& route : routes(*gpu.target, problem)) {
+        const std::string obstacle = gpu.runtime->obstacle(route.instruction, *gpu.target);
+        if (!passed_over.empty()) {
+            route.notes.push_back(passed_over);
+        }
+        best = best == Instruction::none && obstacle.empty() ? route.instruction : best;
+        Listing listing(
+            gpu, problem, route,
+            {.name = "", .refusal = obstacle, .second_choice = obstacle.empty() && route.instruction != best},
+            candidates);
+        if (route.instruction == Instruction::wgmma) {
             listing.add_hopper();
         } else {
-            listing.add_fragment(instruction, obstacle, found_best, passed_over);
+            listing.add_fragment();
         }
-        found_best = found_best || obstacle.empty();
-        passed_over = obstacle.empty() ? "" : text(kind_name(instruction), " is not used: ", obstacle);
+        passed_over = obstacle.empty() ? "" : text(kind_name(route.instruction), " is not used: ", obstacle);
     }
-    return std::move(listing.candidates);
+    return candidates;
 }
 
 } // namespace tilework::detail::gpu

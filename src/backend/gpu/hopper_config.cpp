@@ -19,140 +19,226 @@ constexpr int fewest_stages = 3;
 constexpr int longest_unrolled_epilogue = 6;
 /// In a lane's instructions. Narrower pieces keep a long epilogue's loop this short, for the same reason.
 constexpr int longest_piece = 640;
+/// A wider piece would take more registers than the accumulator leaves.
+constexpr int widest_piece = 64;
 /// The address, the test against the edge, and the access itself.
 constexpr int element_access_instructions = 8;
+constexpr int reduction_instructions = 4;
 
 // Registers, as ptxas needs them; the compilation tests check that kernels within these do not spill.
 constexpr int mainloop_registers = 40;
+constexpr int hooked_mainloop_registers = 30;
+constexpr int widening_registers = 56;
 constexpr int piece_loop_registers = 20;
 constexpr int operand_registers = 4;
 constexpr int direct_operand_registers = 10;
+constexpr int sink_registers = 4;
+constexpr int f64_registers = 40;
+
+bool is_store(const Sink& sink) {
+    return sink.kind == Sink::Kind::store;
+}
 
 } // namespace
 
-HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, kernel::HopperShape tile_shape,
-                           kernel::Coordinate cluster_shape, int split_count)
-    : Mainloop({problem.a, is_addressable}, {transposed(problem.b), is_addressable}, split_count),
-      shape(tile_shape), cluster(cluster_shape), stored_type(splits > 1 ? DType::f32 : problem.d.dtype),
-      tma_store(splits > 1 || is_storable(problem.d)) {
-    const std::span<const Matrix> operands =
-        splits > 1 ? std::span<const Matrix>() : problem.epilogue.operands;
-    share_memory(gpu, operands);
-    shape_epilogue(operands, splits > 1 ? 0 : problem.epilogue.instructions());
+HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Route& chosen_route,
+                           kernel::HopperShape tile_shape, kernel::Coordinate cluster_shape,
+                           Schedule chosen_schedule)
+    // wgmma transposes only 16-bit operands in shared memory.
+    : Mainloop(problem, chosen_route, chosen_schedule,
+               {.can_load = is_addressable, .allows_mn_major = size_in_bits(chosen_route.loaded.a) == 16}),
+      shape(tile_shape), cluster(cluster_shape) {
+    const Program& program = first_epilogue(problem);
+    const std::vector<Sink> outputs = outputs_of(program, first_output(problem));
+    epilogue.layout = shape.accumulator_layout();
+    epilogue.warps = shape.consumer_warps();
+    choose_stores(outputs);
+    share_memory(gpu, program);
+    shape_epilogue(program, outputs);
+    spare_registers = std::max(spare_registers, hook_registers(problem));
 }
 
-void HopperConfig::share_memory(const Gpu& gpu, std::span<const Matrix> operands) {
+void HopperConfig::choose_stores(const std::vector<Sink>& outputs) {
+    for (const Sink& output : outputs) {
+        // The padding of split-K's partial sums absorbs what TMA writes past a row's end.
+        const bool by_tma =
+            is_store(output) && cut != Cut::columns && (schedule.splits > 1 || is_storable(output.matrix));
+        // In the accumulator, eight lanes already lie along a column.
+        const bool rearranged = is_store(output) && !by_tma && !is_column_major(output.matrix);
+        epilogue.stores.push_back({.by_tma = by_tma, .rearranged = rearranged});
+    }
+    epilogue.tma_buffer_bytes =
+        kernel::store_buffer_bytes / (std::ranges::count_if(outputs, is_store) > 1 ? 2 : 1);
+}
+
+void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
     const auto stages_beside = [&](int epilogue_bytes) {
         return (gpu.target->shared_memory_bytes - kernel::first_stage_offset(epilogue_bytes)) / stage_bytes();
     };
-    const int warps = shape.consumer_warps();
-    epilogue_shared_bytes = warps * (tma_store ? kernel::store_buffer_bytes : kernel::store_buffer_bytes / 2);
-    for (const Matrix& operand : operands) {
-        const int bytes = warps * kernel::staged_operand_bytes({operand.row_stride != 0, true},
-                                                               size_in_bytes(operand.dtype));
-        staged.push_back(operand.column_stride == 1 && has_whole_vectors(operand) &&
-                         operand.dtype != DType::f64 &&
-                         stages_beside(epilogue_shared_bytes + bytes) >= fewest_stages);
-        epilogue_shared_bytes += staged.back() ? bytes : 0;
+    for (const Matrix& operand : program.operands) {
+        const int bytes =
+            kernel::staged_operand_bytes({operand.row_stride != 0, true}, size_in_bytes(operand.dtype));
+        epilogue.staged.push_back(operand.column_stride == 1 && has_whole_vectors(operand) &&
+                                  operand.dtype != DType::f64 && cut != Cut::columns &&
+                                  stages_beside(epilogue.shared_bytes() + epilogue.warps * bytes) >=
+                                      fewest_stages);
+        epilogue.staged_bytes += epilogue.staged.back() ? bytes : 0;
     }
     // Taking all of it also keeps a second block off the multiprocessor. With dependent launch, blocks that
     // start early would otherwise pair up on the first free ones and leave others idle.
-    stages = std::min(kernel::max_stages, stages_beside(epilogue_shared_bytes));
+    stages = std::min(kernel::max_stages, stages_beside(epilogue.shared_bytes()));
 }
 
-void HopperConfig::shape_epilogue(std::span<const Matrix> operands, int instructions) {
-    spare_registers = mainloop_registers;
-    instructions += tma_store ? 0 : element_access_instructions;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-        if (!staged[i] && operands[i].column_stride != 0) {
+void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink>& outputs) {
+    const bool in_f64 = program.real == DType::f64;
+    int instructions = program.instructions();
+    int columns = in_f64 ? kernel::piece_rows : widest_piece / (outputs.size() > 1 || epilogue.gated ? 2 : 1);
+    spare_registers = mainloop_registers + (in_f64 ? f64_registers : 0) +
+                      static_cast<int>(program.sinks.size()) * sink_registers;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+        if (!is_store(outputs[i])) {
+            instructions += reduction_instructions;
+            continue;
+        }
+        instructions += epilogue.stores[i].by_tma ? 0 : element_access_instructions;
+        columns = std::min(columns, epilogue.tma_buffer_bytes / 2 / kernel::piece_rows /
+                                        std::min(size_in_bytes(outputs[i].matrix.dtype), 4));
+    }
+    for (std::size_t i = 0; i < program.operands.size(); ++i) {
+        if (!epilogue.staged[i] && program.operands[i].column_stride != 0) {
             instructions += element_access_instructions;
             spare_registers += direct_operand_registers;
-        } else if (operands[i].row_stride != 0) {
+        } else if (program.operands[i].row_stride != 0) {
             spare_registers += operand_registers;
         }
     }
-    unrolled = instructions <= longest_unrolled_epilogue;
-    spare_registers += unrolled ? 0 : piece_loop_registers;
+    epilogue.unrolled = instructions <= longest_unrolled_epilogue && !in_f64 && !epilogue.grouped;
+    spare_registers += epilogue.unrolled ? 0 : piece_loop_registers;
 
-    piece = {kernel::piece_rows, kernel::piece_columns(shape.columns, size_in_bytes(stored_type))};
-    while (piece.column > kernel::piece_rows &&
-           piece.row * piece.column / kernel::warp_size * instructions > longest_piece) {
-        piece.column /= 2;
+    const auto registers = [&] { return kernel::piece_rows * columns / kernel::warp_size; };
+    while (columns > kernel::piece_rows && (shape.columns / (epilogue.gated ? 2 : 1) % columns != 0 ||
+                                            registers() * instructions > longest_piece)) {
+        columns /= 2;
     }
+    epilogue.piece_registers = registers();
 }
 
-std::string shape_name(const kernel::HopperShape& shape) {
+int HopperConfig::hook_registers(const GemmProblem& problem) const {
+    if (route.hook_depth == 0) {
+        return 0;
+    }
+    const int parts =
+        kernel::divide_up(depth(), route.hook_depth) * shape.rows / shape.warpgroups / kernel::wgmma_rows;
+    // Each factor has an address too.
+    const auto factors = [&](const std::optional<BlockScales>& scales, kernel::Axis axis) {
+        const int places = epilogue.layout.piece(shape.columns / 2).registers.along(axis).size();
+        return !scales ? 0 : (parts + 2) * (has_uniform_scales(problem, axis) ? 1 : places);
+    };
+    return (widens() ? widening_registers : hooked_mainloop_registers) + shape.columns / 2 +
+           factors(problem.scale_a, kernel::Axis::row) + factors(problem.scale_b, kernel::Axis::column);
+}
+
+std::string HopperConfig::refusal(const Gpu& gpu) const {
+    if (cluster_blocks() > gpu.processors) {
+        return "the GPU is smaller than the cluster";
+    }
+    const int half = b.major == kernel::Major::k ? kernel::piece_rows : kernel::panel_width;
+    if (epilogue.gated && shape.columns % (2 * half) != 0) {
+        return text("each half of a gated tile must be a multiple of ", half, " wide");
+    }
+    if (shape.consumer_registers() - shape.accumulator_registers() < spare_registers) {
+        return "its accumulator leaves too few registers for this epilogue or these scales";
+    }
+    return stages < 2 ? "the epilogue leaves too little shared memory for two stages" : "";
+}
+
+std::string HopperConfig::shape_name() const {
     const char* roles = shape.teams > 1 ? "_pingpong" : shape.warpgroups > 1 ? "_cooperative" : "_single";
-    return times(shape.rows, shape.columns) + roles;
+    return (widens() ? "widening_" : "") + times(shape.rows, shape.columns) + roles;
 }
 
 std::string HopperConfig::name() const {
-    return "hopper_" + shape_name(shape) + "_cluster" + times(cluster.row, cluster.column) + "_split" +
-           std::to_string(splits);
+    return "hopper_" + shape_name() + "_cluster" + times(cluster.row, cluster.column) + "_" + schedule.name();
+}
+
+int HopperConfig::depth() const {
+    return widens() ? kernel::widening_depth : kernel::swizzle_bytes / size_in_bytes(route.loaded.b);
 }
 
 int HopperConfig::stage_bytes() const {
-    return kernel::operand_stage_bytes(shape.rows, a.major) +
-           kernel::operand_stage_bytes(shape.columns, b.major);
+    const auto bytes = [&](DType dtype) { return static_cast<int>(bytes_of(dtype, depth())); };
+    return kernel::operand_stage_bytes(shape.rows, a.major, bytes(route.loaded.a)) +
+           kernel::operand_stage_bytes(shape.columns, b.major, bytes(route.loaded.b));
 }
 
 int HopperConfig::shared_bytes() const {
-    return kernel::first_stage_offset(epilogue_shared_bytes) + stages * stage_bytes();
+    return kernel::first_stage_offset(epilogue.shared_bytes()) + stages * stage_bytes();
 }
 
-kernel::TileOrder HopperConfig::tile_order(const Gpu& gpu, std::int64_t m, std::int64_t n,
-                                           std::int64_t k) const {
-    return square_waves({shape.rows * cluster.row, shape.columns * cluster.column}, kernel::block_depth,
-                        static_cast<double>(gpu.processors) * shape.rows * shape.columns, m, n, k);
+Tiling HopperConfig::tiling(const Gpu& gpu) const {
+    const int clusters = gpu.processors / cluster_blocks();
+    return {.tile = {shape.rows * cluster.row, shape.columns * cluster.column / (epilogue.gated ? 2 : 1)},
+            .depth = depth(),
+            .resident_workers = clusters,
+            .most_workers = clusters};
 }
 
 std::string HopperConfig::instruction() const {
-    return text("wgmma.m64n", shape.columns, "k16");
+    const auto [x, y] = route.multiplied;
+    return text("wgmma.m64n", shape.columns, "k", kernel::wgmma_depth_bytes / size_in_bytes(y),
+                size_in_bits(y) == 16 ? "" : text(".", route.type_name(x), ".", route.type_name(y)));
 }
 
-std::vector<std::string> HopperConfig::notes(const Program& epilogue) const {
+std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
     std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes(), " bytes of shared memory")};
-    if (!tma_store) {
-        lines.emplace_back(
-            "the output is stored element by element; TMA needs contiguous rows that start and "
-            "end on multiples of 16 bytes");
+    const Program& program = first_epilogue(problem);
+    for (std::size_t i = 0; i < epilogue.stores.size(); ++i) {
+        if (!epilogue.stores[i].by_tma && (i == 0 || is_store(program.sinks[i - 1]))) {
+            lines.push_back(
+                text(i == 0 ? "the output" : "a further output", " is stored element by element; ",
+                     route.swaps ? "this kernel makes it transposed"
+                                 : "TMA needs contiguous rows that start and end on multiples of 16 bytes"));
+        }
     }
-    for (std::size_t i = 0; i < staged.size(); ++i) {
-        if (!staged[i] && epilogue.operands[i].column_stride != 0) {
+    for (std::size_t i = 0; i < epilogue.staged.size(); ++i) {
+        if (!epilogue.staged[i] && program.operands[i].column_stride != 0) {
             lines.push_back(text("operand ", i + 1, " of the epilogue is read element by element"));
         }
     }
     return lines;
 }
 
-Source HopperConfig::source(DType input, const Program& epilogue) const {
-    return hopper_gemm_source(*this, input, epilogue);
+Source HopperConfig::source() const {
+    const auto view = [&](const char* kind, DType dtype, int extent, const OperandPath& path) {
+        return text(",\n    ", kind, "<", route.type_name(dtype), ", ", extent, ", ", major_name(path.major),
+                    widens() ? ", widening_depth>" : ">");
+    };
+    return {text("tilework_gemm_", route.type_name(route.loaded.a), "_", shape_name()),
+            text(include("loop/hopper"), namespace_line, "using Loop = HopperLoop<\n    HopperShape{.rows = ",
+                 shape.rows, ", .columns = ", shape.columns, ", .warpgroups = ", shape.warpgroups,
+                 ", .teams = ", shape.teams, "}", view("TmaView", route.loaded.a, shape.rows, a),
+                 view(epilogue.gated ? "GatedTmaView" : "TmaView", route.loaded.b, shape.columns, b),
+                 ">;\n")};
 }
 
-LaunchShape HopperConfig::launch_shape(const Gpu& gpu, const kernel::TileOrder& order) const {
-    const int clusters = std::min(order.size(), gpu.processors / cluster_blocks());
-    return {.blocks = static_cast<unsigned>(clusters * cluster_blocks()),
+LaunchShape HopperConfig::launch_shape(int workers) const {
+    return {.blocks = static_cast<unsigned>(workers * cluster_blocks()),
             .threads = static_cast<unsigned>(shape.warps() * kernel::warp_size),
             .cluster_blocks = static_cast<unsigned>(cluster_blocks()),
             .shared_memory_bytes = static_cast<unsigned>(shared_bytes())};
 }
 
-void HopperConfig::launch(const Function& function, const Gpu& gpu, const Product& product) const {
-    const kernel::HopperArguments operands{
-        .a = tma_operand(*gpu.runtime, product.a, a.major, shape.rows, cluster.column),
-        .b = tma_operand(*gpu.runtime, product.b, b.major, shape.columns, cluster.row),
-        .cluster = cluster,
-        .stages = stages};
-    const auto launch_with = [&](const auto& sink) {
-        function.launch(launch_shape(gpu, product.order), product.stream,
-                        {argument(operands), argument(product.order), product.epilogue.constants(),
-                         product.epilogue.views(), argument(sink)});
+void HopperConfig::add_arguments(ArgumentList& arguments, const Gpu& gpu, const Inputs& inputs) const {
+    const auto operand = [&](const Matrix& stored, const OperandPath& path, int extent, int sharers) {
+        return tma_operand(*gpu.runtime, stored,
+                           {path.major, extent, sharers, depth(), route.uses_tf32(), cut == Cut::k});
     };
-    if (tma_store) {
-        launch_with(store_map(*gpu.runtime, product.output, piece, product.order.splits()));
-    } else {
-        launch_with(view_of(product.output));
-    }
+    arguments.add(kernel::HopperArguments{
+        .a = operand(inputs.a, a, shape.rows, cluster.column),
+        .b = operand(inputs.b, b, shape.columns / (epilogue.gated ? 2 : 1), cluster.row),
+        .cluster = cluster,
+        .stages = stages,
+        .scales = inputs.scales});
 }
 
 } // namespace tilework::detail::gpu

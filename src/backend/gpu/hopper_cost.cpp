@@ -48,7 +48,14 @@ constexpr double pass_launch_time = 1.19;
 constexpr double partial_sum_bytes_per_time = 1.9e6;
 constexpr double time_per_split = 0.034;
 
-constexpr double input_bytes = 2;
+// Hooks, widening and stream-K.
+/// From a warpgroup's last wgmma to the first of its next product.
+constexpr double hook_latency = 0.08;
+constexpr double hook_time_per_register = 1.2e-3;
+/// What the hooks of several warpgroups still add to the time of their products.
+constexpr double hook_factor = 1.06;
+constexpr double widening_time_per_element = 2.2e-5;
+constexpr double park_time_per_byte = 4e-5;
 
 /// The larger of two times that overlap, and somewhat more where they are close.
 double overlapped(double x, double y) {
@@ -66,64 +73,82 @@ struct Side {
     double traffic_per_step;
     /// What all blocks ask of memory, for each k.
     double memory_bytes;
+    double repacked_bytes;
 };
 
-struct Tiling {
+struct Sharing {
     int tile_extent;
-    int cluster_extent;
     /// How many blocks of a cluster need the same tile of this operand.
     int sharers;
     bool has_other_readers;
 };
 
-Side side_of(const Matrix& operand, const OperandPath& path, Tiling tiling) {
-    const auto extent = static_cast<double>(operand.rows);
-    const double tiles =
-        std::ceil(extent / (tiling.tile_extent * tiling.cluster_extent)) * tiling.cluster_extent;
+/// Of A, or else of B.
+Side side_of(const GemmProblem& problem, const HopperConfig& config, const Workload& work, bool is_a) {
+    const kernel::Coordinate tile{config.shape.rows * config.cluster.row,
+                                  config.shape.columns * config.cluster.column};
+    const Matrix operand = is_a ? problem.a : transposed(problem.b);
+    const OperandPath& path = is_a ? config.a : config.b;
+    const DType loaded = is_a ? config.route.loaded.a : config.route.loaded.b;
+    const Sharing sharing = is_a ? Sharing{config.shape.rows, config.cluster.column, work.n > tile.column}
+                                 : Sharing{config.shape.columns, config.cluster.row, work.m > tile.row};
+    const double extent = is_a ? work.m : work.n;
+    const double tiles = is_a ? work.tiles_down(tile.row) * config.cluster.row
+                              : work.tiles_across(tile.column) * config.cluster.column;
     const bool in_panels = path.major == kernel::Major::mn;
     const bool misaligned =
-        (!path.repacked && path.as_stored(operand).row_stride % kernel::block_depth != 0) ||
-        (in_panels && tiling.tile_extent % kernel::block_depth != 0);
-    const double tile_bytes = kernel::operand_stage_bytes(tiling.tile_extent, path.major);
+        (!path.repacked &&
+         bytes_of(loaded, path.as_stored(operand).row_stride) % kernel::swizzle_bytes != 0) ||
+        (in_panels && sharing.tile_extent % kernel::panel_width != 0);
+    const auto depth_bytes = static_cast<int>(bytes_of(loaded, config.depth()));
+    const double tile_bytes = kernel::operand_stage_bytes(sharing.tile_extent, path.major, depth_bytes);
+    const double matrices = operand.batch_stride != 0 || work.cut != Cut::none ? work.matrices : 1;
+    const double elements = extent * matrices / 8;
     return {.extent = extent,
             .tiles = tiles,
             .boxes_per_step =
-                in_panels ? std::ceil(std::min<double>(extent, tiling.tile_extent) / kernel::block_depth) : 1,
-            .traffic_per_step = tile_bytes * extent / (tiles * tiling.tile_extent) *
+                in_panels ? std::ceil(std::min<double>(extent, sharing.tile_extent) / kernel::panel_width)
+                          : kernel::divide_up(depth_bytes, kernel::swizzle_bytes),
+            .traffic_per_step = tile_bytes * extent / (tiles * sharing.tile_extent) *
                                 (misaligned ? misaligned_traffic_factor : 1) *
-                                (tiling.sharers > 1 ? multicast_traffic_factor : 1),
-            .memory_bytes = input_bytes * extent * (tiling.has_other_readers ? shared_operand_factor : 1)};
+                                (sharing.sharers > 1 ? multicast_traffic_factor : 1),
+            .memory_bytes =
+                size_in_bits(loaded) * elements * (sharing.has_other_readers ? shared_operand_factor : 1),
+            .repacked_bytes =
+                path.repacked ? (size_in_bits(operand.dtype) + size_in_bits(loaded)) * elements : 0};
 }
 
 class Estimate {
 public:
     Estimate(const Gpu& gpu, const GemmProblem& problem, const HopperConfig& config)
         : gpu_(gpu), problem_(problem), config_(config), shape_(config.shape),
-          a_(side_of(problem.a, config.a,
-                     {shape_.rows, config.cluster.row, config.cluster.column,
-                      problem.n() > std::int64_t{shape_.columns} * config.cluster.column})),
-          b_(side_of(transposed(problem.b), config.b,
-                     {shape_.columns, config.cluster.column, config.cluster.row,
-                      problem.m() > std::int64_t{shape_.rows} * config.cluster.row})),
-          k_(static_cast<double>(problem.k())),
-          waves_(std::ceil(a_.tiles * b_.tiles * config.splits / gpu.processors)),
-          busy_(a_.tiles * b_.tiles * config.splits / waves_ / gpu.processors) {}
+          splits_(config.schedule.splits), work_(config.workload(problem)),
+          a_(side_of(problem, config, work_, true)), b_(side_of(problem, config, work_, false)),
+          tiles_(a_.tiles * b_.tiles * work_.matrices), waves_(std::ceil(tiles_ * splits_ / gpu.processors)),
+          busy_(config.schedule.streams ? 1 : tiles_ * splits_ / waves_ / gpu.processors) {}
 
     [[nodiscard]] double total() const {
         const double step = step_time();
-        const double product = std::ceil(k_ / kernel::block_depth / config_.splits) * step;
+        const double steps = std::ceil(work_.k / config_.depth() / splits_);
+        const double product = steps * step;
         const double epilogue = epilogue_time();
         const double per_further_wave = shape_.teams == 2
                                             ? overlapped(product + pingpong_interference * epilogue, epilogue)
                                             : product + epilogue;
+        const bool streams = config_.schedule.streams;
+        const double last_product =
+            streams ? std::ceil(steps * last_wave() / gpu_.processors) * step : product;
         return launch_time + (in_clusters() ? cluster_launch_time : 0) + steps_to_fill_pipeline * step +
-               overlapped(product + (waves_ - 1) * per_further_wave, memory_time()) + epilogue +
-               passes_time();
+               overlapped(last_product + (waves_ - 1) * per_further_wave, memory_time()) +
+               (streams ? stream_time() : epilogue) + passes_time();
     }
 
 private:
     [[nodiscard]] bool in_clusters() const { return config_.cluster_blocks() > 1; }
-    [[nodiscard]] double outputs() const { return a_.extent * b_.extent; }
+    [[nodiscard]] double outputs() const {
+        return work_.m * work_.n * work_.matrices / (problem_.gated ? 2 : 1);
+    }
+    [[nodiscard]] double last_wave() const { return tiles_ - (waves_ - 1) * gpu_.processors; }
     [[nodiscard]] double memory_bytes_per_time() const {
         return gpu_.memory_bytes_per_second * memory_efficiency * 1e-6;
     }
@@ -131,22 +156,42 @@ private:
     /// Four limits that hide one another only in part, so they add as squares.
     [[nodiscard]] double step_time() const {
         const double traffic = (a_.traffic_per_step + b_.traffic_per_step) * busy_;
-        // Below 64 columns, wgmma is bound by reading A.
-        const double multiply =
-            multiply_time_per_element * shape_.rows * std::max(shape_.columns, kernel::wgmma_rows);
         const double latency =
             load_latency * (in_clusters() ? cluster_latency_factor : 1) / (config_.stages - 1);
         const double issue = least_step_time + time_per_box * (a_.boxes_per_step + b_.boxes_per_step);
         const double cache = traffic * gpu_.processors / cache_bytes_per_time;
-        return std::hypot(multiply, latency, std::hypot(issue, cache)) + energy_time_per_byte * traffic;
+        return std::hypot(multiply_time(), latency, std::hypot(issue, cache)) +
+               energy_time_per_byte * traffic;
+    }
+
+    [[nodiscard]] double multiply_time() const {
+        const int depth = config_.depth();
+        // Below 64 columns, wgmma is bound by reading A from shared memory.
+        const double products =
+            config_.widens()
+                ? multiply_time_per_element * shape_.rows * shape_.columns * depth / kernel::panel_width
+                : multiply_time_per_element * shape_.rows * std::max(shape_.columns, kernel::wgmma_rows);
+        if (config_.route.hook_depth == 0) {
+            return products;
+        }
+        const double busy = config_.widens()
+                                ? std::hypot(products, widening_time_per_element * shape_.rows * depth)
+                                : products;
+        const int hooks = kernel::divide_up(depth, config_.route.hook_depth) * shape_.rows /
+                          shape_.warpgroups / kernel::wgmma_rows;
+        return std::max(busy * hook_factor,
+                        busy / shape_.warpgroups +
+                            hooks * (hook_latency + hook_time_per_register * shape_.columns / 2));
     }
 
     [[nodiscard]] double epilogue_time() const {
-        const double elements = static_cast<double>(shape_.rows) * shape_.columns;
-        const double pieces = elements / (shape_.warpgroups * kernel::wgmma_rows * config_.piece.column);
-        const double stored_bytes = outputs() / (a_.tiles * b_.tiles) * size_in_bytes(config_.stored_type);
-        const double instructions = (config_.splits > 1 ? 0 : problem_.epilogue.instructions()) +
-                                    (config_.tma_store ? 0 : instructions_per_element_store);
+        const double elements = static_cast<double>(shape_.rows) * shape_.columns / (problem_.gated ? 2 : 1);
+        const double pieces =
+            elements / (shape_.warpgroups * kernel::wgmma_rows * config_.epilogue.piece().column);
+        const double stored_bytes = outputs() / tiles_ * size_in_bytes(config_.first_output(problem_).dtype);
+        const double instructions =
+            config_.first_epilogue(problem_).instructions() +
+            (config_.epilogue.stores.front().by_tma ? 0 : instructions_per_element_store);
         return time_per_piece * pieces + store_time_per_byte * stored_bytes * busy_ +
                time_per_instruction * instructions * elements *
                    (shape_.warpgroups == 1 ? lone_warpgroup_factor : 1);
@@ -159,31 +204,39 @@ private:
             bytes_per_output +=
                 operand.row_stride != 0 && operand.column_stride != 0 ? size_in_bytes(operand.dtype) : 0;
         }
-        const double inputs = (a_.memory_bytes + b_.memory_bytes) * k_;
-        const double bytes = config_.splits > 1
-                                 ? inputs * (in_clusters() ? split_cluster_factor : 1)
-                                 : inputs + bytes_per_output * outputs() * (waves_ - 1) / waves_;
+        const double inputs = (a_.memory_bytes + b_.memory_bytes) * work_.k;
+        const double bytes = splits_ > 1 ? inputs * (in_clusters() ? split_cluster_factor : 1)
+                                         : inputs + bytes_per_output * outputs() * (waves_ - 1) / waves_;
         return bytes / memory_bytes_per_time();
     }
 
+    /// Most blocks park two parts, and the second kernel reads them all.
+    [[nodiscard]] double stream_time() const {
+        const double tile_bytes = sizeof(float) * static_cast<double>(shape_.rows) * shape_.columns;
+        return 2 * park_time_per_byte * tile_bytes + pass_launch_time +
+               time_per_split * gpu_.processors / last_wave() +
+               (gpu_.processors + last_wave()) * tile_bytes / partial_sum_bytes_per_time;
+    }
+
     [[nodiscard]] double passes_time() const {
-        const auto repack = [&](const OperandPath& path, const Side& side) {
-            return path.repacked
-                       ? pass_launch_time + 2 * input_bytes * side.extent * k_ / memory_bytes_per_time()
+        const auto repack = [&](const Side& side) {
+            return side.repacked_bytes > 0
+                       ? pass_launch_time + side.repacked_bytes * work_.k / memory_bytes_per_time()
                        : 0;
         };
         const double per_split = time_per_split + outputs() * sizeof(float) / partial_sum_bytes_per_time;
-        return repack(config_.a, a_) + repack(config_.b, b_) +
-               (config_.splits > 1 ? pass_launch_time + config_.splits * per_split : 0);
+        return repack(a_) + repack(b_) + (splits_ > 1 ? pass_launch_time + splits_ * per_split : 0);
     }
 
     const Gpu& gpu_;
     const GemmProblem& problem_;
     const HopperConfig& config_;
     const kernel::HopperShape& shape_;
+    int splits_;
+    Workload work_;
     Side a_;
     Side b_;
-    double k_;
+    double tiles_;
     double waves_;
     /// The part of the multiprocessors that an average wave uses.
     double busy_;

@@ -27,6 +27,15 @@ inline kernel::Instruction best_instruction(const kernel::Target& target, DType 
         return target.instructions.f32;
     case DType::f64:
         return target.instructions.f64;
+    case DType::i8:
+    case DType::u8:
+        return target.instructions.i8;
+    case DType::e4m3:
+    case DType::e5m2:
+        return target.fp8 == kernel::Fp8::ocp ? target.instructions.fp8 : kernel::Instruction::none;
+    case DType::e4m3fnuz:
+    case DType::e5m2fnuz:
+        return target.fp8 == kernel::Fp8::fnuz ? target.instructions.fp8 : kernel::Instruction::none;
     default:
         return kernel::Instruction::none;
     }

@@ -1,24 +1,50 @@
-// What all mainloops share on the host: slabs, operands' paths and the order of tiles.
+// What all mainloops share on the host.
 #include "backend/gpu/mainloop.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+#include <utility>
 
 namespace tilework::detail::gpu {
+namespace {
 
 using kernel::divide_up;
 
-bool has_aligned_rows(const Matrix& matrix) {
-    return (matrix.column_stride == 1 || matrix.columns == 1) &&
-           reinterpret_cast<std::intptr_t>(matrix.data) % kernel::vector_bytes == 0 &&
-           matrix.row_stride * size_in_bytes(matrix.dtype) % kernel::vector_bytes == 0;
+Cut cut_of(const GemmProblem& problem, const Route& route) {
+    if (!problem.groups) {
+        return Cut::none;
+    }
+    if (problem.groups->axis == Groups::Axis::k) {
+        return Cut::k;
+    }
+    return route.swaps ? Cut::columns : Cut::rows;
 }
 
-bool has_whole_vectors(const Matrix& matrix) {
-    return has_aligned_rows(matrix) &&
-           matrix.columns * size_in_bytes(matrix.dtype) % kernel::vector_bytes == 0;
+/// `own_cut` is the one that cuts this operand's M or N.
+OperandPath path_of(const GemmProblem& problem, const Route& route, Cut own_cut, OperandNeeds needs) {
+    const bool is_a = own_cut == Cut::rows;
+    const Matrix operand = is_a ? problem.a : transposed(problem.b);
+    const DType loaded = is_a ? route.loaded.a : route.loaded.b;
+    const Cut cut = cut_of(problem, route);
+    // Loads start on 16 bytes. So an axis along which a tile may start anywhere cannot be the contiguous one.
+    const bool starts_anywhere =
+        cut == own_cut ||
+        (!is_a && problem.gated && bytes_of(loaded, problem.n()) % kernel::vector_bytes != 0);
+    const bool in_terms = route.precision == Precision::tf32x3;
+    needs.allows_k_major = needs.allows_k_major && cut != Cut::k;
+    needs.allows_mn_major = needs.allows_mn_major && !starts_anywhere && !in_terms;
+    needs.converted = loaded != operand.dtype || in_terms || problem.k() == 0;
+    return {operand, needs};
 }
+
+/// A group is as likely to end anywhere in a tile, unless its size is chosen to fit.
+double tiles_over(double total, int extent, bool in_groups) {
+    constexpr double usual_excess = 0.35;
+    return in_groups ? std::max(total / extent + usual_excess, std::min(total, 1.0))
+                     : std::ceil(total / extent);
+}
+
+} // namespace
 
 std::int64_t slab_extent(std::int64_t extent) {
     if (extent <= max_slab_extent) {
@@ -28,35 +54,57 @@ std::int64_t slab_extent(std::int64_t extent) {
                                           kernel::swizzle_bytes);
 }
 
-OperandPath::OperandPath(const Matrix& operand, bool (*can_load)(const Matrix&)) {
-    if (can_load(operand)) {
-        return;
+std::string Schedule::name() const {
+    return streams ? "streamk" : "split" + std::to_string(splits);
+}
+
+double Workload::tiles_down(int extent) const {
+    return tiles_over(m, extent, cut == Cut::rows);
+}
+
+double Workload::tiles_across(int extent) const {
+    return tiles_over(n, extent, cut == Cut::columns);
+}
+
+Mainloop::Mainloop(const GemmProblem& problem, Route chosen_route, Schedule chosen_schedule,
+                   const OperandNeeds& needs)
+    : route(std::move(chosen_route)), schedule(chosen_schedule), cut(cut_of(problem, route)),
+      a(path_of(problem, route, Cut::rows, needs)), b(path_of(problem, route, Cut::columns, needs)),
+      epilogue{.layout = {}, .gated = problem.gated, .grouped = cut == Cut::rows} {}
+
+const Program& Mainloop::first_epilogue(const GemmProblem& problem) const {
+    return schedule.splits > 1 ? identity_program(problem.accumulator()) : problem.epilogue;
+}
+
+Matrix Mainloop::first_output(const GemmProblem& problem) const {
+    return schedule.splits > 1
+               ? padded_matrix(nullptr, problem.accumulator(), problem.m(), problem.n(), problem.batches())
+               : problem.d;
+}
+
+bool Mainloop::has_uniform_scales(const GemmProblem& problem, kernel::Axis axis) const {
+    const bool of_rows = axis == kernel::Axis::row;
+    const std::optional<BlockScales>& scales = of_rows ? problem.scale_a : problem.scale_b;
+    if (!scales || scales->values.row_stride == 0) {
+        return true;
     }
-    repacked = !can_load(transposed(operand));
-    // A copy keeps the order of the axes, so that it reads as well as writes neighbours.
-    const bool rows_are_closer =
-        operand.columns == 1 ||
-        (operand.row_stride != 0 && std::abs(operand.row_stride) < std::abs(operand.column_stride));
-    major = !repacked || rows_are_closer ? kernel::Major::mn : kernel::Major::k;
+    const kernel::Coordinate tile = epilogue.layout.shape();
+    const bool in_halves = !of_rows && problem.gated;
+    const int extent = (of_rows ? tile.row : tile.column) / (in_halves ? 2 : 1);
+    return cut != (of_rows ? Cut::rows : Cut::columns) && scales->extent % extent == 0 &&
+           (!in_halves || problem.n() % scales->extent == 0);
 }
 
-Matrix OperandPath::as_stored(const Matrix& operand) const {
-    return major == kernel::Major::k ? operand : transposed(operand);
-}
-
-kernel::TileOrder Mainloop::square_waves(kernel::Coordinate tile, int depth, double wave_elements,
-                                         std::int64_t m, std::int64_t n, std::int64_t k) const {
-    const auto count = [](std::int64_t extent, int step) {
-        return static_cast<int>(divide_up<std::int64_t>(extent, step));
+Workload Mainloop::workload(const GemmProblem& problem) const {
+    const auto matrices = static_cast<double>(problem.batches());
+    const auto share = [&](std::int64_t extent, Cut along) {
+        return std::max(static_cast<double>(extent) / (cut == along ? matrices : 1), 1.0 / matrices);
     };
-    const int rows = count(m, tile.row);
-    // One wave of tiles reads least when it is square.
-    const int band = std::clamp(static_cast<int>(std::lround(std::sqrt(wave_elements) / tile.row)), 1, rows);
-    return {tile,
-            {rows, count(n, tile.column)},
-            divide_up(rows, divide_up(rows, band)),
-            count(k, depth),
-            std::min(splits, count(k, depth))};
+    return {.m = share(problem.m(), Cut::rows),
+            .n = share(problem.b.columns, Cut::columns),
+            .k = share(route.loaded_depth(problem.k()), Cut::k),
+            .matrices = matrices,
+            .cut = cut};
 }
 
 std::string times(int x, int y) {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backend/gpu/arguments.hpp"
-#include "backend/gpu/function.hpp"
-#include "ops/gemm_problem.hpp"
-#include "tilework/kernel/schedule/tile_order.hpp"
+#include "backend/gpu/epilogue_config.hpp"
+#include "backend/gpu/operand_path.hpp"
+#include "backend/gpu/routes.hpp"
 
 namespace tilework::detail::gpu {
 
@@ -18,64 +18,89 @@ inline constexpr std::int64_t max_slab_extent = std::int64_t{1} << 30;
 /// The extent of equal slabs that keep the operands' alignment.
 std::int64_t slab_extent(std::int64_t extent);
 
-/// Whether the rows are contiguous and each starts on a multiple of 16 bytes.
-bool has_aligned_rows(const Matrix& matrix);
+/// How the blocks share K. If they do, a second kernel adds their sums in order and runs the epilogue.
+struct Schedule {
+    int splits = 1;
+    /// Stream-K, which shares only the tiles of the last wave.
+    bool streams = false;
 
-/// Whether each also ends on one.
-bool has_whole_vectors(const Matrix& matrix);
-
-/// How A, or B transposed, reaches the mainloop.
-struct OperandPath {
-    kernel::Major major = kernel::Major::k;
-    /// The mainloop cannot load it, so it is first copied to the workspace.
-    bool repacked = false;
-
-    /// `operand` has K along its rows. `can_load` judges a matrix whose rows should be contiguous.
-    OperandPath(const Matrix& operand, bool (*can_load)(const Matrix&));
-
-    /// With the contiguous axis along its rows.
-    [[nodiscard]] Matrix as_stored(const Matrix& operand) const;
+    /// "split4" or "streamk"
+    [[nodiscard]] std::string name() const;
 };
 
-/// One launch of a mainloop's kernel, on a slab.
-struct Product {
+/// What a schedule must know of a mainloop. A worker is a block, or a cluster of them.
+struct Tiling {
+    /// A worker's part of the output.
+    kernel::Coordinate tile;
+    /// Of a block of K.
+    int depth;
+    /// The workers that run at one time.
+    int resident_workers;
+    /// The most that are worth launching.
+    int most_workers;
+};
+
+/// The inputs of one launch of a mainloop's kernel.
+struct Inputs {
     /// As stored.
     Matrix a;
     Matrix b;
-    /// D, or the first of split-K's partial sums, which follow one another.
-    Matrix output;
-    kernel::TileOrder order;
-    const EpilogueArguments& epilogue;
-    Stream stream;
+    kernel::Scales scales;
 };
 
-/// A mainloop, configured for a problem.
+/// The axis of the mainloop's problem that groups cut.
+enum class Cut : std::uint8_t { none, rows, columns, k };
+
+/// What an average matrix of the batch is like, for cost models.
+struct Workload {
+    double m;
+    double n;
+    double k;
+    double matrices;
+    Cut cut;
+
+    /// How many tiles of this extent cover the rows, and the columns.
+    [[nodiscard]] double tiles_down(int extent) const;
+    [[nodiscard]] double tiles_across(int extent) const;
+};
+
+/// A mainloop, configured for a problem. That is the transposed one if the route swaps, here and in all that
+/// takes a Mainloop.
 class Mainloop {
 public:
-    Mainloop(OperandPath a_path, OperandPath b_path, int split_count)
-        : a(a_path), b(b_path), splits(split_count) {}
     virtual ~Mainloop() = default;
 
     [[nodiscard]] virtual std::string name() const = 0;
     [[nodiscard]] virtual std::string instruction() const = 0;
-    [[nodiscard]] virtual std::vector<std::string> notes(const Program& epilogue) const = 0;
-    [[nodiscard]] virtual Source source(DType input, const Program& epilogue) const = 0;
-    /// Of a slab.
-    [[nodiscard]] virtual kernel::TileOrder tile_order(const Gpu& gpu, std::int64_t m, std::int64_t n,
-                                                       std::int64_t k) const = 0;
-    [[nodiscard]] virtual LaunchShape launch_shape(const Gpu& gpu, const kernel::TileOrder& order) const = 0;
-    virtual void launch(const Function& function, const Gpu& gpu, const Product& product) const = 0;
+    [[nodiscard]] virtual std::vector<std::string> notes(const GemmProblem& problem) const = 0;
+    /// The kernel's symbol, and the lines that define `Loop`.
+    [[nodiscard]] virtual Source source() const = 0;
+    [[nodiscard]] virtual Tiling tiling(const Gpu& gpu) const = 0;
+    [[nodiscard]] virtual LaunchShape launch_shape(int workers) const = 0;
+    /// Adds `Loop::Arguments`.
+    virtual void add_arguments(ArgumentList& arguments, const Gpu& gpu, const Inputs& inputs) const = 0;
 
+    /// What the mainloop's own kernel applies. Split-K's partial sums are stored as they are.
+    [[nodiscard]] const Program& first_epilogue(const GemmProblem& problem) const;
+    /// Where that goes: D, or the partial sums of one split, at a null address.
+    [[nodiscard]] Matrix first_output(const GemmProblem& problem) const;
+
+    /// Whether one factor of the scales serves all that a warp has of a tile along this axis.
+    [[nodiscard]] bool has_uniform_scales(const GemmProblem& problem, kernel::Axis axis) const;
+    [[nodiscard]] Workload workload(const GemmProblem& problem) const;
+
+    Route route;
+    Schedule schedule;
+    Cut cut;
     OperandPath a;
     OperandPath b;
-    /// With more than one, the mainloop's kernel stores f32 partial sums and a second kernel finishes.
-    int splits;
+    /// The derived class completes it.
+    EpilogueConfig epilogue;
 
 protected:
-    /// `tile` is a cluster's, `depth` a block's of K, and `wave_elements` what the whole GPU works on at
-    /// once.
-    [[nodiscard]] kernel::TileOrder square_waves(kernel::Coordinate tile, int depth, double wave_elements,
-                                                 std::int64_t m, std::int64_t n, std::int64_t k) const;
+    /// `needs` are the mainloop's own. Those that follow from the route and the problem are added.
+    Mainloop(const GemmProblem& problem, Route chosen_route, Schedule chosen_schedule,
+             const OperandNeeds& needs);
 };
 
 /// "128x256"

@@ -28,6 +28,9 @@ struct LaunchShape {
     unsigned shared_memory_bytes = 0;
 };
 
+inline constexpr std::size_t max_arguments = 16;
+inline constexpr std::size_t max_argument_bytes = 4096;
+
 /// One parameter of a kernel, as large and as aligned as the kernel declares it.
 struct Argument {
     const void* data;
@@ -49,6 +52,8 @@ struct TensorDescription {
     /// In bytes, of all axes but the innermost.
     std::array<std::uint64_t, 2> strides;
     std::array<std::uint32_t, 3> box;
+    /// A load rounds each f32 to the nearest tf32.
+    bool rounds_to_tf32 = false;
 };
 
 class Runtime {

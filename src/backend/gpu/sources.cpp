@@ -1,27 +1,16 @@
 // Writes kernels' sources. Sizes, strides, scalars, stages and clusters are arguments, so they are not here.
 #include "backend/gpu/sources.hpp"
 
-#include "backend/gpu/instructions.hpp"
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "jit/epilogue_source.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
 
-std::string includes(std::initializer_list<const char*> headers) {
-    std::string lines;
-    for (const char* header : headers) {
-        lines += text("#include \"tilework/kernel/", header, ".hpp\"\n");
-    }
-    return lines;
-}
-
-std::string preamble(std::initializer_list<const char*> headers) {
-    return includes(headers) + "\nusing namespace tilework::kernel;\n\n";
-}
-
 std::string entry_point(const std::string& entry, const char* threads,
-                        std::initializer_list<std::string> parameters, const std::string& body) {
+                        const std::vector<std::string>& parameters, const std::string& body) {
     std::string list;
     for (const std::string& parameter : parameters) {
         list += text(list.empty() ? "" : ",", "\n    TW_ARGUMENT ", parameter);
@@ -29,105 +18,130 @@ std::string entry_point(const std::string& entry, const char* threads,
     return text("extern \"C\" TW_KERNEL(", threads, ") ", entry, "(", list, ") {\n    ", body, ";\n}\n");
 }
 
-const char* major_name(kernel::Major major) {
-    return major == kernel::Major::k ? "k" : "mn";
+std::string sink_type(const Sink& sink, const StorePath& path, const EpilogueConfig& config, DType real) {
+    switch (sink.kind) {
+    case Sink::Kind::amax:
+        return text("Amax<", name(real), ">");
+    case Sink::Kind::row_sums:
+        return text("LineSums<", name(real), ", Axis::row>");
+    case Sink::Kind::column_sums:
+        return text("LineSums<", name(real), ", Axis::column>");
+    default:
+        return path.by_tma ? text("TmaStore<", name(sink.matrix.dtype), ", ", config.tma_buffer_bytes, ", ",
+                                  std::boolalpha, config.grouped, ">")
+                           : text("ElementStore<", name(sink.matrix.dtype), ", ", std::boolalpha,
+                                  path.rearranged, ", ", path.run, ">");
+    }
 }
 
-/// What tells one GEMM kernel from another.
-struct GemmParts {
-    std::string entry;
-    /// Those of the mainloop and the sink.
-    std::string includes;
-    std::string loop;
-    int piece_registers;
-    bool unrolled;
-    std::string sink;
-    std::vector<bool> staged;
-    int epilogue_shared_bytes;
+/// The part of a kernel's source that is about its epilogue.
+struct EpilogueSource {
+    std::string includes =
+        include("epilogue/element_store") + include("epilogue/epilogue") + include("epilogue/functions");
+    /// Of `Function` and `Finish`.
+    std::string definitions;
+    std::vector<std::string> parameters = {"Function function", "Finish::Views views"};
+    std::string arguments = "function, views, ";
+
+    /// `shape` is the text of an EpilogueShape.
+    EpilogueSource(const Program& program, const Matrix& d, const EpilogueConfig& config,
+                   const std::string& shape) {
+        const std::vector<Sink> outputs = outputs_of(program, d);
+        std::string types;
+        std::string nested;
+        for (std::size_t i = 0; i < outputs.size(); ++i) {
+            const std::string type = sink_type(outputs[i], config.stores.at(i), config, program.real);
+            types += text(i == 0 ? "" : ", ", type);
+            nested += text("{output", i, ", ");
+            parameters.push_back(text(type, "::Arguments output", i));
+        }
+        if (std::ranges::any_of(config.stores, &StorePath::by_tma)) {
+            includes += include("epilogue/tma_store");
+        }
+        if (outputs.size() > 1) {
+            includes += include("epilogue/reductions") + include("epilogue/sinks");
+            types = text("Sinks<", types, ">");
+        }
+        arguments += outputs.size() > 1
+                         ? text("Output::Arguments", nested, "{}", std::string(outputs.size(), '}'))
+                         : "output0";
+        definitions = text(jit::function_source(program, config.gated), "\nusing Output = ", types,
+                           ";\nusing Finish = Epilogue<\n    ", shape, ",\n    Function, Output",
+                           jit::operands_source(program, config.staged), ">;\n",
+                           "static_assert(Finish::shared_bytes == ", config.shared_bytes(),
+                           ", \"the planner must count shared memory as the epilogue does\");\n\n");
+    }
+
+    [[nodiscard]] std::vector<std::string> after(std::vector<std::string> first) const {
+        first.insert(first.end(), parameters.begin(), parameters.end());
+        return first;
+    }
 };
 
-Source gemm_source(const GemmParts& parts, const Program& epilogue) {
-    return {
-        parts.entry,
-        text(parts.includes,
-             preamble({"epilogue/element_store", "epilogue/epilogue", "epilogue/functions", "ops/gemm"}),
-             jit::function_source(epilogue), "\n", parts.loop,
-             "using Finish = Epilogue<\n    EpilogueShape{Loop::accumulator_layout, Loop::consumer_warps, ",
-             parts.piece_registers, ", ", std::boolalpha, parts.unrolled, "},\n    Function, ", parts.sink,
-             jit::operands_source(epilogue, parts.staged), ">;\n",
-             "static_assert(Finish::shared_bytes == ", parts.epilogue_shared_bytes,
-             ", \"the planner must count shared memory as the epilogue does\");\n\n",
-             entry_point(parts.entry, "Loop::threads",
-                         {"Loop::Arguments operands", "TileOrder order", "Function function",
-                          "Finish::Views views", parts.sink + "::Arguments output"},
-                         "gemm<Loop, Finish>(operands, order, function, views, output)"))};
+std::string hook_type(const Mainloop& loop, const GemmProblem& problem) {
+    const auto scale = [&](const std::optional<BlockScales>& scales, kernel::Axis axis) {
+        return !scales || loop.route.scales_first
+                   ? "NoScale"
+                   : text("BlockScale<", name(scales->values.dtype), ", ", std::boolalpha,
+                          loop.has_uniform_scales(problem, axis), ">");
+    };
+    return text("ScaledSum<", loop.route.hook_depth, ", ", scale(problem.scale_a, kernel::Axis::row), ", ",
+                scale(problem.scale_b, kernel::Axis::column), ", ", std::boolalpha, problem.gated, ">");
 }
 
 } // namespace
 
-Source hopper_gemm_source(const HopperConfig& config, DType input, const Program& epilogue) {
-    const kernel::HopperShape& shape = config.shape;
-    const auto view = [&](int extent, const OperandPath& path) {
-        return text(",\n    TmaView<", name(input), ", ", extent, ", Major::", major_name(path.major), ">");
-    };
-    return gemm_source(
-        {.entry = text("tilework_gemm_", name(input), "_", shape_name(shape)),
-         .includes = includes({"loop/hopper", "epilogue/tma_store"}),
-         .loop = text("using Loop = HopperLoop<\n    HopperShape{.rows = ", shape.rows, ", .columns = ",
-                      shape.columns, ", .warpgroups = ", shape.warpgroups, ", .teams = ", shape.teams, "}",
-                      view(shape.rows, config.a), view(shape.columns, config.b), ">;\n"),
-         .piece_registers = config.piece.row * config.piece.column / kernel::warp_size,
-         .unrolled = config.unrolled,
-         .sink = text(config.tma_store ? "TmaStore<" : "ElementStore<", name(config.stored_type), ">"),
-         .staged = config.staged,
-         .epilogue_shared_bytes = config.epilogue_shared_bytes},
-        epilogue);
+std::string include(const char* header) {
+    return text("#include \"tilework/kernel/", header, ".hpp\"\n");
 }
 
-Source fragment_gemm_source(const FragmentConfig& config, DType input, const Program& epilogue) {
-    const kernel::FragmentShape& shape = config.shape;
-    const auto view = [&](const char* extent, const OperandPath& path) {
-        return text(",\n    StridedView<", name(input), ", shape, shape.", extent,
-                    ", Major::", major_name(path.major), ">");
-    };
-    const std::string_view instruction = enumerator(shape.instruction);
-    return gemm_source(
-        {.entry =
-             text("tilework_gemm_", name(input), "_", instruction, "_", times(shape.rows, shape.columns)),
-         .includes = includes({"loop/fragment"}),
-         .loop = text("constexpr FragmentShape shape{\n    .instruction = Instruction::", instruction,
-                      ", .element_bytes = ", shape.element_bytes, ", .lanes = ", shape.lanes,
-                      ",\n    .rows = ", shape.rows, ", .columns = ", shape.columns,
-                      ", .depth = ", shape.depth, ", .warps = {", shape.warps.row, ", ", shape.warps.column,
-                      "}, .stages = ", shape.stages, "};\nusing Loop = FragmentLoop<shape",
-                      view("rows", config.a), view("columns", config.b), ">;\n"),
-         .piece_registers = config.piece_registers,
-         .unrolled = false,
-         .sink = text("ElementStore<", name(config.stored_type), ", ", std::boolalpha, config.rearranges(),
-                      ", ", config.store_run, ">"),
-         .staged = std::vector<bool>(epilogue.operands.size()),
-         .epilogue_shared_bytes = config.epilogue_shared_bytes()},
-        epilogue);
+const char* major_name(kernel::Major major) {
+    return major == kernel::Major::k ? "Major::k" : "Major::mn";
 }
 
-Source sum_partials_source(DType output, const Program& epilogue) {
+Source gemm_source(const Mainloop& loop, const Order& order, const GemmProblem& problem) {
+    const EpilogueConfig& config = loop.epilogue;
+    const EpilogueSource epilogue(loop.first_epilogue(problem), loop.first_output(problem), config,
+                                  text("EpilogueShape{Loop::accumulator_layout, Loop::consumer_warps, ",
+                                       config.piece_registers, ", ", std::boolalpha, config.unrolled, ", ",
+                                       config.gated, "}"));
+    const bool hooked = loop.route.hook_depth > 0;
+    const Source mainloop = loop.source();
+    return {mainloop.entry,
+            text(epilogue.includes, hooked ? include("loop/scaled_sum") : "", include("ops/gemm"),
+                 mainloop.text, "\n", epilogue.definitions,
+                 entry_point(mainloop.entry, "Loop::threads",
+                             epilogue.after({"Loop::Arguments operands", text(order.type_name(), " order")}),
+                             text("gemm<Loop, Finish", hooked ? text(", ", hook_type(loop, problem)) : "",
+                                  ">(operands, order, ", epilogue.arguments, ")")))};
+}
+
+Source sum_partials_source(const GemmProblem& problem, const EpilogueConfig& config, bool streams) {
     const std::string entry = "tilework_sum_partials";
-    return {entry, text(preamble({"epilogue/element_store", "epilogue/functions", "ops/sum_partials"}),
-                        jit::function_source(epilogue),
-                        "\nusing Finish = Epilogue<sum_partials_shape, Function, ElementStore<", name(output),
-                        ", false>",
-                        jit::operands_source(epilogue, std::vector<bool>(epilogue.operands.size())), ">;\n\n",
-                        entry_point(entry, "pass_threads",
-                                    {"PartialSums partials", "Function function", "Finish::Views views",
-                                     "MatrixView output"},
-                                    "sum_partials<Finish>(partials, function, views, output)"))};
+    const char* parts = streams ? "StreamOrder" : "SplitSums";
+    const EpilogueSource epilogue(problem.epilogue, problem.d, config,
+                                  text("sum_partials_shape<", parts, ">"));
+    return {entry, text(epilogue.includes, include("ops/sum_partials"), namespace_line, epilogue.definitions,
+                        entry_point(entry, "pass_threads", epilogue.after({text(parts, " parts")}),
+                                    text("sum_partials<", name(problem.accumulator()), ", Finish>(parts, ",
+                                         epilogue.arguments, ")")))};
 }
 
-Source repack_source(DType dtype) {
+Source reduce_partials_source(DType real, const Sink& sink) {
+    const std::string entry = "tilework_reduce_partials";
+    return {entry,
+            text(include("ops/reduce_partials"), namespace_line,
+                 entry_point(entry, "pass_threads", {"ReduceArguments arguments"},
+                             text("reduce_partials<", name(real), ", ", name(sink.matrix.dtype),
+                                  sink.kind == Sink::Kind::amax ? ", Larger, 1" : ", Plus, reduced_sum_width",
+                                  ">(arguments)")))};
+}
+
+Source repack_source(const std::string& types) {
     const std::string entry = "tilework_repack";
-    return {entry, preamble({"ops/repack"}) +
-                       entry_point(entry, "pass_threads", {"MatrixView from", "MatrixView to"},
-                                   text("repack<u", size_in_bits(dtype), ">(from, to)"))};
+    return {entry, text(include("ops/repack"), namespace_line,
+                        entry_point(entry, "pass_threads", {"RepackArguments arguments"},
+                                    text("repack<", types, ">(arguments)")))};
 }
 
 } // namespace tilework::detail::gpu

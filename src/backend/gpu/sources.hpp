@@ -1,21 +1,28 @@
 // The few lines that compose each kernel from the headers.
 #pragma once
 
-#include "backend/gpu/fragment_config.hpp"
-#include "backend/gpu/hopper_config.hpp"
+#include "backend/gpu/order.hpp"
 
 namespace tilework::detail::gpu {
 
-/// Takes HopperArguments, TileOrder, the constants, the operands' views and the output's map or view.
-Source hopper_gemm_source(const HopperConfig& config, DType input, const Program& epilogue);
+/// Takes the mainloop's arguments, the order, and what `Outputs::add_arguments` adds.
+Source gemm_source(const Mainloop& loop, const Order& order, const GemmProblem& problem);
 
-/// Takes FragmentArguments, TileOrder, the constants, the operands' views and the output's view.
-Source fragment_gemm_source(const FragmentConfig& config, DType input, const Program& epilogue);
+/// Takes SplitSums or a StreamOrder, and what `Outputs::add_arguments` adds.
+Source sum_partials_source(const GemmProblem& problem, const EpilogueConfig& config, bool streams);
 
-/// Takes PartialSums, the constants, the operands' views and the output's view.
-Source sum_partials_source(DType output, const Program& epilogue);
+/// Takes ReduceArguments.
+Source reduce_partials_source(DType real, const Sink& sink);
 
-/// Takes two views.
-Source repack_source(DType dtype);
+/// Takes RepackArguments. `types` are the arguments of the template.
+Source repack_source(const std::string& types);
+
+/// The line that includes one of the kernel headers, such as "loop/hopper".
+std::string include(const char* header);
+
+inline constexpr const char* namespace_line = "\nusing namespace tilework::kernel;\n\n";
+
+/// As the kernel headers spell it.
+const char* major_name(kernel::Major major);
 
 } // namespace tilework::detail::gpu

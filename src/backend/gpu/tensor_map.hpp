@@ -16,12 +16,22 @@ bool is_addressable(const Matrix& matrix);
 /// one.
 bool is_storable(const Matrix& matrix);
 
-/// For the Hopper mainloop, in which `sharers` blocks load a box each of every tile.
-kernel::TmaOperand tma_operand(const Runtime& runtime, const Matrix& stored, kernel::Major major,
-                               int tile_extent, int sharers);
+/// How the Hopper mainloop loads an operand.
+struct TmaLoading {
+    kernel::Major major;
+    int tile_extent;
+    /// The blocks that load a box each of every tile.
+    int sharers;
+    /// Of a stage.
+    int depth;
+    bool rounds_to_tf32 = false;
+    /// Groups cut K, so each row of the stored matrix starts a layer.
+    bool cuts_k = false;
+};
 
-/// A map of three axes: `layers` such matrices, each right after the last row of the one before. The box
-/// is swizzled by its width in bytes: 32, 64 or 128.
-kernel::TensorMap store_map(const Runtime& runtime, const Matrix& matrix, kernel::Coordinate box, int layers);
+kernel::TmaOperand tma_operand(const Runtime& runtime, const Matrix& stored, const TmaLoading& loading);
+
+/// The box is swizzled by its width in bytes, which is from 16 to 128.
+kernel::TensorMap store_map(const Runtime& runtime, const Matrix& matrix, kernel::Coordinate box);
 
 } // namespace tilework::detail::gpu

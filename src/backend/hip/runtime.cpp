@@ -20,8 +20,6 @@ extern "C" TW_KERNEL(32) probe(float* sums, unsigned a, unsigned b) {
 }
 )";
 
-constexpr std::size_t max_argument_bytes = 4096;
-
 /// HIP may go on reading the code object that it loaded a module from.
 struct LoadedKernel {
     std::string code_object;
@@ -63,7 +61,7 @@ public:
     void launch(void* function, const kernel::Target& /*target*/, const gpu::LaunchShape& shape,
                 Stream stream, std::span<const gpu::Argument> arguments) const override {
         // A kernel's arguments lie like the members of a structure.
-        alignas(std::max_align_t) std::array<std::byte, max_argument_bytes> buffer{};
+        alignas(std::max_align_t) std::array<std::byte, gpu::max_argument_bytes> buffer{};
         std::size_t bytes = 0;
         for (const gpu::Argument& argument : arguments) {
             const std::size_t offset = kernel::round_up(bytes, argument.alignment);

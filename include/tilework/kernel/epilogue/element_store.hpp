@@ -3,13 +3,13 @@
 #pragma once
 
 #include "tilework/kernel/epilogue/resources.hpp"
+#include "tilework/kernel/schedule/work.hpp"
 #include "tilework/kernel/tile/copy.hpp"
 
 namespace tilework::kernel {
 
 /// Stores `run` elements at a time; with one, any stride and alignment will do. A tile from NVIDIA's matrix
-/// instructions is first `rearranged`, so that neighbouring lanes write neighbouring runs. Split-K's partial
-/// sums lie one after another.
+/// instructions is first `rearranged`, so that neighbouring lanes write neighbouring runs.
 template <class T, bool rearranged = true, int run = 1>
 class ElementStore {
 public:
@@ -19,15 +19,13 @@ public:
     TW_DEVICE ElementStore(const MatrixView& output, SharedAddress shared)
         : output_(output), shared_(shared) {}
 
-    template <Layout layout>
-    TW_DEVICE void tile(const Tile<f32, layout>& values, Coordinate origin, int split) const {
+    template <class Real, Layout layout>
+    TW_DEVICE void tile(const Tile<Real, layout>& values, Coordinate origin, const Work& work) const {
         constexpr Coordinate shape = layout.shape();
         static_assert(!rearranged || shape.row * shape.column * static_cast<int>(sizeof(T)) <= shared_bytes,
                       "make the pieces smaller");
         constexpr Layout stored = rearranged ? coalesced_layout(shape, run, wave_size) : layout;
-        MatrixView layer = output_;
-        layer.data = static_cast<T*>(layer.data) + static_cast<i64>(split) * layer.rows * layer.row_stride;
-        store<run>(layer, origin, convert<stored, T>(values, shared_));
+        store<run>(output_.layer<T>(work.layer).up_to(work.end), origin, convert<stored, T>(values, shared_));
     }
 
     TW_DEVICE void end() const {}

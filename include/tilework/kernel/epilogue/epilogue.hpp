@@ -2,12 +2,13 @@
 #pragma once
 
 #include "tilework/kernel/epilogue/operands.hpp"
-#include "tilework/kernel/schedule/tile_order.hpp"
+#include "tilework/kernel/schedule/work.hpp"
 
 namespace tilework::kernel {
 
 /// Takes one warp's results. It begins with its constructor, gets each piece through `tile(values, origin,
-/// split)`, and may keep state until `end`. Elements outside the output hold anything: a sink must drop them.
+/// work)`, and may keep state until `end`. Elements outside the output, or past `work.end`, hold anything: a
+/// sink must drop them.
 template <class S>
 concept Sink = requires(S sink, const typename S::Arguments& arguments, SharedAddress shared) {
     S::shared_bytes;
@@ -29,6 +30,20 @@ struct EpilogueShape {
     int piece_registers;
     /// A loop over the pieces copies each one, but keeps a long function's code, and its compilation, short.
     bool unrolled;
+    /// The function takes two accumulators, one from each half of the warp's columns.
+    bool gated = false;
+};
+
+/// What a function takes its arguments in: f32, unless it names another type `Real`.
+template <class Function>
+struct RealOf {
+    using Type = f32;
+};
+
+template <class Function>
+    requires requires { typename Function::Real; }
+struct RealOf<Function> {
+    using Type = typename Function::Real;
 };
 
 /// Each warp works alone on its share of the accumulator.
@@ -56,7 +71,8 @@ public:
         }
     }
 
-    TW_DEVICE void tile(const Tile<f32, shape.layout>& accumulator, const Work& work) {
+    template <class Sum>
+    TW_DEVICE void tile(const Tile<Sum, shape.layout>& accumulator, const Work& work) {
         if constexpr (shape.unrolled) {
             TW_UNROLL
             for (int index = 0; index < pieces; ++index) {
@@ -73,8 +89,10 @@ public:
     TW_DEVICE void end() { sink_.end(); }
 
 private:
-    static constexpr Layout piece = shape.layout.piece(shape.piece_registers);
-    static constexpr int pieces = shape.layout.registers.size() / shape.piece_registers;
+    using Real = typename RealOf<Function>::Type;
+    static constexpr Layout output_layout = shape.gated ? shape.layout.halved() : shape.layout;
+    static constexpr Layout piece = output_layout.piece(shape.piece_registers);
+    static constexpr int pieces = output_layout.registers.size() / shape.piece_registers;
     static constexpr int pieces_in_flight = lesser(pieces, greater(staged_columns / piece.shape().column, 1));
     static constexpr int staged_bytes = (0 + ... + Operands::shared_bytes);
 
@@ -83,8 +101,9 @@ private:
     static constexpr Layout part = piece.piece(part_registers);
 
     [[nodiscard]] TW_DEVICE PiecePlace place(const Work& work, int index) const {
-        constexpr Layout layout = shape.layout;
-        return {work.origin + layout.at(index * shape.piece_registers, 0, warp_), index % pieces_in_flight};
+        constexpr Layout layout = output_layout;
+        return {work.origin + layout.at(index * shape.piece_registers, 0, warp_), index % pieces_in_flight,
+                work.batch};
     }
 
     template <class Wanted>
@@ -106,34 +125,47 @@ private:
         }
     }
 
-    TW_DEVICE void finish_piece(const Tile<f32, shape.layout>& accumulator, const Work& work, int index) {
+    template <class Sum>
+    TW_DEVICE void finish_piece(const Tile<Sum, shape.layout>& accumulator, const Work& work, int index) {
+        constexpr int count = shape.piece_registers;
+        if constexpr (shape.gated) {
+            constexpr int run = shape.layout.half_run() / count;
+            static_assert(run > 0, "each half of a lane's columns must be whole pieces");
+            const int first = index + index / run * run;
+            finish_sums(work, index, accumulator.template piece<count>(first),
+                        accumulator.template piece<count>(first + run));
+        } else {
+            finish_sums(work, index, accumulator.template piece<count>(index));
+        }
+    }
+
+    template <class... Sums>
+    TW_DEVICE void finish_sums(const Work& work, int index, const Sums&... sums) {
         constexpr Digits registers = piece.registers;
         const PiecePlace here = place(work, index);
-        Tile<f32, piece> values = accumulator.template piece<shape.piece_registers>(index);
+        Tile<decltype(function_(cast<Real>(sums.values[0])..., Real{Operands::position}...)), piece> results;
+        const auto apply = [&](int first, const auto&... operands) {
+            TW_UNROLL
+            for (int i = 0; i < part_registers; ++i) {
+                results.values[first + i] =
+                    function_(cast<Real>(sums.values[first + i])..., operands.values[i]...);
+            }
+        };
         if constexpr (staged_bytes > 0) {
             wait_for_async_copies<pieces_in_flight - 1>();
             synchronize_warp();
         }
         TW_UNROLL
-        for (int first = 0; first < values.size; first += part_registers) {
+        for (int first = 0; first < results.size; first += part_registers) {
             [[maybe_unused]] const Coordinate within = registers.at(first);
-            apply(&values.values[first],
-                  Operands::template read<piece, part>(views_.values[Operands::position],
-                                                       shared_of<Operands>(), here, within)...);
+            apply(first, Operands::template read<Real, piece, part>(views_.values[Operands::position],
+                                                                    shared_of<Operands>(), here, within)...);
         }
-        sink_.tile(values, here.origin, work.split);
+        sink_.tile(results, here.origin, work);
         if constexpr (staged_bytes > 0) {
             // Every lane must have read the slot before it is filled again.
             synchronize_warp();
             fetch(work, index + pieces_in_flight);
-        }
-    }
-
-    template <class... Tiles>
-    TW_DEVICE void apply(f32* values, const Tiles&... operands) const {
-        TW_UNROLL
-        for (int i = 0; i < part_registers; ++i) {
-            values[i] = function_(values[i], operands.values[i]...);
         }
     }
 

@@ -10,6 +10,7 @@ namespace tilework::kernel {
 struct PiecePlace {
     Coordinate origin;
     int slot;
+    int batch;
 };
 
 /// Reads global memory at each use, so any stride and alignment will do.
@@ -21,20 +22,21 @@ struct DirectOperand {
     static TW_DEVICE void fetch(const MatrixView& /*view*/, SharedAddress /*shared*/, PiecePlace /*place*/) {}
 
     /// The part of the piece that starts at `within`.
-    template <Layout piece, Layout part>
-    static TW_DEVICE Tile<f32, part> read(const MatrixView& view, SharedAddress /*shared*/, PiecePlace place,
-                                          Coordinate within) {
+    template <class Real, Layout piece, Layout part>
+    static TW_DEVICE Tile<Real, part> read(const MatrixView& view, SharedAddress /*shared*/, PiecePlace place,
+                                           Coordinate within) {
         // Without the axes that it does not vary along, the compiler sees which loads are the same.
         const auto own = [](Coordinate at) {
             return Coordinate{varies.by_row ? at.row : 0, varies.by_column ? at.column : 0};
         };
         constexpr Digits registers = part.registers;
-        Tile<f32, part> tile;
-        const MatrixView rest = view.starting_at<T>(own(place.origin + tile.coordinate(0)));
+        Tile<Real, part> tile;
+        const MatrixView rest =
+            view.layer<T>(place.batch).template starting_at<T>(own(place.origin + tile.coordinate(0)));
         TW_UNROLL
         for (int i = 0; i < tile.size; ++i) {
             const Coordinate element = own(within + registers.at(i));
-            tile.values[i] = rest.contains(element) ? to_f32(load_global(rest.at<const T>(element))) : 0;
+            tile.values[i] = rest.contains(element) ? cast<Real>(load_global(rest.at<const T>(element))) : 0;
         }
         return tile;
     }
@@ -51,13 +53,14 @@ struct StagedOperand {
     static TW_DEVICE void fetch(const MatrixView& view, SharedAddress shared, PiecePlace place) {
         constexpr Coordinate shape = piece.shape();
         start_copy<varies.by_row ? shape.row : 1, shape.column>(
-            buffer<piece>(shared, place), view, {varies.by_row ? place.origin.row : 0, place.origin.column});
+            buffer<piece>(shared, place), view.layer<T>(place.batch),
+            {varies.by_row ? place.origin.row : 0, place.origin.column});
     }
 
-    template <Layout piece, Layout part>
-    static TW_DEVICE Tile<f32, part> read(const MatrixView& /*view*/, SharedAddress shared, PiecePlace place,
-                                          Coordinate within) {
-        return load<f32, part>(buffer<piece>(shared, place), within);
+    template <class Real, Layout piece, Layout part>
+    static TW_DEVICE Tile<Real, part> read(const MatrixView& /*view*/, SharedAddress shared, PiecePlace place,
+                                           Coordinate within) {
+        return load<Real, part>(buffer<piece>(shared, place), within);
     }
 
 private:

@@ -20,17 +20,14 @@ struct Varies {
 /// A warp finishes its share of a wgmma accumulator in pieces of 16 rows.
 inline constexpr int piece_rows = 16;
 
-/// The widest piece that divides the tile and whose rows TMA can swizzle.
-TW_INLINE constexpr int piece_columns(int tile_columns, int output_element_bytes) {
-    int columns = swizzle_bytes / output_element_bytes;
-    while (tile_columns % columns != 0) {
-        columns /= 2;
-    }
-    return columns;
-}
-
 /// Each warp's buffers on the way out: two of the widest pieces, one to fill while the other drains.
 inline constexpr int store_buffer_bytes = 2 * piece_rows * swizzle_bytes;
+
+/// The output's matrix as well as its map, for the pieces that TMA cannot clip.
+struct MappedView {
+    TensorMap map;
+    MatrixView view;
+};
 
 /// How far ahead of its use a staged operand is fetched.
 inline constexpr int staged_columns = 128;

@@ -14,6 +14,11 @@ struct BitsOf {
 };
 
 template <>
+struct BitsOf<1> {
+    using Type = u8;
+};
+
+template <>
 struct BitsOf<2> {
     using Type __attribute__((may_alias)) = u16;
 };
@@ -62,6 +67,11 @@ TW_DEVICE void synchronize_block() {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+TW_DEVICE u32 exchange_word(u32 value, int mask) {
+    // The source lane is given as an address in bytes.
+    return static_cast<u32>(__builtin_amdgcn_ds_bpermute((lane_index() ^ mask) * 4, static_cast<int>(value)));
 }
 
 /// Kernels of a stream never overlap here.

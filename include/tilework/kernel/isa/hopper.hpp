@@ -78,20 +78,21 @@ TW_DEVICE void prefetch(const TensorMap& map) {
 }
 
 /// Starts to load a box. What lies outside the tensor arrives as zeros.
-TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, SharedAddress barrier) {
-    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
-                 "l"(&map), "r"(inner), "r"(outer), "r"(barrier)
+TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
+                        SharedAddress barrier) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+                 "l"(&map), "r"(inner), "r"(outer), "r"(layer), "r"(barrier)
                  : "memory");
 }
 
 /// Loads to the same address, and signals the same barrier, in each block whose bit is set.
-TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer,
+TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
                              SharedAddress barrier, u16 blocks) {
     asm volatile(
-        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-        " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
-        "l"(&map), "r"(inner), "r"(outer), "r"(barrier), "h"(blocks)
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+        " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+        "l"(&map), "r"(inner), "r"(outer), "r"(layer), "r"(barrier), "h"(blocks)
         : "memory");
 }
 

@@ -42,6 +42,11 @@ TW_DEVICE void synchronize_block() {
     asm volatile("bar.sync 0;" ::: "memory");
 }
 
+TW_DEVICE u32 exchange_word(u32 value, int mask) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(value) : "r"(mask));
+    return value;
+}
+
 TW_DEVICE void await_previous_kernel() {
     if constexpr (this_target.has_dependent_launch()) {
         asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -75,7 +80,11 @@ TW_DEVICE void store_global(T* address, const T& value) {
 
 template <class T>
 TW_DEVICE T load_shared(SharedAddress address) {
-    if constexpr (sizeof(T) == 2) {
+    if constexpr (sizeof(T) == 1) {
+        u32 bits;
+        asm volatile("ld.shared.u8 %0, [%1];" : "=r"(bits) : "r"(address) : "memory");
+        return bit_cast<T>(static_cast<u8>(bits));
+    } else if constexpr (sizeof(T) == 2) {
         u16 bits;
         asm volatile("ld.shared.b16 %0, [%1];" : "=h"(bits) : "r"(address) : "memory");
         return bit_cast<T>(bits);
@@ -100,12 +109,19 @@ TW_DEVICE T load_shared(SharedAddress address) {
 
 template <class T>
 TW_DEVICE void store_shared(SharedAddress address, const T& value) {
-    if constexpr (sizeof(T) == 2) {
+    if constexpr (sizeof(T) == 1) {
+        asm volatile("st.shared.u8 [%0], %1;" ::"r"(address), "r"(u32{bit_cast<u8>(value)}) : "memory");
+    } else if constexpr (sizeof(T) == 2) {
         asm volatile("st.shared.b16 [%0], %1;" ::"r"(address), "h"(bit_cast<u16>(value)) : "memory");
     } else if constexpr (sizeof(T) == 4) {
         asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(bit_cast<u32>(value)) : "memory");
-    } else {
+    } else if constexpr (sizeof(T) == 8) {
         asm volatile("st.shared.b64 [%0], %1;" ::"r"(address), "l"(bit_cast<u64>(value)) : "memory");
+    } else {
+        const auto bits = bit_cast<Vector<u32, 4>>(value);
+        asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(bits.values[0]),
+                     "r"(bits.values[1]), "r"(bits.values[2]), "r"(bits.values[3])
+                     : "memory");
     }
 }
 

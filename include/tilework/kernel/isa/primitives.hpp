@@ -28,6 +28,9 @@ TW_DEVICE int warp_index();
 TW_DEVICE void synchronize_warp();
 TW_DEVICE void synchronize_block();
 
+/// The `value` of the lane whose number is this one's XOR `mask`. Every lane of the warp must make the call.
+TW_DEVICE u32 exchange_word(u32 value, int mask);
+
 /// A kernel may start while the one before it on the stream still runs. It must call this before it touches
 /// global memory. The kernel after it may then start in turn.
 TW_DEVICE void await_previous_kernel();
@@ -41,7 +44,7 @@ TW_DEVICE void keep_instruction_order();
 /// The start of the block's one arena of shared memory, aligned for any swizzle.
 TW_DEVICE SharedAddress shared_memory();
 
-/// T has 2, 4, 8 or 16 bytes, and the address is a multiple of that.
+/// T has 1, 2, 4, 8 or 16 bytes, and the address is a multiple of that.
 template <class T>
 TW_DEVICE T load_global(const T* address);
 template <class T>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilework/kernel/loop/strided_view.hpp"
+#include "tilework/kernel/schedule/walk.hpp"
 
 namespace tilework::kernel {
 
@@ -21,7 +22,6 @@ public:
 
     template <class Order, class Consume>
     TW_DEVICE void run(const Order& /*order*/, Consume consume) const {
-        await_previous_kernel();
         consume();
     }
 
@@ -30,25 +30,33 @@ public:
     /// Calls `body` with each piece of work of this block.
     template <class Order, class Body>
     TW_DEVICE void for_each_work(const Order& order, Body body) const {
-        for (int index = block_index(); index < order.size(); index += block_count()) {
-            body(order.at(index));
-        }
+        walk(order, block_index(), block_count(), body);
     }
 
     TW_DEVICE Accumulator multiply(const Work& work) const {
         Accumulator sum{};
-        for_each_block(work, sum, [](int /*k*/) {});
+        for_each_block(work, sum, [](int /*k*/, int /*done*/) {});
         return sum;
     }
 
-    /// Leaves the summing to `hook(sum, product, k)`, which gets the product of K block `k` alone.
+    /// Leaves the summing to a hook such as ScaledSum, which gets all that the warp has of the tile.
     template <class Hook>
-    TW_DEVICE Accumulator multiply(const Work& work, Hook hook) const {
-        Accumulator sum{};
+    TW_DEVICE Tile<f32, accumulator_layout> multiply(const Work& work, const Hook& hook) const {
+        constexpr int span = lesser(Hook::depth, shape.depth);
+        static_assert(span % atom.depth() == 0, "the hook must be as deep as the atom");
+        const auto fetch = [&](int k) {
+            constexpr Digits warps = accumulator_layout.warps;
+            return hook.template fetch<accumulator_layout.piece(Accumulator::size)>(warps.at(warp_), k);
+        };
+        auto factors = fetch(work.k_begin * shape.depth);
+        Tile<f32, accumulator_layout> sum{};
         Accumulator product{};
-        for_each_block(work, product, [&](int k) {
-            hook(sum, product, k);
-            product = {};
+        for_each_block(work, product, [&](int k, int done) {
+            if (done % span == 0) {
+                hook.add(sum.values, product, factors);
+                factors = fetch(k * shape.depth + done);
+                product = {};
+            }
         });
         return sum;
     }
@@ -74,11 +82,11 @@ private:
         Fragment<T, atom.b> b[atoms_across];
     };
 
-    /// Adds each block's product to `sum`, and then calls `after_block`. Three things overlap: the loads of
-    /// later blocks from global memory, the next step's fragments from shared memory, and this step's
-    /// products.
-    template <class AfterBlock>
-    TW_DEVICE void for_each_block(const Work& work, Accumulator& sum, AfterBlock after_block) const {
+    /// Adds each block's product to `sum`, and calls `after_step` with the block and how much of it is done.
+    /// Three things overlap: the loads of later blocks from global memory, the next step's fragments from
+    /// shared memory, and this step's products.
+    template <class AfterStep>
+    TW_DEVICE void for_each_block(const Work& work, Accumulator& sum, AfterStep after_step) const {
         A a(arguments_.a, work.origin.row, work);
         B b(arguments_.b, work.origin.column, work);
         TW_UNROLL
@@ -98,8 +106,8 @@ private:
                 }
                 next = read(stage, step % steps);
                 multiply_step(sum, current);
+                after_step(k, step * atom.depth());
             }
-            after_block(k);
         } while (++k < work.k_end);
         // The blocks past the end are zeros, but they too must be out of the way of the next tile's.
         if constexpr (asynchronous) {

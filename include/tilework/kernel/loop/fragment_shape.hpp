@@ -75,6 +75,7 @@ TW_INLINE constexpr FragmentShape fragment_shape(const Target& target, Instructi
 struct FragmentArguments {
     MatrixView a;
     MatrixView b;
+    Scales scales = {};
 };
 
 } // namespace tilework::kernel

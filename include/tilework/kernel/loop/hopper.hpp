@@ -3,12 +3,14 @@
 
 #include "tilework/kernel/loop/stage_ring.hpp"
 #include "tilework/kernel/loop/tma_view.hpp"
-#include "tilework/kernel/schedule/tile_order.hpp"
+#include "tilework/kernel/loop/widened_rows.hpp"
+#include "tilework/kernel/schedule/walk.hpp"
 #include "tilework/kernel/tile/tile.hpp"
 
 namespace tilework::kernel {
 
-/// `A` and `B` are views such as TmaView. The schedule's tiles are those of a whole cluster.
+/// `A` and `B` are views such as TmaView. If A's type is narrower than B's, it is widened to that on its way
+/// to wgmma. The schedule's tiles are those of a whole cluster.
 template <HopperShape shape, class A, class B>
 class HopperLoop {
 public:
@@ -16,7 +18,7 @@ public:
     static constexpr int threads = shape.warps() * warp_size;
     static constexpr int consumer_warps = shape.consumer_warps();
     static constexpr Layout accumulator_layout = shape.accumulator_layout();
-    using Accumulator = Tile<f32, accumulator_layout>;
+    using Product = SumOf<typename B::Element>;
 
     /// The loop's shared memory comes after the first `taken` bytes, which are the caller's.
     TW_DEVICE HopperLoop(const Arguments& arguments, int taken)
@@ -63,12 +65,13 @@ public:
         });
     }
 
-    TW_DEVICE Accumulator multiply(const Work& work) {
-        Accumulator sum;
+    TW_DEVICE Tile<Product, accumulator_layout> multiply(const Work& work) {
+        static_assert(!widens, "a widened operand needs a hook, whose waits free its registers");
+        Tile<Product, accumulator_layout> sum;
         reserve_for_wgmma(sum.values);
         int in_use = 0;
         for_each_stage(work, [&](int k) {
-            multiply_stage(sum, k > work.k_begin);
+            start_products<slabs, depth>(sum.values, 0, 0, k > work.k_begin);
             // One stage's products stay in flight, so the tensor cores never drain.
             wgmma_wait<1>();
             if (k > work.k_begin) {
@@ -76,34 +79,63 @@ public:
             }
             in_use = ring_.stage;
         });
-        finish_products(sum, in_use);
+        wgmma_wait<0>();
+        hold_until_here(sum.values);
+        release(in_use);
         return sum;
     }
 
-    /// Leaves the summing to `hook(sum, product, k)`, which gets the product of K block `k` alone and can
-    /// scale it. `sum` starts at zero. This takes twice the registers, and a warpgroup's products wait for
-    /// its hook.
+    /// Leaves the summing to a hook such as ScaledSum, which gets 64 rows of a warpgroup at a time. Their
+    /// product needs registers of its own, and the tensor cores need another warpgroup to work for meanwhile.
     template <class Hook>
-    TW_DEVICE Accumulator multiply(const Work& work, Hook hook) {
-        Accumulator sum{};
+    TW_DEVICE Tile<f32, accumulator_layout> multiply(const Work& work, const Hook& hook) {
+        constexpr int step = lesser(Hook::depth, depth);
+        constexpr int parts = depth / step * slabs;
+        constexpr Layout slab = accumulator_layout.piece(slab_registers);
+        const auto fetch = [&](int block, int part) {
+            constexpr Layout layout = accumulator_layout;
+            return hook.template fetch<slab>(layout.at(part % slabs * slab_registers, 0, warp_),
+                                             block * depth + part / slabs * step);
+        };
+        // Each factor is fetched a stage ahead of its use.
+        decltype(fetch(0, 0)) factors[parts];
+        TW_UNROLL
+        for (int part = 0; part < parts; ++part) {
+            factors[part] = fetch(work.k_begin, part);
+        }
+        Tile<f32, accumulator_layout> sum{};
         for_each_stage(work, [&](int k) {
-            Accumulator product;
-            reserve_for_wgmma(product.values);
-            multiply_stage(product, false);
-            finish_products(product, ring_.stage);
-            hook(sum, product, k);
+            TW_UNROLL
+            for (int part = 0; part < parts; ++part) {
+                Tile<Product, slab> product;
+                reserve_for_wgmma(product.values);
+                start_products<1, step>(product.values, part % slabs, part / slabs * step, false);
+                wgmma_wait<0>();
+                hold_until_here(product.values);
+                if (part == parts - 1) {
+                    release(ring_.stage);
+                }
+                hook.add(&sum.values[part % slabs * slab_registers], product, factors[part]);
+                factors[part] = fetch(k + 1, part);
+            }
         });
         return sum;
     }
 
 private:
+    using T = typename B::Element;
+    static constexpr bool widens = bits_of<typename A::Element> < bits_of<T>;
+    static constexpr int depth = B::depth;
     static constexpr int team_warps = shape.warpgroups * warps_per_warpgroup;
     static constexpr int warpgroup_rows = shape.rows / shape.warpgroups;
+    /// A warpgroup's tile is this many wgmma high.
+    static constexpr int slabs = warpgroup_rows / wgmma_rows;
+    static constexpr int slab_registers = shape.columns / 2;
     static constexpr int stage_bytes = A::stage_bytes + B::stage_bytes;
 
     static_assert(warpgroup_rows % wgmma_rows == 0, "give each warpgroup a multiple of 64 rows");
     static_assert(shape.teams == 1 || shape.teams == 2, "use one team or two");
-    static_assert(is_same<typename A::Element, typename B::Element>, "A and B must have one type");
+    static_assert(A::depth == depth, "give both views one depth");
 
     TW_DEVICE void set_up() const {
         if (warp_ == consumer_warps && elect_lane()) {
@@ -129,24 +161,16 @@ private:
         }
     }
 
-    /// Calls `body` with this block's part of each of its cluster's tiles. The launch has no idle cluster.
+    /// Calls `body` with this block's part of each of its cluster's tiles.
     template <class Order, class Body>
     TW_DEVICE void walk(const Order& order, Body body) const {
-        const Coordinate offset{place_.row * shape.rows, place_.column * shape.columns};
+        const Coordinate offset{place_.row * A::reach, place_.column * B::reach};
         // Clusters have 1, 2 or 4 blocks, so half their size is its logarithm.
-        const int clusters = block_count() >> (cluster_blocks_ / 2);
-        int index = block_index() >> (cluster_blocks_ / 2);
-        Work work = order.at(index);
-        await_previous_kernel();
-        while (true) {
+        const int shift = cluster_blocks_ / 2;
+        kernel::walk(order, block_index() >> shift, block_count() >> shift, [&](Work work) {
             work.origin = work.origin + offset;
             body(work);
-            index += clusters;
-            if (index >= order.size()) {
-                return;
-            }
-            work = order.at(index);
-        }
+        });
     }
 
     template <class Order>
@@ -157,8 +181,8 @@ private:
                          static_cast<u16>(cluster.column == 1 ? 0 : (1 | 1 << cluster.row) << place_.row)};
         const Share of_b{place_.row, static_cast<u16>(cluster.row == 1 ? 0 : 0b11 << 2 * place_.column)};
         walk(order, [&](const Work& work) {
-            const A a(arguments_.a, work.origin.row, of_a);
-            const B b(arguments_.b, work.origin.column, of_b);
+            const A a(arguments_.a, work.origin.row, work, of_a);
+            const B b(arguments_.b, work.origin.column, work, of_b);
             TW_NO_UNROLL
             for (int k = work.k_begin; k < work.k_end; ++k) {
                 const SharedAddress stage = stages_ + static_cast<u32>(ring_.stage * stage_bytes);
@@ -192,32 +216,47 @@ private:
         pass_turn();
     }
 
-    TW_DEVICE void multiply_stage(Accumulator& sum, bool add) const {
+    /// Of `count` slabs from `first_slab` on, over `span` of the current stage's K from `first_k` on.
+    template <int count, int span>
+    TW_DEVICE void start_products(Product* sums, int first_slab, int first_k, bool add) const {
+        constexpr int step = wgmma_depth_bytes / sizeof(T);
         const int first_row = warp_ % team_warps / warps_per_warpgroup * warpgroup_rows;
         const auto stage = static_cast<u32>(ring_.stage * stage_bytes);
-        const u64 a = advance_descriptor(A::descriptor(stages_ + A::offset(first_row, 0)), stage);
         const u64 b = advance_descriptor(B::descriptor(stages_ + A::stage_bytes), stage);
-        wgmma_fence();
-        TW_UNROLL
-        for (int k = 0; k < block_depth; k += wgmma_depth) {
+        if constexpr (widens) {
+            const int own_rows = warp_ % warps_per_warpgroup * (wgmma_rows / warps_per_warpgroup);
+            const WidenedRows<A, span> rows(stages_ + stage, first_row + first_slab * wgmma_rows + own_rows,
+                                            first_k);
             TW_UNROLL
-            for (int row = 0; row < warpgroup_rows; row += wgmma_rows) {
-                wgmma<typename A::Element, shape.columns, A::transposed, B::transposed>(
-                    &sum.values[row / wgmma_rows * (shape.columns / 2)],
-                    advance_descriptor(a, A::offset(row, k)), advance_descriptor(b, B::offset(0, k)),
-                    add || k > 0);
+            for (int k = 0; k < span; k += step) {
+                FourMatrices a = rows.template fragment<T>(k);
+                hold_until_here(a.values);
+                wgmma_fence();
+                wgmma<T, shape.columns, B::transposed>(
+                    sums, a, advance_descriptor(b, B::offset(0, first_k + k)), add || k > 0);
+            }
+        } else {
+            const u64 a = advance_descriptor(A::descriptor(stages_ + A::offset(first_row, 0)), stage);
+            wgmma_fence();
+            TW_UNROLL
+            for (int k = 0; k < span; k += step) {
+                TW_UNROLL
+                for (int slab = 0; slab < count; ++slab) {
+                    wgmma<typename A::Element, T, shape.columns, A::transposed, B::transposed>(
+                        sums + slab * slab_registers,
+                        advance_descriptor(a, A::offset((first_slab + slab) * wgmma_rows, first_k + k)),
+                        advance_descriptor(b, B::offset(0, first_k + k)), add || k > 0);
+                }
             }
         }
         wgmma_commit();
     }
 
-    TW_DEVICE void finish_products(Accumulator& sum, int last_stage) const {
-        wgmma_wait<0>();
-        hold_until_here(sum.values);
-        release(last_stage);
-    }
-
     TW_DEVICE void release(int stage) const {
+        if constexpr (widens) {
+            // One lane speaks for all that have read the stage.
+            synchronize_warp();
+        }
         if (lane_index() < cluster_blocks_) {
             arrive_in_block(ring_.empty(stage), lane_index());
         }

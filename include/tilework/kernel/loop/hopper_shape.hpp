@@ -8,12 +8,15 @@
 
 namespace tilework::kernel {
 
-/// The 16-bit elements in one swizzled row: a stage's depth in K, and the width of a panel of M or N.
-inline constexpr int block_depth = swizzle_bytes / 2;
+/// Where M or N is contiguous, a stage is panels that are one swizzled row of 16-bit elements wide.
+inline constexpr int panel_width = swizzle_bytes / 2;
+
+/// A stage's depth in K if A is widened from 8 or 4 bits. Otherwise a stage is one swizzled row deep.
+inline constexpr int widening_depth = 128;
 
 /// The shared memory of one stage of an operand with `extent` rows of A or columns of B.
-TW_INLINE constexpr int operand_stage_bytes(int extent, Major major) {
-    return (major == Major::k ? extent : round_up(extent, block_depth)) * swizzle_bytes;
+TW_INLINE constexpr int operand_stage_bytes(int extent, Major major, int depth_bytes = swizzle_bytes) {
+    return (major == Major::k ? extent : round_up(extent, panel_width)) * depth_bytes;
 }
 
 /// A block has one producer and `teams` of `warpgroups` consumers. A team's warpgroups share a tile by rows.
@@ -75,8 +78,11 @@ struct TmaOperand {
     TensorMap edge_map;
     /// The box's extent along the axis that is not contiguous. Blocks that share a tile load a box each.
     int box_rows;
+    int edge_rows;
     /// M or N.
     int extent;
+    /// 0 if the whole batch shares the matrix, or else all ones.
+    int batch_mask;
 };
 
 struct HopperArguments {
@@ -85,6 +91,7 @@ struct HopperArguments {
     /// The cluster's blocks along M and N, 1 or 2 of each.
     Coordinate cluster;
     int stages;
+    Scales scales = {};
 };
 
 } // namespace tilework::kernel

@@ -9,18 +9,21 @@
 namespace tilework::kernel {
 
 /// `extent` rows of A or columns of B, a block of K at a time. A stage keeps the operand's contiguous axis.
-template <class T, FragmentShape shape, int extent, Major major>
+/// If B is `gated`, each warp's columns are first some of the operand's first half and then their partners.
+template <class T, FragmentShape shape, int extent, Major major, bool gated = false>
 class StridedView {
 public:
     using Element = T;
     static constexpr int stage_bytes = extent * shape.depth * shape.element_bytes;
 
     /// Of the tile that starts at `origin` along M or N.
-    TW_DEVICE StridedView(const MatrixView& matrix, int origin, const Work& work) : first_(matrix.data) {
-        MatrixView range{matrix.data, matrix.row_stride, 1, matrix.rows, matrix.columns};
+    TW_DEVICE StridedView(const MatrixView& matrix, int origin, const Work& work)
+        : first_(matrix.data), half_((transposed ? matrix.columns : matrix.rows) / 2) {
+        MatrixView range{matrix.layer<T>(work.batch).data, matrix.row_stride, 1, matrix.rows, matrix.columns};
         int& depth = transposed ? range.rows : range.columns;
-        depth = lesser(depth, work.k_end * shape.depth);
-        rest_ = range.starting_at<T>(stored({origin, work.k_begin * shape.depth}) + own_corner());
+        depth = lesser(depth, work.k_origin + lesser(work.k_extent, work.k_end * shape.depth));
+        rest_ = range.starting_at<T>(stored({origin, work.k_origin + work.k_begin * shape.depth}) +
+                                     in_matrix(own_corner()));
     }
 
     /// Starts to load the next block of K, with zeros for what lies outside the matrix or the work. Targets
@@ -30,14 +33,14 @@ public:
         TW_UNROLL
         for (int i = 0; i < vectors; ++i) {
             const Coordinate place = places.at(i * run);
-            const bool inside = rest_.contains(place);
+            const bool inside = rest_.contains(in_matrix(place));
             if constexpr (asynchronous) {
-                async_copy(Stage{stage}.at(own_corner(), place), rest_.at<const T>(place),
+                async_copy(Stage{stage}.at(own_corner(), place), rest_.at<const T>(in_matrix(place)),
                            inside ? vector_bytes : 0);
             } else {
                 // Loading the first vector instead of none keeps branches, and waits at their ends, out of
                 // the loop.
-                const void* source = inside ? rest_.at<const T>(place) : first_;
+                const void* source = inside ? rest_.at<const T>(in_matrix(place)) : first_;
                 in_flight_[i] = {load_global(static_cast<const Words*>(source)), inside};
             }
         }
@@ -96,6 +99,16 @@ private:
     static_assert(vectors * shape.threads() * vector_bytes == stage_bytes,
                   "give each thread a whole number of vectors");
 
+    /// From a place in the stage. Places with no bit in common can be mapped apart and added.
+    [[nodiscard]] TW_DEVICE Coordinate in_matrix(Coordinate place) const {
+        if constexpr (gated) {
+            constexpr int width = shape.warp_tile().column / 2;
+            int& column = transposed ? place.column : place.row;
+            column = column / (2 * width) * width + column % width + column / width % 2 * half_;
+        }
+        return place;
+    }
+
     static TW_DEVICE Coordinate own_corner() {
         constexpr Digits threads = copy_layout.lanes;
         return threads.at(thread_index());
@@ -122,6 +135,8 @@ private:
     };
 
     const void* first_;
+    /// Where the second half of a gated operand starts.
+    int half_;
     /// From this thread's first vector of the next block on.
     MatrixView rest_;
     Loaded in_flight_[asynchronous ? 1 : vectors];

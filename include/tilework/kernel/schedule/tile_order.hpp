@@ -2,18 +2,9 @@
 #pragma once
 
 #include "tilework/kernel/schedule/divisor.hpp"
-#include "tilework/kernel/tile/layout.hpp"
+#include "tilework/kernel/schedule/work.hpp"
 
 namespace tilework::kernel {
-
-/// One tile of the output, over a range of K blocks that is never empty.
-struct Work {
-    Coordinate origin;
-    int k_begin = 0;
-    int k_end = 0;
-    /// Which of the tile's partial sums this is.
-    int split = 0;
-};
 
 /// Walks down the columns of a band of tiles, so that the tiles in work at one time form a near-square and
 /// share their operands in L2. Every other band runs backwards, to start on what the last one left there.
@@ -22,18 +13,22 @@ public:
     /// `tiles` counts tiles of the size `tile`. There are at most `k_blocks` splits, and fewer than 2³¹
     /// pieces of work.
     TW_INLINE constexpr TileOrder(Coordinate tile, Coordinate tiles, int band_height, int k_blocks,
-                                  int splits)
+                                  int splits, int batches = 1)
         : tile_(tile), tiles_(tiles), splits_(splits), share_(k_blocks / splits),
-          longer_splits_(k_blocks % splits), per_split_(tiles.row * tiles.column),
+          longer_splits_(k_blocks % splits), batches_(batches), per_layer_(tiles.row * tiles.column),
           per_band_(band_height * tiles.column), height_(band_height),
           last_height_((tiles.row - 1) % band_height + 1) {}
 
     [[nodiscard]] TW_INLINE constexpr int splits() const { return splits_; }
-    [[nodiscard]] TW_INLINE constexpr int size() const { return per_split_.value() * splits_; }
+    [[nodiscard]] TW_INLINE constexpr int size() const {
+        return per_layer_.value() * batches_.value() * splits_;
+    }
+    [[nodiscard]] TW_INLINE constexpr Coordinate tile() const { return tile_; }
 
     [[nodiscard]] TW_INLINE constexpr Work at(int index) const {
-        const auto [split, in_split] = per_split_.divide(index);
-        const auto [band, in_band] = per_band_.divide(in_split);
+        const auto [layer, in_layer] = per_layer_.divide(index);
+        const auto [split, batch] = batches_.divide(layer);
+        const auto [band, in_band] = per_band_.divide(in_layer);
         const int top = band * height_.value();
         const auto [step, row] =
             top + height_.value() < tiles_.row ? height_.divide(in_band) : last_height_.divide(in_band);
@@ -42,7 +37,8 @@ public:
         return {.origin = {(top + row) * tile_.row, column * tile_.column},
                 .k_begin = k_begin,
                 .k_end = k_begin + share_ + (split < longer_splits_ ? 1 : 0),
-                .split = split};
+                .batch = batch,
+                .layer = layer};
     }
 
 private:
@@ -52,7 +48,8 @@ private:
     /// K blocks of each split. The first `longer_splits_` have one more.
     int share_;
     int longer_splits_;
-    Divisor per_split_;
+    Divisor batches_;
+    Divisor per_layer_;
     Divisor per_band_;
     Divisor height_;
     Divisor last_height_;

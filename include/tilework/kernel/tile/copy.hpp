@@ -1,7 +1,7 @@
 // Moves a warp's tile between registers, shared memory and global memory.
 #pragma once
 
-#include "tilework/kernel/isa/numbers.hpp"
+#include "tilework/kernel/isa/small_numbers.hpp"
 #include "tilework/kernel/tile/matrix_layouts.hpp"
 #include "tilework/kernel/tile/tile.hpp"
 #include "tilework/kernel/tile/view.hpp"
@@ -28,7 +28,7 @@ struct SharedTile {
     }
 };
 
-/// Reads the part of the shared tile that starts at `origin`. `Result` is T, or f32 to widen it.
+/// Reads the part of the shared tile that starts at `origin`. It is cast to `Result`.
 template <class Result, Layout layout, class T, int pitch>
 TW_DEVICE Tile<Result, layout> load(SharedTile<T, pitch> from, Coordinate origin = {}) {
     constexpr bool by_fragments = sizeof(T) == 2 && is_same<Result, f32> && is_made_of_fragments(layout);
@@ -49,11 +49,7 @@ TW_DEVICE Tile<Result, layout> load(SharedTile<T, pitch> from, Coordinate origin
             const auto run = load_shared<Vector<T, step>>(from.at(origin + tile.coordinate(i)));
             TW_UNROLL
             for (int j = 0; j < step; ++j) {
-                if constexpr (is_same<Result, T>) {
-                    tile.values[i + j] = run.values[j];
-                } else {
-                    tile.values[i + j] = to_f32(run.values[j]);
-                }
+                tile.values[i + j] = cast<Result>(run.values[j]);
             }
         }
     }
@@ -61,8 +57,8 @@ TW_DEVICE Tile<Result, layout> load(SharedTile<T, pitch> from, Coordinate origin
 }
 
 /// Rounds the tile to T and writes it.
-template <class T, int pitch, Layout layout>
-TW_DEVICE void store(SharedTile<T, pitch> to, const Tile<f32, layout>& tile) {
+template <class T, int pitch, class Real, Layout layout>
+TW_DEVICE void store(SharedTile<T, pitch> to, const Tile<Real, layout>& tile) {
     constexpr bool by_fragments =
         sizeof(T) == 2 && is_made_of_fragments(layout) && this_target.has_stmatrix();
     constexpr int step = by_fragments ? fragment_registers : lesser(layout.run_length(), 2);
@@ -76,11 +72,14 @@ TW_DEVICE void store(SharedTile<T, pitch> to, const Tile<f32, layout>& tile) {
                 pairs.values[j / 2] = round_pair_to<T>(tile.values[i + j], tile.values[i + j + 1]);
             }
             store_matrices(to.at(registers.at(i) + fragment_row_of(lane_index())), pairs);
+        } else if constexpr (sizeof(T) == 1 && step == 2) {
+            store_shared(to.at(tile.coordinate(i)),
+                         cast_pair_to_bytes<T>(tile.values[i], tile.values[i + 1]));
         } else {
             Vector<T, step> run;
             TW_UNROLL
             for (int j = 0; j < step; ++j) {
-                run.values[j] = round_to<T>(tile.values[i + j]);
+                run.values[j] = cast<T>(tile.values[i + j]);
             }
             store_shared(to.at(tile.coordinate(i)), run);
         }
@@ -88,14 +87,14 @@ TW_DEVICE void store(SharedTile<T, pitch> to, const Tile<f32, layout>& tile) {
 }
 
 /// Gives a warp's tile another layout, and rounds it to T. `scratch` has room for the tile.
-template <Layout to, class T, Layout from>
-TW_DEVICE Tile<T, to> convert(const Tile<f32, from>& tile, SharedAddress scratch) {
+template <Layout to, class T, class Real, Layout from>
+TW_DEVICE Tile<T, to> convert(const Tile<Real, from>& tile, SharedAddress scratch) {
     static_assert(to.shape() == from.shape(), "both layouts must cover one shape");
     if constexpr (to == from) {
         Tile<T, to> rounded;
         TW_UNROLL
         for (int i = 0; i < tile.size; ++i) {
-            rounded.values[i] = round_to<T>(tile.values[i]);
+            rounded.values[i] = cast<T>(tile.values[i]);
         }
         return rounded;
     } else {

@@ -80,6 +80,28 @@ struct Digits {
         return kept;
     }
 
+    /// Without the digits of the other axis.
+    [[nodiscard]] TW_INLINE constexpr Digits along(Axis axis) const {
+        Digits kept;
+        for (int i = 0; i < capacity; ++i) {
+            kept.digits[i] = digits[i].axis == axis ? digits[i] : Digit{};
+        }
+        return kept;
+    }
+
+    /// The index in `along(axis)` of the same row or column.
+    [[nodiscard]] TW_INLINE constexpr int index_along(Axis axis, int index) const {
+        int sum = 0;
+        int weight = 1;
+        TW_UNROLL
+        for (const Digit digit : digits) {
+            sum += digit.axis == axis ? index % digit.extent * weight : 0;
+            weight *= digit.axis == axis ? digit.extent : 1;
+            index /= digit.extent;
+        }
+        return sum;
+    }
+
     /// Whether every aligned run of `count` indices has the shape of the first.
     [[nodiscard]] TW_INLINE constexpr bool splits_into_runs_of(int count) const {
         for (const Digit digit : digits) {
@@ -120,6 +142,32 @@ struct Layout {
     [[nodiscard]] TW_INLINE constexpr int run_length() const {
         const Digit fastest = registers.digits[0];
         return fastest == across(fastest.extent) ? fastest.extent : 1;
+    }
+
+    /// In a gated product, the left half of each warp's columns pairs up with the right half. The halves
+    /// alternate in runs of this many registers. It is 0 if a pair would lie in two lanes.
+    [[nodiscard]] TW_INLINE constexpr int half_run() const {
+        int run = 0;
+        int size = 1;
+        for (const Digit digit : registers.digits) {
+            size *= digit.extent;
+            run = digit.axis == Axis::column && digit.extent > 1 ? size / 2 : run;
+        }
+        return run > 0 && 2 * registers.at(run).column == piece(size).shape().column ? run : 0;
+    }
+
+    /// The layout of those pairs.
+    [[nodiscard]] TW_INLINE constexpr Layout halved() const {
+        Layout half = *this;
+        int size = 1;
+        for (Digit& digit : half.registers.digits) {
+            size *= digit.extent;
+            digit.extent /= digit.extent > 1 && size == 2 * half_run() ? 2 : 1;
+        }
+        for (Digit& digit : half.warps.digits) {
+            digit.stride /= digit.axis == Axis::column ? 2 : 1;
+        }
+        return half;
     }
 
     constexpr bool operator==(const Layout&) const = default;

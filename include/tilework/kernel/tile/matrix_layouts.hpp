@@ -7,7 +7,8 @@ namespace tilework::kernel {
 
 inline constexpr int warps_per_warpgroup = 4;
 inline constexpr int wgmma_rows = 64;
-inline constexpr int wgmma_depth = 16;
+/// Along K.
+inline constexpr int wgmma_depth_bytes = 32;
 
 /// The accumulator of `warpgroups` warpgroups, one above another, that each make `rows` × `columns`.
 TW_INLINE constexpr Layout wgmma_accumulator_layout(int rows, int columns, int warpgroups) {

@@ -6,6 +6,29 @@
 
 namespace tilework::kernel {
 
+/// Applies a function of 32 bits to each word of a number.
+template <class T, class Function>
+TW_DEVICE T by_words(T value, Function function) {
+    auto words = bit_cast<Vector<u32, sizeof(T) / sizeof(u32)>>(value);
+    TW_UNROLL
+    for (u32& word : words.values) {
+        word = function(word);
+    }
+    return bit_cast<T>(words);
+}
+
+/// Combines the values of the lanes whose numbers differ only in the bits of `mask`. Each gets the result.
+template <int mask, class T, class Combine>
+TW_DEVICE T across_lanes(T value, Combine combine) {
+    TW_UNROLL
+    for (int bit = 1; bit < wave_size; bit *= 2) {
+        if ((mask & bit) != 0) {
+            value = combine(value, by_words(value, [&](u32 word) { return exchange_word(word, bit); }));
+        }
+    }
+    return value;
+}
+
 /// One lane's share of a tile.
 template <class T, Layout tile_layout>
 struct Tile {
@@ -37,7 +60,13 @@ private:
         if constexpr (end - first == 1) {
             TW_UNROLL
             for (int i = 0; i < Piece::size; ++i) {
-                part.values[i] = copy_here(values[first * Piece::size + i]);
+                const T value = values[first * Piece::size + i];
+                if constexpr (is_same<T, f32>) {
+                    part.values[i] = copy_here(value);
+                } else {
+                    part.values[i] = by_words(
+                        value, [](u32 word) { return bit_cast<u32>(copy_here(bit_cast<f32>(word))); });
+                }
             }
         } else if (index < middle) {
             copy_piece<first, middle>(part, index);

@@ -18,6 +18,19 @@ struct MatrixView {
     i64 column_stride;
     int rows;
     int columns;
+    /// To the next matrix of a batch.
+    i64 layer_stride = 0;
+
+    template <class T>
+    [[nodiscard]] TW_INLINE MatrixView layer(int index) const {
+        return {static_cast<T*>(data) + index * layer_stride, row_stride, column_stride, rows, columns};
+    }
+
+    /// What lies above and left of `end`.
+    [[nodiscard]] TW_INLINE MatrixView up_to(Coordinate end) const {
+        return {data,        row_stride, column_stride, lesser(rows, end.row), lesser(columns, end.column),
+                layer_stride};
+    }
 
     template <class T>
     [[nodiscard]] TW_INLINE T* at(Coordinate place) const {
@@ -33,6 +46,26 @@ struct MatrixView {
     [[nodiscard]] TW_INLINE bool contains(Coordinate place) const {
         return place.row < rows && place.column < columns;
     }
+};
+
+/// Factors for the blocks of a matrix, whose extents are 2 to the power of `shifts`.
+struct ScaleView {
+    MatrixView values;
+    Coordinate shifts;
+
+    /// Of the matrix's element at `place`, or of the nearest one if that is outside.
+    [[nodiscard]] TW_INLINE Coordinate block_of(Coordinate place) const {
+        return {lesser(place.row >> shifts.row, values.rows - 1),
+                lesser(place.column >> shifts.column, values.columns - 1)};
+    }
+};
+
+/// Of A, and of B transposed.
+struct Scales {
+    ScaleView a;
+    ScaleView b;
+    /// In a gated product, where the second half of B's columns starts.
+    int second_half;
 };
 
 } // namespace tilework::kernel

@@ -19,6 +19,7 @@ kernel::isa::Position position(Thread& thread);
 void converge(Thread& thread);
 void synchronize_warp(Thread& thread);
 void synchronize_block(Thread& thread);
+u32 exchange_word(Thread& thread, u32 value, int mask);
 void await_previous_kernel(Thread& thread);
 void load_global(Thread& thread, void* to, const void* from, int bytes);
 void store_global(Thread& thread, void* to, const void* from, int bytes);
@@ -61,8 +62,8 @@ void check_no_visitors_are_due(const Block& block);
 // tma.cpp
 
 void fence_for_async_proxy(Thread& thread);
-void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, int inner, int outer, u32 barrier,
-              u32 blocks);
+void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, int inner, int outer, int layer,
+              u32 barrier, u32 blocks);
 void tma_store(Thread& thread, const kernel::TensorMap* map, int inner, int outer, int layer, u32 from);
 void wait_for_tma_stores(Thread& thread, int pending);
 
@@ -74,7 +75,8 @@ bool land_an_awaited_load(Cluster& cluster);
 // wgmma.cpp
 
 void wgmma_fence(Thread& thread);
-void wgmma(Thread& thread, f32* d, u64 a, u64 b, bool add, kernel::isa::WgmmaForm form);
+void wgmma(Thread& thread, void* d, const u32* a_registers, u64 a, u64 b, bool add,
+           kernel::isa::WgmmaForm form);
 void wgmma_commit(Thread& thread);
 void wgmma_wait(Thread& thread, int pending);
 

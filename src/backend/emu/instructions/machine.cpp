@@ -25,6 +25,7 @@ const kernel::isa::Machine& machine() {
         .converge = Gate<converge>::call,
         .synchronize_warp = Gate<synchronize_warp>::call,
         .synchronize_block = Gate<synchronize_block>::call,
+        .exchange_word = Gate<exchange_word>::call,
         .await_previous_kernel = Gate<await_previous_kernel>::call,
         .load_global = Gate<load_global>::call,
         .store_global = Gate<store_global>::call,

@@ -53,6 +53,27 @@ void synchronize_block(Thread& thread) {
     }
 }
 
+u32 exchange_word(Thread& thread, u32 value, int mask) {
+    struct Exchange {
+        u32 value;
+        int mask;
+        u32* result;
+    };
+    const auto lanes = static_cast<int>(thread.warp->lanes.size());
+    if (mask < 0 || mask >= lanes) {
+        fail("an exchange with mask ", mask, " leaves a warp of ", lanes, " lanes");
+    }
+    u32 result = 0;
+    const Exchange own{value, mask, &result};
+    if (thread.cluster->gather(thread, "exchange_word", &own)) {
+        for (int lane = 0; lane < lanes; ++lane) {
+            const auto& mine = thread.warp->operands<Exchange>(lane);
+            *mine.result = thread.warp->operands<Exchange>(lane ^ mine.mask).value;
+        }
+    }
+    return result;
+}
+
 void await_previous_kernel(Thread& thread) {
     thread.may_touch_global_memory = true;
 }

@@ -1,6 +1,7 @@
 // Tensor maps and TMA's tiled loads and stores, as the manuals of the CUDA driver and PTX define them.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "backend/emu/instructions/instructions.hpp"
@@ -23,7 +24,7 @@ static_assert(sizeof(Encoding) <= sizeof(kernel::TensorMap));
 gpu::TensorDescription decode(const Thread& thread, const kernel::TensorMap* map, std::uint32_t rank) {
     thread.chip().require(thread.chip().has_clusters, "cp.async.bulk.tensor");
     Encoding encoding;
-    std::memcpy(&encoding, map, sizeof(encoding));
+    std::memcpy(static_cast<void*>(&encoding), map, sizeof(encoding));
     if (encoding.mark != Encoding::genuine) {
         fail("TMA is given a tensor map that the emulator did not encode");
     }
@@ -76,6 +77,15 @@ std::vector<ChunkCopy> chunks_of_box(const Thread& thread, Use global_use,
     return chunks;
 }
 
+/// Ties go to even, and NaN stays NaN.
+u32 nearest_tf32(u32 bits) {
+    constexpr int dropped = 13;
+    if (std::isnan(std::bit_cast<float>(bits))) {
+        return bits | 0x00400000;
+    }
+    return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1U)) >> dropped << dropped;
+}
+
 void begin(const Thread& thread, SharedMemory& shared, Use use, Agent agent,
            std::span<const ChunkCopy> chunks) {
     for (const ChunkCopy& chunk : chunks) {
@@ -126,15 +136,15 @@ void fence_for_async_proxy(Thread& thread) {
     thread.cluster->timeline.fence_proxies(thread.viewpoint.thread);
 }
 
-void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, int inner, int outer, u32 barrier,
-              u32 blocks) {
-    const std::vector<ChunkCopy> chunks =
-        chunks_of_box(thread, Use::read, decode(thread, map, 2), {inner, outer, 0}, to);
+void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, int inner, int outer, int layer,
+              u32 barrier, u32 blocks) {
+    const gpu::TensorDescription tensor = decode(thread, map, 3);
+    const std::vector<ChunkCopy> chunks = chunks_of_box(thread, Use::read, tensor, {inner, outer, layer}, to);
     for (; blocks != 0; blocks &= blocks - 1) {
         Block& block = block_of_rank(thread, std::countr_zero(blocks));
         Barrier& signalled = barrier_at(thread, block, barrier);
         begin(thread, block.shared, Use::write, signalled.agent, chunks);
-        block.loads.push_back({&signalled, chunks, thread.witness()});
+        block.loads.push_back({&signalled, chunks, thread.witness(), tensor.rounds_to_tf32});
     }
 }
 
@@ -153,7 +163,14 @@ bool land_an_awaited_load(Cluster& cluster) {
     const auto [block, load] = awaited[cluster.launch.random() % awaited.size()];
     Barrier& barrier = *load->barrier;
     for (const ChunkCopy& chunk : load->chunks) {
-        finish_load(block->shared, barrier.agent, chunk);
+        std::array<u32, chunk_bytes / sizeof(u32)> words{};
+        ChunkCopy landing = chunk;
+        if (load->rounds_to_tf32) {
+            landing.global = reinterpret_cast<std::byte*>(words.data());
+            std::copy_n(chunk.global, chunk.global_bytes, landing.global);
+            std::ranges::transform(words, words.begin(), nearest_tf32);
+        }
+        finish_load(block->shared, barrier.agent, landing);
     }
     cluster.timeline.release(barrier.agent, barrier.gathered);
     complete_bytes(barrier, std::ssize(load->chunks) * chunk_bytes);

@@ -1,11 +1,11 @@
-// wgmma with both operands in shared memory, as the PTX manual defines it. Each warp computes its own 16
-// rows.
+// wgmma, as the PTX manual defines it. Each warp computes its own 16 rows.
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
-#include "backend/emu/instructions/halves.hpp"
+#include "backend/emu/formats.hpp"
 #include "backend/emu/instructions/instructions.hpp"
 #include "backend/emu/instructions/swizzle.hpp"
 
@@ -15,14 +15,16 @@ namespace {
 constexpr int lanes = 32;
 constexpr int warpgroup_warps = 4;
 constexpr int warp_rows = 16;
-constexpr int depth = 16;
+constexpr int depth_bytes = 32;
 constexpr int most_columns = 256;
 
 /// The NaN that an accumulator's registers hold from its first wgmma until the wait for its last.
 constexpr u32 unfinished = 0x7fdead00;
 
 struct Operands {
+    /// Integer sums are kept as the floats with their bits.
     f32* d;
+    const u32* a_registers;
     u64 a;
     u64 b;
     bool add;
@@ -41,10 +43,10 @@ public:
 
     /// Of the chunk that starts at element (`mn`, `k`). Eight rows of 128 bytes make a group. With K
     /// contiguous a row is one `mn`; otherwise it is one `k` of a panel of 64 `mn`.
-    [[nodiscard]] u32 address(u32 mn, u32 k, bool transposed) const {
+    [[nodiscard]] u32 address(u32 mn, u32 k, u32 element_bytes, bool transposed) const {
         constexpr u32 row_bytes = 128;
         const u32 row = transposed ? k : mn;
-        const u32 across = transposed ? mn / 64 * leading_ + mn % 64 * 2 : k * 2;
+        const u32 across = transposed ? mn / 64 * leading_ + mn % 64 * 2 : k * element_bytes;
         return swizzled(start_ + row / 8 * stride_ + row % 8 * row_bytes + across, row_bytes);
     }
 
@@ -57,23 +59,92 @@ private:
     u32 stride_;
 };
 
-/// `depth` rows of `count` values. The chunks stay in flight, so nothing can change them before the wait.
-void read_operand(const Thread& thread, Descriptor descriptor, bool transposed, const float* values,
-                  int first, int count, float* into, std::vector<u32>& chunks) {
-    constexpr int chunk_elements = chunk_bytes / 2;
+Format format_of(kernel::isa::WgmmaInput input) {
+    constexpr std::array formats = {Format::f16,  Format::bf16, Format::tf32, Format::e4m3,
+                                    Format::e5m2, Format::i8,   Format::u8};
+    return formats.at(static_cast<std::size_t>(input));
+}
+
+int depth_of(Format format) {
+    return depth_bytes * 8 / width_of(format);
+}
+
+/// `count` rows of values along K. The chunks stay in flight, so nothing can change them before the wait.
+void read_operand(const Thread& thread, Descriptor descriptor, bool transposed, Format format, int first,
+                  int count, float* into, std::vector<u32>& chunks) {
+    const int width = width_of(format);
+    const int depth = depth_of(format);
+    const int chunk_elements = chunk_bytes * 8 / width;
+    const float* values = format == Format::tf32 ? nullptr : values_of(format);
     // The warp reads as one, so what this lane wrote is no more ordered than what another did.
     const Viewpoint viewpoint{thread.viewpoint.warp, thread.viewpoint.warp, thread.viewpoint.clock};
     const Access access{Use::read, viewpoint.warp, viewpoint, thread.site, Access::Manner::async_proxy};
     for (int mn = 0; mn < count; mn += transposed ? chunk_elements : 1) {
         for (int k = 0; k < depth; k += transposed ? 1 : chunk_elements) {
-            chunks.push_back(descriptor.address(first + mn, k, transposed));
-            std::array<std::uint16_t, chunk_elements> halves;
-            std::memcpy(&halves, thread.block->shared.access(access, chunks.back(), chunk_bytes),
-                        chunk_bytes);
+            chunks.push_back(descriptor.address(first + mn, k, width / 8, transposed));
+            std::array<u32, chunk_bytes / sizeof(u32)> words;
+            std::memcpy(&words, thread.block->shared.access(access, chunks.back(), chunk_bytes), chunk_bytes);
             for (int i = 0; i < chunk_elements; ++i) {
-                into[k * count + mn + i * (transposed ? 1 : count)] = values[halves[i]];
+                into[mn * depth + k + i * (transposed ? depth : 1)] =
+                    values != nullptr
+                        ? values[words[i * width / 32] >> (i * width % 32) & ((1U << width) - 1)]
+                        : static_cast<float>(read_element(format, words, i * width));
             }
         }
+    }
+}
+
+/// A lane holds pairs along K from two rows, eight apart, and then the pairs eight further along.
+void read_registers(const Warp& warp, Format format, float* into) {
+    for (int lane = 0; lane < lanes; ++lane) {
+        for (int i = 0; i < 8; ++i) {
+            const int row = lane / 4 + i / 2 % 2 * 8;
+            const int k = i / 4 * 8 + lane % 4 * 2 + i % 2;
+            into[row * depth_of(format) + k] = static_cast<float>(
+                read_element(format, {warp.operands<Operands>(lane).a_registers, 4}, i * 16));
+        }
+    }
+}
+
+/// FP8's adder lines its terms up with the largest and keeps 14 bits of each, and of the result.
+float add_fp8_products(float sum, const float* left, const float* right) {
+    constexpr int kept_bits = 14;
+    const auto truncated = [](double value, double scale) { return std::trunc(value * scale) / scale; };
+    const auto scale_for = [](double largest) {
+        return std::ldexp(1.0, kept_bits - 1 - std::ilogb(largest));
+    };
+    float largest = std::abs(sum);
+    float plain = sum;
+    for (int k = 0; k < depth_bytes; ++k) {
+        largest = std::max(largest, std::abs(left[k] * right[k]));
+        plain += left[k] * right[k];
+    }
+    if (largest == 0 || !std::isfinite(plain)) {
+        return plain;
+    }
+    const double scale = scale_for(largest);
+    auto total = static_cast<std::int64_t>(sum * scale);
+    for (int k = 0; k < depth_bytes; ++k) {
+        total += static_cast<std::int64_t>(left[k] * right[k] * scale);
+    }
+    const double exact = static_cast<double>(total) / scale;
+    return static_cast<float>(total == 0 ? 0 : truncated(exact, scale_for(exact)));
+}
+
+void add_products(Format format, float& sum, const float* left, const float* right) {
+    if (format == Format::e4m3 || format == Format::e5m2) {
+        sum = add_fp8_products(sum, left, right);
+        return;
+    }
+    // 32 products of bytes are exact in f32.
+    float dot = 0;
+    for (int k = 0; k < depth_of(format); ++k) {
+        dot += left[k] * right[k];
+    }
+    if (is_integer(format)) {
+        add_to_sum(format, &sum, dot);
+    } else {
+        sum += dot;
     }
 }
 
@@ -156,8 +227,9 @@ void wgmma_fence(Thread& thread) {
     }
 }
 
-void wgmma(Thread& thread, f32* d, u64 a, u64 b, bool add, kernel::isa::WgmmaForm form) {
-    const Operands own{d, a, b, add};
+void wgmma(Thread& thread, void* d, const u32* a_registers, u64 a, u64 b, bool add,
+           kernel::isa::WgmmaForm form) {
+    const Operands own{static_cast<f32*>(d), a_registers, a, b, add};
     if (!gather(thread, "wgmma.mma_async", &own)) {
         return;
     }
@@ -170,26 +242,29 @@ void wgmma(Thread& thread, f32* d, u64 a, u64 b, bool add, kernel::isa::WgmmaFor
     }
     const int columns = form.columns;
     const int part = warp.index % warpgroup_warps;
+    const Format format = format_of(form.a);
+    const int depth = depth_of(format);
     if (part == 0) {
-        thread.launch().count(text("wgmma.m64n", columns, "k16"));
+        thread.launch().count(text("wgmma.m64n", columns, "k", depth));
     }
-    const float* values = values_of_halves(form.is_bf16);
     PendingProduct product{warp.operands<Operands>(0).d, {}};
-    std::array<float, std::size_t{depth} * warp_rows> left;
-    std::array<float, std::size_t{depth} * most_columns> right;
-    read_operand(thread, Descriptor(a), form.transpose_a, values, part * warp_rows, warp_rows, left.data(),
+    std::array<float, std::size_t{depth_bytes} * warp_rows> left;
+    std::array<float, std::size_t{depth_bytes} * most_columns> right;
+    if (a_registers != nullptr) {
+        read_registers(warp, format, left.data());
+    } else {
+        read_operand(thread, Descriptor(a), form.transpose_a, format, part * warp_rows, warp_rows,
+                     left.data(), product.chunks);
+    }
+    read_operand(thread, Descriptor(b), form.transpose_b, format_of(form.b), 0, columns, right.data(),
                  product.chunks);
-    read_operand(thread, Descriptor(b), form.transpose_b, values, 0, columns, right.data(), product.chunks);
 
     PendingAccumulator& accumulator = take_accumulator(warp, columns);
     for (int row = 0; row < warp_rows; ++row) {
         for (int column = 0; column < columns; ++column) {
-            float dot = 0;
-            for (int k = 0; k < depth; ++k) {
-                dot += left[k * warp_rows + row] * right[k * columns + column];
-            }
             float& sum = accumulator.sums[row * columns + column];
-            sum = add ? sum + dot : dot;
+            sum = add ? sum : 0;
+            add_products(format, sum, &left[row * depth], &right[column * depth]);
         }
     }
     ++accumulator.products;

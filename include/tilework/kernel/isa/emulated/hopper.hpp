@@ -57,13 +57,14 @@ TW_DEVICE void wait(SharedAddress barrier, u32 parity) {
 
 TW_DEVICE void prefetch(const TensorMap& /*map*/) {}
 
-TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, SharedAddress barrier) {
-    isa::machine->tma_load(to, &map, inner, outer, barrier, 1U << rank_in_cluster());
+TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
+                        SharedAddress barrier) {
+    isa::machine->tma_load(to, &map, inner, outer, layer, barrier, 1U << rank_in_cluster());
 }
 
-TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer,
+TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
                              SharedAddress barrier, u16 blocks) {
-    isa::machine->tma_load(to, &map, inner, outer, barrier, blocks);
+    isa::machine->tma_load(to, &map, inner, outer, layer, barrier, blocks);
 }
 
 TW_DEVICE void fence_for_async_proxy() {

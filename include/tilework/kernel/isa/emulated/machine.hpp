@@ -17,8 +17,11 @@ struct Position {
 /// Where the emulator's arena starts. It is not 0, so that a kernel which forgets the start is caught.
 inline constexpr u32 arena_start = 1024;
 
+enum class WgmmaInput : u8 { f16, bf16, tf32, e4m3, e5m2, s8, u8 };
+
 struct WgmmaForm {
-    bool is_bf16;
+    WgmmaInput a;
+    WgmmaInput b;
     int columns;
     bool transpose_a;
     bool transpose_b;
@@ -39,6 +42,7 @@ struct Machine {
     void (*converge)();
     void (*synchronize_warp)();
     void (*synchronize_block)();
+    u32 (*exchange_word)(u32 value, int mask);
     void (*await_previous_kernel)();
     void (*load_global)(void* to, const void* from, int bytes);
     void (*store_global)(void* to, const void* from, int bytes);
@@ -58,12 +62,13 @@ struct Machine {
     void (*arrive)(u32 barrier, int rank, int expected_bytes);
     void (*wait)(u32 barrier, u32 parity);
     void (*fence_for_async_proxy)();
-    void (*tma_load)(u32 to, const TensorMap* map, int inner, int outer, u32 barrier, u32 blocks);
+    void (*tma_load)(u32 to, const TensorMap* map, int inner, int outer, int layer, u32 barrier, u32 blocks);
     void (*tma_store)(const TensorMap* map, int inner, int outer, int layer, u32 from);
     void (*wait_for_tma_stores)(int pending);
 
     void (*wgmma_fence)();
-    void (*wgmma)(f32* d, u64 a, u64 b, bool add, WgmmaForm form);
+    /// A is in `a_registers`, or else where `a` says.
+    void (*wgmma)(void* d, const u32* a_registers, u64 a, u64 b, bool add, WgmmaForm form);
     void (*wgmma_commit)();
     void (*wgmma_wait)(int pending);
 

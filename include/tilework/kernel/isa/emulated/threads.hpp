@@ -14,7 +14,7 @@ __attribute__((const, noinline)) inline Position position() {
 }
 
 template <class T>
-concept Movable = sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16;
+concept Movable = sizeof(T) == 1 || sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16;
 
 } // namespace isa
 
@@ -47,6 +47,10 @@ TW_DEVICE void synchronize_block() {
     isa::machine->synchronize_block();
 }
 
+TW_DEVICE u32 exchange_word(u32 value, int mask) {
+    return isa::machine->exchange_word(value, mask);
+}
+
 TW_DEVICE void await_previous_kernel() {
     isa::machine->await_previous_kernel();
 }
@@ -61,7 +65,7 @@ TW_DEVICE SharedAddress shared_memory() {
 
 template <class T>
 TW_DEVICE T load_global(const T* address) {
-    static_assert(isa::Movable<T>, "load 2, 4, 8 or 16 bytes");
+    static_assert(isa::Movable<T>, "load 1, 2, 4, 8 or 16 bytes");
     T value;
     isa::machine->load_global(&value, address, sizeof(T));
     return value;
@@ -69,13 +73,13 @@ TW_DEVICE T load_global(const T* address) {
 
 template <class T>
 TW_DEVICE void store_global(T* address, const T& value) {
-    static_assert(isa::Movable<T>, "store 2, 4, 8 or 16 bytes");
+    static_assert(isa::Movable<T>, "store 1, 2, 4, 8 or 16 bytes");
     isa::machine->store_global(address, &value, sizeof(T));
 }
 
 template <class T>
 TW_DEVICE T load_shared(SharedAddress address) {
-    static_assert(isa::Movable<T>, "load 2, 4, 8 or 16 bytes");
+    static_assert(isa::Movable<T>, "load 1, 2, 4, 8 or 16 bytes");
     T value;
     isa::machine->load_shared(&value, address, sizeof(T));
     return value;
@@ -83,7 +87,7 @@ TW_DEVICE T load_shared(SharedAddress address) {
 
 template <class T>
 TW_DEVICE void store_shared(SharedAddress address, const T& value) {
-    static_assert(isa::Movable<T>, "store 2, 4, 8 or 16 bytes");
+    static_assert(isa::Movable<T>, "store 1, 2, 4, 8 or 16 bytes");
     isa::machine->store_shared(address, &value, sizeof(T));
 }
 

@@ -18,18 +18,37 @@ TW_DEVICE void wgmma_wait() {
     isa::machine->wgmma_wait(pending);
 }
 
-template <int count>
-TW_DEVICE void hold_until_here(f32 (& /*registers*/)[count]) {}
+template <class T, int count>
+TW_DEVICE void hold_until_here(T (& /*registers*/)[count]) {}
 
-template <int count>
-TW_DEVICE void reserve_for_wgmma(f32 (& /*registers*/)[count]) {}
+template <class T, int count>
+TW_DEVICE void reserve_for_wgmma(T (& /*registers*/)[count]) {}
 
-template <class T, int columns, bool transpose_a, bool transpose_b>
-TW_DEVICE void wgmma(f32* d, u64 a, u64 b, bool add) {
-    static_assert(is_same<T, f16> || is_same<T, bf16>, "wgmma takes f16 or bf16");
-    static_assert(columns % 16 == 0 && columns >= 16 && columns <= 256,
-                  "make the width a multiple of 16, up to 256");
-    isa::machine->wgmma(d, a, b, add, {is_same<T, bf16>, columns, transpose_a, transpose_b});
+namespace isa {
+
+template <class T>
+inline constexpr WgmmaInput wgmma_input = is_same<T, f16>    ? WgmmaInput::f16
+                                          : is_same<T, bf16> ? WgmmaInput::bf16
+                                          : is_same<T, tf32> ? WgmmaInput::tf32
+                                          : is_same<T, e4m3> ? WgmmaInput::e4m3
+                                          : is_same<T, e5m2> ? WgmmaInput::e5m2
+                                          : is_same<T, i8>   ? WgmmaInput::s8
+                                                             : WgmmaInput::u8;
+
+} // namespace isa
+
+template <class A, class B, int columns, bool transpose_a, bool transpose_b>
+TW_DEVICE void wgmma(SumOf<A>* d, u64 a, u64 b, bool add) {
+    check_wgmma<A, B, columns, transpose_a || transpose_b>();
+    isa::machine->wgmma(d, nullptr, a, b, add,
+                        {isa::wgmma_input<A>, isa::wgmma_input<B>, columns, transpose_a, transpose_b});
+}
+
+template <class T, int columns, bool transpose_b>
+TW_DEVICE void wgmma(f32* d, const FourMatrices& a, u64 b, bool add) {
+    check_wgmma<T, T, columns, true>();
+    isa::machine->wgmma(d, a.values, 0, b, add,
+                        {isa::wgmma_input<T>, isa::wgmma_input<T>, columns, false, transpose_b});
 }
 
 } // namespace tilework::kernel

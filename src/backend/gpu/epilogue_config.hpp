@@ -1,0 +1,50 @@
+// How a kernel runs an epilogue: its pieces, and the path of each operand and output.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/program.hpp"
+#include "tilework/kernel/tile/layout.hpp"
+
+namespace tilework::detail::gpu {
+
+/// How a kernel writes one of its outputs, if that is a matrix.
+struct StorePath {
+    bool by_tma = false;
+    /// Otherwise these are ElementStore's arguments.
+    bool rearranged = false;
+    int run = 1;
+};
+
+struct EpilogueConfig {
+    /// The accumulator's.
+    kernel::Layout layout;
+    /// That run the epilogue in a block.
+    int warps = 0;
+    bool gated = false;
+    /// The output's rows are cut into groups.
+    bool grouped = false;
+    /// What a warp finishes at a time.
+    int piece_registers = 0;
+    /// Whether the epilogue is short enough to need no loop over its pieces.
+    bool unrolled = false;
+    /// For each of `outputs_of`.
+    std::vector<StorePath> stores = {};
+    /// Of one warp, for each store by TMA.
+    int tma_buffer_bytes = 0;
+    /// For each operand: whether it goes through shared memory.
+    std::vector<bool> staged = {};
+    int staged_bytes = 0;
+
+    [[nodiscard]] kernel::Coordinate piece() const;
+    [[nodiscard]] int shared_bytes() const;
+};
+
+/// D as a sink of the last step, and then the program's own.
+std::vector<Sink> outputs_of(const Program& program, const Matrix& d);
+
+/// The program that stores sums of this type as they are.
+const Program& identity_program(DType sum);
+
+} // namespace tilework::detail::gpu

@@ -1,0 +1,192 @@
+// Chooses what each input is converted to for each instruction.
+#include "backend/gpu/routes.hpp"
+
+#include <algorithm>
+
+#include "backend/gpu/instructions.hpp"
+#include "backend/gpu/mainloop.hpp"
+#include "core/text.hpp"
+#include "tilework/kernel/loop/hopper_shape.hpp"
+#include "tilework/kernel/tile/atom.hpp"
+
+namespace tilework::detail::gpu {
+namespace {
+
+using kernel::Instruction;
+
+/// NVIDIA's matrix units sum FP8 in about 14 bits, so their sums move to f32 this often.
+constexpr int promotion_depth = 128;
+
+/// No atom of 8-bit numbers is deeper.
+constexpr int deepest_atom = 64;
+
+bool is_small_float(DType dtype) {
+    return is_fp8(dtype) || dtype == DType::e2m1;
+}
+
+bool cuts_k(const GemmProblem& problem) {
+    return problem.groups && problem.groups->axis == Groups::Axis::k;
+}
+
+/// The least depth of the block scales, or 0 if there are none.
+int scale_depth(const GemmProblem& problem) {
+    const int a = problem.scale_a ? problem.scale_a->depth : 0;
+    const int b = problem.scale_b ? problem.scale_b->depth : 0;
+    return a == 0 || b == 0 ? a + b : std::min(a, b);
+}
+
+bool is_mx(const GemmProblem& problem) {
+    const auto fits = [](const std::optional<BlockScales>& scales) {
+        return !scales || scales->values.dtype == DType::e8m0;
+    };
+    return is_small_float(problem.a.dtype) && is_small_float(problem.b.dtype) && scale_depth(problem) > 0 &&
+           scale_depth(problem) < promotion_depth && fits(problem.scale_a) && fits(problem.scale_b);
+}
+
+class Router {
+public:
+    Router(const kernel::Target& target, const GemmProblem& problem)
+        : target_(target), problem_(problem), given_{problem.a.dtype, problem.b.dtype} {}
+
+    std::vector<Route> all() {
+        if (is_mx(problem_)) {
+            // bf16 has f32's range, so it holds a small float times a power of two.
+            add_chain({DType::bf16, DType::bf16}, /*scales_first=*/true);
+        } else if (is_small_float(given_.a) && is_small_float(given_.b)) {
+            add_small_floats();
+        } else if (size_in_bits(given_.a) != size_in_bits(given_.b)) {
+            add_weights();
+        } else if (problem_.precision != Precision::f32) {
+            add_tf32();
+        } else if (is_integer(given_.a) && scale_depth(problem_) > 0 &&
+                   scale_depth(problem_) < deepest_atom) {
+            add_chain(halves());
+        } else {
+            add_chain(given_);
+        }
+        return std::move(routes_);
+    }
+
+private:
+    /// Both hold every small number. In bf16 none is subnormal, so it is taken unless it is the slower.
+    [[nodiscard]] TypePair halves() const {
+        const bool slower =
+            target_.instructions.bf16 != target_.instructions.f16 && !target_.flushes_subnormals;
+        return slower ? TypePair{DType::f16, DType::f16} : TypePair{DType::bf16, DType::bf16};
+    }
+
+    /// wgmma cannot transpose other types than 16-bit ones, and groups along K come with M and N contiguous.
+    [[nodiscard]] bool can_use(Instruction instruction, DType dtype) const {
+        return instruction != Instruction::wgmma || size_in_bits(dtype) == 16 || !cuts_k(problem_);
+    }
+
+    /// With each instruction that the target has for these types.
+    void add_chain(TypePair types, bool scales_first = false) {
+        for (Instruction instruction = best_instruction(target_, types.a); instruction != Instruction::none;
+             instruction = kernel::next_best(instruction)) {
+            if (can_use(instruction, types.a)) {
+                add({.instruction = instruction, .loaded = types, .scales_first = scales_first});
+            }
+        }
+    }
+
+    void add_small_floats() {
+        const DType e4m3 = target_.fp8 == kernel::Fp8::fnuz ? DType::e4m3fnuz : DType::e4m3;
+        const TypePair bytes{given_.a == DType::e2m1 ? e4m3 : given_.a,
+                             given_.b == DType::e2m1 ? e4m3 : given_.b};
+        const Instruction best = best_instruction(target_, bytes.a);
+        if (best == Instruction::none || best != best_instruction(target_, bytes.b) ||
+            !can_use(best, bytes.a) ||
+            (scale_depth(problem_) > 0 && scale_depth(problem_) < deepest_atom &&
+             best != Instruction::wgmma)) {
+            add_chain(halves());
+            return;
+        }
+        const bool promotes = target_.family.vendor == kernel::Vendor::nvidia && !problem_.fast_accumulation;
+        for (Instruction instruction = best; instruction != Instruction::fma;
+             instruction = kernel::next_best(instruction)) {
+            add({.instruction = instruction, .loaded = bytes, .hook_depth = promotes ? promotion_depth : 0});
+        }
+        add({.instruction = Instruction::fma, .loaded = halves()});
+    }
+
+    void add_weights() {
+        const bool in_b = size_in_bits(given_.b) < size_in_bits(given_.a);
+        const auto [narrow, wide] = in_b ? TypePair{given_.b, given_.a} : given_;
+        // wgmma takes only A from registers.
+        if (best_instruction(target_, wide) == Instruction::wgmma && !problem_.gated && !cuts_k(problem_)) {
+            add({.instruction = Instruction::wgmma,
+                 .loaded = {narrow, wide},
+                 .multiplied = {wide, wide},
+                 .swaps = in_b,
+                 .hook_depth = kernel::widening_depth});
+        }
+        add_chain({wide, wide});
+    }
+
+    void add_tf32() {
+        const bool splits = problem_.precision == Precision::tf32x3;
+        const bool possible = !splits || (!cuts_k(problem_) && problem_.k() <= max_slab_extent / 4);
+        for (Instruction instruction = possible ? target_.instructions.tf32 : Instruction::none;
+             instruction != Instruction::none && instruction != Instruction::fma;
+             instruction = kernel::next_best(instruction)) {
+            if (can_use(instruction, DType::f32)) {
+                add({.instruction = instruction, .loaded = given_, .precision = problem_.precision});
+            }
+        }
+        add_chain(given_);
+    }
+
+    void add(Route route) {
+        if (const int depth = route.scales_first ? 0 : scale_depth(problem_); depth > 0) {
+            route.hook_depth = route.hook_depth == 0 ? depth : std::min(route.hook_depth, depth);
+        }
+        const TypePair given = route.swaps ? TypePair{given_.b, given_.a} : given_;
+        note_widening(route, given.a, route.loaded.a, route.multiplied.a);
+        if (given.b != given.a) {
+            note_widening(route, given.b, route.loaded.b, route.multiplied.b);
+        }
+        if (route.precision == Precision::tf32x3) {
+            route.notes.emplace_back("a pass cuts each input into three tf32 terms");
+        } else if (route.precision != problem_.precision) {
+            route.notes.push_back(
+                text(name(problem_.precision), " is allowed, but this kernel multiplies in f32"));
+        }
+        if (scale_depth(problem_) > 0) {
+            route.notes.push_back(
+                route.scales_first
+                    ? text("the scales of each ", scale_depth(problem_), " of K are applied in that pass")
+                    : text("sums over ", route.hook_depth, " of K are scaled and added in f32"));
+        } else if (is_fp8(route.multiplied.a) && route.hook_depth > 0) {
+            route.notes.push_back(text("sums are promoted to f32 every ", route.hook_depth, " of K"));
+        }
+        routes_.push_back(std::move(route));
+    }
+
+    static void note_widening(Route& route, DType given, DType loaded, DType multiplied) {
+        if (given != multiplied) {
+            route.notes.push_back(text(name(given), " is widened exactly to ", name(multiplied),
+                                       given == loaded ? " in the mainloop" : " by a pass"));
+        }
+    }
+
+    const kernel::Target& target_;
+    const GemmProblem& problem_;
+    TypePair given_;
+    std::vector<Route> routes_;
+};
+
+} // namespace
+
+std::int64_t Route::loaded_depth(std::int64_t k) const {
+    constexpr std::int64_t run = kernel::vector_bytes / sizeof(float);
+    // Only groups bring K = 0 to a mainloop, which then gets a column of zeros.
+    k = std::max<std::int64_t>(k, 1);
+    return precision == Precision::tf32x3 ? 3 * kernel::round_up(k, run) : k;
+}
+
+std::vector<Route> routes(const kernel::Target& target, const GemmProblem& problem) {
+    return Router(target, problem).all();
+}
+
+} // namespace tilework::detail::gpu
