@@ -18,16 +18,23 @@ struct Case {
 
 class CaseTest : public DeviceTest<Case> {
 protected:
-    /// On small integers, and then on reals.
+    /// On small integers. Then the same plan runs on other tensors, of reals, with a poisoned workspace.
     void expect_right() const {
         // K is split only while there are more multiprocessors than tiles.
         const bool needs_room = variant().kernel != "split1" && variant().kernel != "streamk";
+        const Device where = needs_room ? device() : small_device();
+        const GemmOptions wish{.kernel = gpu_kernel(variant().kernel)};
+        const Product integers(where, variant().recipe);
+        ASSERT_TRUE(integers.runs_right(wish));
+
         Recipe recipe = variant().recipe;
-        for (const Data data : {Data::integers, Data::reals}) {
-            recipe.data = data;
-            ASSERT_TRUE(Product(needs_room ? device() : small_device(), recipe)
-                            .runs_right({.kernel = gpu_kernel(variant().kernel)}));
-        }
+        recipe.data = Data::reals;
+        const Product reals(where, recipe);
+        const Plan plan = integers.plan(wish);
+        const GuardedMatrix scratch = guarded_workspace(where, plan.workspace());
+        reals.run_with(plan, {.workspace = {scratch.tensor().data(), plan.workspace()}});
+        EXPECT_TRUE(reals.is_right()) << to_string(plan);
+        EXPECT_TRUE(scratch.has_intact_guards(scratch.download())) << "in the workspace";
     }
 
     /// With the planner's own choice, on a device that compiles quickly enough for the kernels that it takes.

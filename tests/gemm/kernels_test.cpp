@@ -136,10 +136,10 @@ TEST_P(EveryF32AndF64Kernel, IsExact) {
 
 TW_ON_EVERY_DEVICE(EveryF32AndF64Kernel, sweeps());
 
-/// Most take a large GPU several waves. The deep ones bring in split-K.
-std::vector<Case> kinds() {
+/// With 2096 columns most take a large GPU several waves. The deep ones bring in split-K.
+std::vector<Case> kinds(std::int64_t columns = 2096) {
     using enum DType;
-    const auto large = [](const Recipe& recipe) { return with_shape(2900, 2096, 400, recipe); };
+    const auto large = [columns](const Recipe& recipe) { return with_shape(2900, columns, 400, recipe); };
     const Recipe in_blocks{.input = e4m3, .b = by_columns, .scale_a = per_block(128), .scale_b = per_square};
     const Shorthands bias_relu{.bias = true, .activation = Activation::relu};
     return {
@@ -180,7 +180,7 @@ TEST_P(EveryKernelOfAKind, IsExact) {
     expect_exact(product, kernels_to_try(product, 0));
 }
 
-TW_ON_DEVICES(cpu, EveryKernelOfAKind, on_device("cpu", kinds()));
+TW_ON_DEVICES(cpu, EveryKernelOfAKind, on_device("cpu", kinds(144)));
 TW_ON_DEVICES(cuda, EveryKernelOfAKind, on_device("cuda:0", kinds()));
 TW_ON_DEVICES(hip, EveryKernelOfAKind, on_device("hip:0", kinds()));
 

@@ -23,10 +23,6 @@ Plan scratch_plan(const Product& product) {
                              product.options());
 }
 
-void run_on(const Product& product, const Plan& plan, const GemmOptions& base = {}) {
-    gemm(plan, product.a().tensor(), product.b().tensor(), product.d().tensor(), product.options(base));
-}
-
 using Plans = DeviceTest<>;
 
 TEST_P(Plans, PlanningAndPreparingWriteNothing) {
@@ -48,7 +44,7 @@ TEST_P(Plans, RunOnOtherTensors) {
     const Product planned(device(), deep_recipe(1));
     const Product other(device(), deep_recipe(2));
     const Plan plan = planned.plan();
-    run_on(other, plan);
+    other.run_with(plan);
     EXPECT_TRUE(other.is_right());
     EXPECT_TRUE(planned.d().is_untouched());
     plan.run();
@@ -69,7 +65,7 @@ TEST_P(Plans, ManyThreadsMayPlanAndRunAtOnce) {
     const auto work = [&](unsigned seed) {
         const Product product(device(), deep_recipe(seed));
         for (int round = 0; round < (on_emulator() ? 1 : 5); ++round) {
-            run_on(product, shared);
+            product.run_with(shared);
         }
         EXPECT_TRUE(product.is_right());
         EXPECT_TRUE(product.runs_right());
@@ -99,7 +95,18 @@ TEST_P(Plans, HostTensorsTravelToTheNamedDeviceAndBack) {
     }
 }
 
-TEST_P(Plans, ScalesOffsetsAndFurtherOutputsTravelToo) {
+TEST_P(Plans, AHostOutputMayBeAnOperandOnTheNamedDevice) {
+    const GuardedMatrix ones(Device{}, DType::f16, 30, 30, all(1));
+    const GuardedMatrix d(Device{}, DType::f16, 30, 30, all(4));
+    gemm(ones.tensor(), ones.tensor(), d.tensor(), {.beta = 2, .c = d.tensor(), .device = device()});
+    EXPECT_TRUE(d.holds(all(38)));
+}
+
+TW_ON_EVERY_DEVICE(Plans, std::vector{Plain{}});
+
+using Staging = DeviceTest<>;
+
+TEST_P(Staging, CarriesScalesOffsetsAndFurtherOutputs) {
     const Recipe batch{.m = 70,
                        .n = 40,
                        .k = 70,
@@ -110,21 +117,13 @@ TEST_P(Plans, ScalesOffsetsAndFurtherOutputsTravelToo) {
                        .sinks = {.preactivation = by_columns, .amax = true, .row_sums = true},
                        .b_batch = {3}};
     const Recipe grouped{.m = 70, .n = 40, .k = 24, .groups = {Groups::Axis::m, {9, 9, 61}}};
-    if (on_emulator()) {
-        GTEST_SKIP() << "the emulator works in host memory";
-    }
     EXPECT_TRUE(Product(Device{}, batch).runs_right({.device = device()}));
     EXPECT_TRUE(Product(Device{}, grouped).runs_right({.device = device()}));
 }
 
-TEST_P(Plans, AHostOutputMayBeAnOperandOnTheNamedDevice) {
-    const GuardedMatrix ones(Device{}, DType::f16, 30, 30, all(1));
-    const GuardedMatrix d(Device{}, DType::f16, 30, 30, all(4));
-    gemm(ones.tensor(), ones.tensor(), d.tensor(), {.beta = 2, .c = d.tensor(), .device = device()});
-    EXPECT_TRUE(d.holds(all(38)));
-}
-
-TW_ON_EVERY_DEVICE(Plans, std::vector{Plain{}});
+// The other devices work in host memory.
+TW_ON_DEVICES(cuda, Staging, on_device("cuda:0", std::vector{Plain{}}));
+TW_ON_DEVICES(hip, Staging, on_device("hip:0", std::vector{Plain{}}));
 
 struct ScratchUse {
     std::string name;
@@ -138,18 +137,12 @@ std::vector<ScratchUse> scratch_uses() {
     return {{"partial_sums", deep_recipe()}, {"repacked_inputs", misaligned}};
 }
 
-class CallersWorkspace : public DeviceTest<ScratchUse> {
-protected:
-    /// Poisoned, guarded, and aligned to 16 bytes but no more.
-    [[nodiscard]] GuardedMatrix scratch(std::size_t bytes) const {
-        return {device(), DType::f16, 1, static_cast<std::int64_t>(bytes + 1) / 2, nullptr, {.offset = 8}};
-    }
-};
+using CallersWorkspace = DeviceTest<ScratchUse>;
 
 TEST_P(CallersWorkspace, MayHoldAnythingAndIsNotOverrun) {
     const Product product(device(), variant().recipe);
     const Plan plan = scratch_plan(product);
-    const GuardedMatrix memory = scratch(plan.workspace());
+    const GuardedMatrix memory = guarded_workspace(device(), plan.workspace());
     // The second run finds what the first one left.
     for (int round = 0; round < 2; ++round) {
         product.d().reset();
@@ -167,7 +160,7 @@ TEST_P(CallersWorkspace, IsRefusedIfTooSmall) {
         GTEST_SKIP() << "no CPU kernel asks for a workspace";
     }
     ASSERT_GT(plan.workspace(), 0U);
-    const GuardedMatrix memory = scratch(plan.workspace());
+    const GuardedMatrix memory = guarded_workspace(device(), plan.workspace());
     EXPECT_THROW(plan.run(nullptr, {memory.tensor().data(), plan.workspace() - 1}), InvalidArgument);
     EXPECT_TRUE(product.d().is_untouched());
 }

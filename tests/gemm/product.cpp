@@ -20,6 +20,10 @@ void checked_gemm(const GuardedMatrix& a, const GuardedMatrix& b, const GuardedM
     EXPECT_TRUE(b.is_untouched());
 }
 
+GuardedMatrix guarded_workspace(Device device, std::size_t bytes) {
+    return {device, DType::f16, 1, static_cast<std::int64_t>(bytes + 1) / 2, nullptr, {.offset = 8}};
+}
+
 Product::Product(Device device, Recipe recipe)
     : device_(device), recipe_(std::move(recipe)), arguments_(make_arguments(device, recipe_)) {}
 
@@ -37,6 +41,14 @@ Plan Product::plan(const GemmOptions& base) const {
         return plan_grouped_gemm(a().tensor(), b().tensor(), offsets->vector(), d().tensor(), options(base));
     }
     return plan_gemm(a().tensor(), b().tensor(), d().tensor(), options(base));
+}
+
+void Product::run_with(const Plan& plan, const GemmOptions& base) const {
+    if (const std::optional<GuardedMatrix>& offsets = arguments_.offsets) {
+        grouped_gemm(plan, a().tensor(), b().tensor(), offsets->vector(), d().tensor(), options(base));
+    } else {
+        gemm(plan, a().tensor(), b().tensor(), d().tensor(), options(base));
+    }
 }
 
 void Product::run(const Plan& plan) const {

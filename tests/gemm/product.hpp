@@ -14,6 +14,9 @@ namespace tilework::test {
 void checked_gemm(const GuardedMatrix& a, const GuardedMatrix& b, const GuardedMatrix& d,
                   const GemmOptions& options = {});
 
+/// Poisoned, and aligned to 16 bytes but no more.
+GuardedMatrix guarded_workspace(Device device, std::size_t bytes);
+
 class Product {
 public:
     Product(Device device, Recipe recipe);
@@ -28,6 +31,8 @@ public:
     [[nodiscard]] GemmOptions options(GemmOptions base = {}) const;
     [[nodiscard]] Plan plan(const GemmOptions& base = {}) const;
 
+    /// Runs a plan that was made for other tensors on these.
+    void run_with(const Plan& plan, const GemmOptions& base = {}) const;
     /// Poisons the outputs, runs a plan that was made for these tensors, and gives what they then hold.
     [[nodiscard]] std::vector<GuardedMatrix::Image> outputs_of(const Plan& plan) const;
     /// Whether further runs give the same bits. The emulator takes its blocks in another order each time.
