@@ -47,7 +47,7 @@ def test_explain_names_the_targets_instruction(target, dtype, instruction):
     ],
 )
 def test_a_refusal_leaves_the_output_alone(device, dtype, error, cause):
-    a, out = np.ones((8, 8), dtype), np.full((8, 8), np.nan, dtype)
+    a, out = np.ones((8, 8), dtype), np.full((8, 8), 7, dtype)
     with pytest.raises(error, match=cause):
         tw.gemm(a, a, out=out, device=device)
-    assert np.isnan(out).all()
+    assert (out == 7).all()
