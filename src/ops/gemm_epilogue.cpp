@@ -162,8 +162,9 @@ private:
         const MatrixStack stack = shape_.like_output(tensor, label, columns);
         context_.checks.operand(tensor, label, stack == context_.d);
         if (shape_.groups_share_output() && tensor.elements() == 0 && shape_.m > 0 && shape_.n > 0) {
-            throw InvalidArgument(text("gemm: ", label, " is ", shape_text(tensor),
-                                       ": with no groups, it has no value for the output. Leave it out"));
+            throw InvalidArgument(text("gemm: ", label,
+                                       " has a value for each group, but there are no groups, so the output "
+                                       "has none; leave it out"));
         }
         return stack;
     }
