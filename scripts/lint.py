@@ -81,7 +81,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
 
-    cpp = sources(".hpp", ".cpp", ".h", ".cu")
+    cpp = sources(".hpp", ".cpp", ".h", ".c", ".cu")
     if arguments.format:
         formatters: list[Command] = [
             [TOOLS / "clang-format", "-i", *cpp],

@@ -1,0 +1,101 @@
+// GEMM and grouped GEMM in the C API.
+#include <algorithm>
+
+#include "c_api/arguments.hpp"
+#include "c_api/plan.hpp"
+#include "tilework/grouped_gemm.hpp"
+
+using tilework::detail::c_api::guarded;
+using tilework::detail::c_api::read_options;
+using tilework::detail::c_api::read_tensor;
+using tilework::detail::c_api::required;
+
+static_assert(TILEWORK_MAX_RANK == tilework::Dimensions::max_rank);
+
+namespace {
+
+template <class MakePlan>
+tilework_status create(tilework_plan** plan, const MakePlan& make_plan) {
+    return guarded([&] {
+        required(plan, "plan") = nullptr;
+        *plan = new tilework_plan(make_plan());
+    });
+}
+
+} // namespace
+
+tilework_status tilework_gemm_output(const tilework_tensor* a, const tilework_tensor* b,
+                                     const tilework_tensor* offsets, const tilework_gemm_options* options,
+                                     int32_t* ndim, int64_t* shape, tilework_dtype* dtype) {
+    return guarded([&] {
+        const tilework::Tensor left = read_tensor(a, "a");
+        const tilework::Tensor right = read_tensor(b, "b");
+        const tilework::GemmOptions given = read_options(options);
+        const tilework::DType usual = gemm_dtype(left, right, given);
+        const tilework::Dimensions extents =
+            offsets == nullptr
+                ? gemm_shape(left, right, given.gated)
+                : grouped_gemm_shape(left, right, read_tensor(offsets, "offsets"), given.gated);
+        if (ndim != nullptr) {
+            *ndim = extents.size();
+        }
+        if (shape != nullptr) {
+            std::ranges::copy(extents, shape);
+        }
+        if (dtype != nullptr) {
+            *dtype = tilework::detail::c_api::to_c(usual);
+        }
+    });
+}
+
+tilework_status tilework_gemm(const tilework_tensor* a, const tilework_tensor* b, const tilework_tensor* d,
+                              const tilework_gemm_options* options) {
+    return guarded(
+        [&] { gemm(read_tensor(a, "a"), read_tensor(b, "b"), read_tensor(d, "d"), read_options(options)); });
+}
+
+tilework_status tilework_grouped_gemm(const tilework_tensor* a, const tilework_tensor* b,
+                                      const tilework_tensor* offsets, const tilework_tensor* d,
+                                      const tilework_gemm_options* options) {
+    return guarded([&] {
+        grouped_gemm(read_tensor(a, "a"), read_tensor(b, "b"), read_tensor(offsets, "offsets"),
+                     read_tensor(d, "d"), read_options(options));
+    });
+}
+
+tilework_status tilework_plan_gemm(const tilework_tensor* a, const tilework_tensor* b,
+                                   const tilework_tensor* d, const tilework_gemm_options* options,
+                                   tilework_plan** plan) {
+    return create(plan, [&] {
+        return plan_gemm(read_tensor(a, "a"), read_tensor(b, "b"), read_tensor(d, "d"),
+                         read_options(options));
+    });
+}
+
+tilework_status tilework_plan_grouped_gemm(const tilework_tensor* a, const tilework_tensor* b,
+                                           const tilework_tensor* offsets, const tilework_tensor* d,
+                                           const tilework_gemm_options* options, tilework_plan** plan) {
+    return create(plan, [&] {
+        return plan_grouped_gemm(read_tensor(a, "a"), read_tensor(b, "b"), read_tensor(offsets, "offsets"),
+                                 read_tensor(d, "d"), read_options(options));
+    });
+}
+
+tilework_status tilework_gemm_with_plan(const tilework_plan* plan, const tilework_tensor* a,
+                                        const tilework_tensor* b, const tilework_tensor* d,
+                                        const tilework_gemm_options* options) {
+    return guarded([&] {
+        gemm(required(plan, "plan").plan, read_tensor(a, "a"), read_tensor(b, "b"), read_tensor(d, "d"),
+             read_options(options));
+    });
+}
+
+tilework_status tilework_grouped_gemm_with_plan(const tilework_plan* plan, const tilework_tensor* a,
+                                                const tilework_tensor* b, const tilework_tensor* offsets,
+                                                const tilework_tensor* d,
+                                                const tilework_gemm_options* options) {
+    return guarded([&] {
+        grouped_gemm(required(plan, "plan").plan, read_tensor(a, "a"), read_tensor(b, "b"),
+                     read_tensor(offsets, "offsets"), read_tensor(d, "d"), read_options(options));
+    });
+}

@@ -1,0 +1,116 @@
+// The options of GEMM, in a struct whose size may differ between the caller and the library.
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+#include "c_api/arguments.hpp"
+#include "c_api/status.hpp"
+#include "core/text.hpp"
+#include "tilework/error.hpp"
+
+namespace tilework::detail::c_api {
+namespace {
+
+/// Of the first version of the struct.
+constexpr std::size_t least_size = offsetof(tilework_gemm_options, workspace_bytes) + sizeof(std::size_t);
+/// More than this is taken for memory that was never initialised, and is not read.
+constexpr std::size_t greatest_size = 4096;
+
+void check_size(std::size_t size) {
+    if (size < least_size || size > greatest_size) {
+        throw InvalidArgument(text("options has a size of ", size, "; it must be from ", least_size, " to ",
+                                   greatest_size,
+                                   ". Start with tilework_gemm_options_init(&options, sizeof options)"));
+    }
+}
+
+/// Fields that an older caller lacks are zero, and those that only a newer one has must be.
+tilework_gemm_options at_own_size(const tilework_gemm_options* given) {
+    check_size(given->size);
+    tilework_gemm_options own{};
+    const std::span bytes(reinterpret_cast<const std::byte*>(given), given->size);
+    const std::size_t shared = std::min(bytes.size(), sizeof own);
+    std::memcpy(&own, bytes.data(), shared);
+    if (std::ranges::any_of(bytes.subspan(shared), [](std::byte byte) { return byte != std::byte{0}; })) {
+        throw Unsupported(text("options sets a field past the ", sizeof own, " bytes that tilework ",
+                               tilework_version(), " knows; use the library that the header came with"));
+    }
+    return own;
+}
+
+std::optional<Tensor> read_optional(const tilework_tensor* tensor, std::string_view label) {
+    return tensor == nullptr ? std::nullopt : std::optional(read_tensor(tensor, label));
+}
+
+Scale read_scale(const tilework_scale& scale, std::string_view label) {
+    return scale.tensor == nullptr ? Scale(scale.number) : Scale(read_tensor(scale.tensor, label));
+}
+
+Expression read_epilogue(const tilework_gemm_options& given) {
+    if (given.epilogue == nullptr) {
+        if (given.operand_count > 0) {
+            throw InvalidArgument(text("operand_count is ", given.operand_count,
+                                       " but epilogue is null, so nothing would read the operands"));
+        }
+        return acc;
+    }
+    Operands operands;
+    for (std::size_t index = 0; index < given.operand_count; ++index) {
+        const tilework_operand& operand = (&required(given.operands, "operands"))[index];
+        const std::string name = &required(operand.name, "an operand's name");
+        const Expression value = operand.tensor == nullptr
+                                     ? Expression(operand.number)
+                                     : Expression(read_tensor(operand.tensor, name), name);
+        if (!operands.emplace(name, value).second) {
+            throw InvalidArgument(text("operands has '", name, "' twice"));
+        }
+    }
+    return parse_epilogue(given.epilogue, operands);
+}
+
+} // namespace
+
+GemmOptions read_options(const tilework_gemm_options* options) {
+    if (options == nullptr) {
+        return {};
+    }
+    const tilework_gemm_options given = at_own_size(options);
+    return {
+        .alpha = given.alpha,
+        .beta = given.beta,
+        .c = read_optional(given.c, "c"),
+        .bias = read_optional(given.bias, "bias"),
+        .activation = given.activation == nullptr ? Activation::none : parse_activation(given.activation),
+        .epilogue = read_epilogue(given),
+        .scale_a = read_scale(given.scale_a, "scale_a"),
+        .scale_b = read_scale(given.scale_b, "scale_b"),
+        .scale_d = read_scale(given.scale_d, "scale_d"),
+        .gated = given.gated != 0,
+        .preactivation = read_optional(given.preactivation, "preactivation"),
+        .amax = read_optional(given.amax, "amax"),
+        .row_sums = read_optional(given.row_sums, "row_sums"),
+        .column_sums = read_optional(given.column_sums, "column_sums"),
+        .precision = given.precision == nullptr ? Precision::f32 : parse_precision(given.precision),
+        .fast_accumulation = given.fast_accumulation != 0,
+        .device = given.device == nullptr ? std::nullopt : std::optional(parse_device(given.device)),
+        .target = given.target == nullptr ? "" : given.target,
+        .kernel = given.kernel == nullptr ? "" : given.kernel,
+        .stream = given.stream,
+        .workspace = {given.workspace, given.workspace_bytes},
+    };
+}
+
+} // namespace tilework::detail::c_api
+
+tilework_status tilework_gemm_options_init(tilework_gemm_options* options, size_t size) {
+    using namespace tilework::detail::c_api;
+    return guarded([&] {
+        check_size(size);
+        std::memset(&required(options, "options"), 0, size);
+        options->size = size;
+        options->alpha = 1;
+        options->scale_a.number = 1;
+        options->scale_b.number = 1;
+        options->scale_d.number = 1;
+    });
+}
