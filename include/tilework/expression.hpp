@@ -18,7 +18,7 @@ namespace detail {
 struct ExpressionNode;
 }
 
-/// An immutable formula, computed in the accumulator's precision and rounded once.
+/// An immutable formula, computed in f32 or f64 and rounded once.
 /// Tensors broadcast against the output as in NumPy.
 class TILEWORK_API Expression {
 public:
@@ -36,7 +36,7 @@ private:
     std::shared_ptr<const detail::ExpressionNode> node_;
 };
 
-/// The product A × B.
+/// The product A × B, with their scales.
 inline const Expression acc;
 
 TILEWORK_API Expression operator+(const Expression& x, const Expression& y);

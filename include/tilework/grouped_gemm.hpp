@@ -15,7 +15,8 @@ namespace tilework {
 //
 // Operands and scales broadcast against G×M×N, G×M×K and G×K×N, so they may differ by group. A `bias` or
 // `scale_b` of G×N, and a `scale_a` of G×M, have a row for each group where their own matrix is not cut along
-// that axis. Rows or columns after the last offset count as the last group's, with a product of 0.
+// that axis. Rows or columns after the last offset count as the last group's, with a product of 0. One scale
+// for each group is G×1×1. Sums are refused, as are `gated` with the columns cut and block scales with K cut.
 
 TILEWORK_API Dimensions grouped_gemm_shape(const Tensor& a, const Tensor& b, const Tensor& offsets,
                                            bool gated = false);
