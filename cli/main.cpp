@@ -29,7 +29,8 @@ CLI::Option* add_word(CLI::App& command, const std::string& flag, const std::str
 }
 
 /// CLI11's own reading of integers would take 010 for 8.
-void add_size(CLI::App& command, const std::string& flag, std::int64_t& size, const std::string& help) {
+CLI::Option* add_size(CLI::App& command, const std::string& flag, std::int64_t& size,
+                      const std::string& help) {
     const auto parse = [flag, &size](const std::string& word) {
         const char* last = word.data() + word.size();
         const auto [end, error] = std::from_chars(word.data(), last, size);
@@ -38,7 +39,7 @@ void add_size(CLI::App& command, const std::string& flag, std::int64_t& size, co
                 text(flag, " is ", quote(word), "; it must be a whole number of at least 1"));
         }
     };
-    command.add_option_function<std::string>(flag, parse, help)->type_name("SIZE")->required();
+    return command.add_option_function<std::string>(flag, parse, help)->type_name("SIZE");
 }
 
 void add_device(CLI::App& command, std::string& device) {
@@ -48,21 +49,30 @@ void add_device(CLI::App& command, std::string& device) {
 
 void add_choices(CLI::App& command, GemmChoices& choices, const std::string& dtype_help) {
     add_word(command, "--dtype", "TYPE", choices.dtype, dtype_help);
+    add_word(command, "--b-dtype", "TYPE", choices.b_dtype, "Another type for B, such as i4 beside bf16");
     add_word(command, "--out-dtype", "TYPE", choices.out_dtype,
-             "The type of D: the inputs' (default) or f32");
+             "The type of D: by default the wider input's, bf16 for FP8, i32 or f32 for integers");
     command.add_flag("--transpose-a", choices.transpose_a, "A is stored as K×M");
     command.add_flag("--transpose-b", choices.transpose_b,
                      "B is stored as N×K, like a torch.nn.Linear weight");
     add_word(command, "--activation", "NAME", choices.activation,
              "relu, gelu, gelu_tanh, silu, sigmoid or tanh");
+    command.add_flag("--gated", choices.gated, "D = activation(first half of the columns) * second half");
+    add_word(command, "--precision", "NAME", choices.precision,
+             "Of f32 products: f32 (default), tf32x3 or tf32");
+    command.add_flag("--fast-accumulation", choices.fast_accumulation,
+                     "Let a GPU keep FP8 sums in about 14 bits");
     add_word(command, "--kernel", "NAME", choices.kernel, "A kernel's name or a part of it");
     command.add_flag("--explain", choices.explain, "Print the plan: the kernel, and why not the others");
 }
 
 void add_sizes(CLI::App& command, GemmSizes& sizes) {
-    add_size(command, "-m", sizes.m, "Rows of A and D");
-    add_size(command, "-n", sizes.n, "Columns of B and D");
-    add_size(command, "-k", sizes.k, "Columns of A and rows of B");
+    add_size(command, "-m", sizes.m, "Rows of A and D")->required();
+    add_size(command, "-n", sizes.n, "Columns of B")->required();
+    add_size(command, "-k", sizes.k, "Columns of A and rows of B")->required();
+    add_size(command, "--batch", sizes.batch, "So many products, each with its own A and B");
+    add_word(command, "--scale-a", "RECIPE", sizes.scale_a, "tensor, row, mx, or blocks such as 1x128");
+    add_word(command, "--scale-b", "RECIPE", sizes.scale_b, "tensor, column, mx, or blocks such as 128x128");
     command.add_flag("--bias", sizes.bias, "Add a row before the activation");
     command.add_flag("--residual", sizes.residual, "Add a matrix after the activation");
 }
@@ -87,14 +97,20 @@ void add_gemm(CLI::App& command) {
     add_word(command, "B", "FILE", arguments.b, "The right factor, K×N")->required();
     add_word(command, "-o,--output", "FILE", arguments.output, "Where D goes");
     add_device(command, arguments.device);
-    add_choices(command, arguments.choices, "Convert every input to f64, f32, f16 or bf16");
+    add_choices(command, arguments.choices, "Convert the inputs to this type");
     add_word(command, "--bias", "FILE", arguments.bias, "Added before the activation");
     command.add_option("--alpha", arguments.alpha, "Multiplies the product");
     CLI::Option* c = add_word(command, "--c", "FILE", arguments.c, "Added to the product, times beta");
     c->needs(command.add_option("--beta", arguments.beta, "Multiplies C"));
+    add_word(command, "--scale-a", "FILE|NUMBER", arguments.scale_a,
+             "Multiplies A: all of it, rows or blocks");
+    add_word(command, "--scale-b", "FILE|NUMBER", arguments.scale_b,
+             "Multiplies B: all of it, columns or blocks");
+    add_word(command, "--scale-d", "FILE|NUMBER", arguments.scale_d,
+             "Multiplies the result before it is rounded");
     CLI::Option* epilogue = add_word(command, "--epilogue", "TEXT", arguments.epilogue,
                                      "Such as 'gelu(acc * s + bias) + residual'");
-    for (const char* shorthand : {"--alpha", "--beta", "--c", "--bias", "--activation"}) {
+    for (const char* shorthand : {"--alpha", "--beta", "--c", "--bias", "--activation", "--gated"}) {
         epilogue->excludes(shorthand);
     }
     command.add_option("--with", arguments.operands, "An operand of the epilogue; give it once for each")
@@ -114,6 +130,7 @@ void add_bench_gemm(CLI::App& command) {
     add_sizes(command, arguments.sizes);
     add_device(command, arguments.device);
     add_choices(command, arguments.choices, "The inputs' type; by default bf16 on a GPU and f32 on the CPU");
+    command.get_option("--residual")->excludes("--gated");
     command.add_flag("--all-kernels", arguments.all_kernels, "Time every kernel that applies");
     command.add_flag("--json", arguments.json, "Print JSON")->excludes("--explain");
 }
@@ -122,6 +139,7 @@ void add_compile_gemm(CLI::App& command) {
     CompileGemmArguments& arguments = on_run(command, compile_gemm);
     add_sizes(command, arguments.sizes);
     add_choices(command, arguments.choices, "The inputs' type; by default bf16");
+    command.get_option("--residual")->excludes("--gated");
     add_word(command, "--target", "NAME", arguments.target, "One of `tilework targets`")->required();
     add_word(command, "-o,--output", "FOLDER", arguments.folder, "Where the files go")->required();
 }

@@ -28,7 +28,8 @@ public:
             memory_.upload(inputs.data(), inputs.size(), offset(copy));
         }
         const GemmCall host = problem.at(address_of(inputs), Device{});
-        reference_ = gemm_reference(host.a, host.b, problem.out_dtype(), host.options);
+        reference_ = gemm_reference(host.a, host.b, problem.out_dtype(), host.options,
+                                    device.device.kind == DeviceKind::cpu);
     }
 
     [[nodiscard]] std::int64_t copies() const { return copies_; }
@@ -37,7 +38,7 @@ public:
         return problem_.at(address_of(memory_) + offset(copy), memory_.device());
     }
 
-    /// Runs the contender once, on an output that holds NaN instead of an earlier kernel's result.
+    /// Runs the contender once, on an output that is poisoned instead of holding an earlier kernel's result.
     [[nodiscard]] Verdict verify(const Contender& contender) const {
         const std::int64_t copy = copies_ - 1;
         const std::size_t output_offset = offset(copy) + problem_.input_bytes();

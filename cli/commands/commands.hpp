@@ -14,10 +14,14 @@ void list_targets(bool json);
 /// What every GEMM subcommand takes.
 struct GemmChoices {
     std::string dtype;
+    std::string b_dtype;
     std::string out_dtype;
     bool transpose_a = false;
     bool transpose_b = false;
     std::string activation;
+    bool gated = false;
+    std::string precision = "f32";
+    bool fast_accumulation = false;
     std::string kernel;
     bool explain = false;
 };
@@ -30,6 +34,10 @@ struct GemmArguments {
     double beta = 0;
     std::string c;
     std::string bias;
+    /// Each is a file or a number.
+    std::string scale_a;
+    std::string scale_b;
+    std::string scale_d;
     std::string epilogue;
     /// Each is NAME=FILE or NAME=NUMBER.
     std::vector<std::string> operands;
@@ -47,6 +55,10 @@ struct GemmSizes {
     std::int64_t m = 0;
     std::int64_t n = 0;
     std::int64_t k = 0;
+    std::int64_t batch = 1;
+    /// Each names a recipe.
+    std::string scale_a;
+    std::string scale_b;
     bool bias = false;
     bool residual = false;
 };

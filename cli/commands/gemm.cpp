@@ -4,6 +4,7 @@
 
 #include "commands/commands.hpp"
 #include "commands/device_choice.hpp"
+#include "commands/gemm_choices.hpp"
 #include "commands/inputs.hpp"
 #include "files/tensor_file.hpp"
 #include "terminal/format.hpp"
@@ -14,27 +15,38 @@
 namespace tilework::cli {
 namespace {
 
-Tensor read_factor(Inputs& inputs, const std::string& argument, bool transpose) {
-    const Tensor tensor = inputs.read(argument);
+Tensor read_factor(Inputs& inputs, const std::string& argument, const std::string& type_name,
+                   bool transpose) {
+    const Tensor tensor = inputs.read_as(argument, parse_optional_dtype(type_name));
     // As in NumPy, a vector is its own transpose.
     return transpose && tensor.rank() > 1 ? tensor.transposed() : tensor;
 }
 
 GemmOptions read_options(Inputs& inputs, const GemmArguments& arguments) {
-    GemmOptions options{.alpha = arguments.alpha, .beta = arguments.beta, .kernel = arguments.choices.kernel};
+    GemmOptions options = options_of(arguments.choices);
+    options.alpha = arguments.alpha;
+    options.beta = arguments.beta;
+    options.scale_a = inputs.read_scale(arguments.scale_a);
+    options.scale_b = inputs.read_scale(arguments.scale_b);
+    options.scale_d = inputs.read_scale(arguments.scale_d);
     if (!arguments.c.empty()) {
         options.c = inputs.read(arguments.c);
     }
     if (!arguments.bias.empty()) {
         options.bias = inputs.read(arguments.bias);
     }
-    if (!arguments.choices.activation.empty()) {
-        options.activation = parse_activation(arguments.choices.activation);
-    }
     if (!arguments.epilogue.empty()) {
         options.epilogue = parse_epilogue(arguments.epilogue, inputs.read_operands(arguments.operands));
     }
     return options;
+}
+
+DType usual_output_type(const Tensor& a, const Tensor& b, const GemmOptions& options) {
+    try {
+        return gemm_dtype(a, b, options);
+    } catch (const Error& error) {
+        throw InvalidArgument(text(error.what(), ". Choose the types with --dtype and --b-dtype."));
+    }
 }
 
 /// The inputs that the arguments name, and an output for them.
@@ -45,17 +57,14 @@ struct LoadedGemm {
     GemmOptions options;
     Array d;
 
-    explicit LoadedGemm(const GemmArguments& arguments)
-        : inputs(arguments.choices.dtype), a(read_factor(inputs, arguments.a, arguments.choices.transpose_a)),
-          b(read_factor(inputs, arguments.b, arguments.choices.transpose_b)),
+    LoadedGemm(const GemmArguments& arguments, const GemmChoices& choices)
+        : inputs(parse_optional_dtype(choices.dtype)),
+          a(read_factor(inputs, arguments.a, choices.dtype, choices.transpose_a)),
+          b(read_factor(inputs, arguments.b, choices.b_dtype.empty() ? choices.dtype : choices.b_dtype,
+                        choices.transpose_b)),
           options(read_options(inputs, arguments)),
-          d(arguments.choices.out_dtype.empty() ? a.dtype() : parse_float_type(arguments.choices.out_dtype),
-            gemm_shape(a, b)) {
-        if (a.dtype() != b.dtype()) {
-            throw InvalidArgument(text("gemm: a is ", name(a.dtype()), " and b is ", name(b.dtype()),
-                                       "; they must have one type. Choose it with --dtype."));
-        }
-    }
+          d(parse_optional_dtype(choices.out_dtype).value_or(usual_output_type(a, b, options)),
+            gemm_shape(a, b, choices.gated)) {}
 
     [[nodiscard]] Plan plan(Device device) const {
         GemmOptions on_device = options;
@@ -63,8 +72,8 @@ struct LoadedGemm {
         return plan_gemm(a, b, d.tensor(), on_device);
     }
 
-    void verify(const Tensor& result, const std::string& subject) const {
-        const Verdict verdict = judge(result, gemm_reference(a, b, d.tensor().dtype(), options));
+    void verify(const Tensor& result, const std::string& subject, bool from_cpu) const {
+        const Verdict verdict = judge(result, gemm_reference(a, b, d.tensor().dtype(), options, from_cpu));
         require_passed(verdict, subject);
         std::cout << "verified " << verdict.summary << '\n';
     }
@@ -78,7 +87,7 @@ void check_result(const LoadedGemm& job, const std::string& argument) {
         throw InvalidArgument(text(argument, " is ", to_string(result.tensor().shape()),
                                    ", but the product is ", to_string(job.d.tensor().shape())));
     }
-    job.verify(result.tensor(), argument);
+    job.verify(result.tensor(), argument, false);
 }
 
 void run_plan(const Plan& plan, const Array& output) {
@@ -98,7 +107,7 @@ void run_gemm(const GemmArguments& arguments) {
     if (!arguments.output.empty()) {
         destination.emplace(arguments.output, "d");
     }
-    const LoadedGemm job(arguments);
+    const LoadedGemm job(arguments, arguments.choices);
     if (!arguments.check.empty()) {
         check_result(job, arguments.check);
         return;
@@ -116,7 +125,7 @@ void run_gemm(const GemmArguments& arguments) {
         run_plan(plan, job.d);
     }
     if (arguments.verify) {
-        job.verify(job.d.tensor(), plan.kernel());
+        job.verify(job.d.tensor(), plan.kernel(), device.device.kind == DeviceKind::cpu);
     }
     if (destination) {
         destination->write(job.d);

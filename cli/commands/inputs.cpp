@@ -19,24 +19,24 @@ std::optional<double> parse_number(const std::string& word) {
 
 } // namespace
 
-Inputs::Inputs(const std::string& type_name) {
-    if (!type_name.empty()) {
-        dtype_ = parse_float_type(type_name);
-    }
-}
+Inputs::Inputs(std::optional<DType> dtype) : dtype_(dtype && is_wide_float(*dtype) ? dtype : std::nullopt) {}
 
-Tensor Inputs::read(const std::string& argument) {
+Tensor Inputs::read_as(const std::string& argument, std::optional<DType> dtype) {
     const Progress progress("reading");
     Array stored = read_tensor(argument);
-    // Kernels take a matrix in either order, but only in row-major order do further axes merge into its rows.
+    // In Fortran order a batch's matrices interleave, and no kernel is fast on those.
     if (stored.tensor().rank() > 2) {
         stored = stored.in_row_major_order();
     }
-    if (!dtype_ && !is_float(stored.tensor().dtype())) {
-        throw InvalidArgument(text(argument, " holds ", name(stored.tensor().dtype()),
-                                   " integers. Convert them with --dtype, for example --dtype f32."));
+    return arrays_.emplace_back(dtype ? stored.converted_to(*dtype) : stored).tensor();
+}
+
+Scale Inputs::read_scale(const std::string& argument) {
+    if (argument.empty()) {
+        return {};
     }
-    return arrays_.emplace_back(dtype_ ? stored.converted_to(*dtype_) : stored).tensor();
+    const std::optional<double> number = parse_number(argument);
+    return number ? Scale(*number) : Scale(read_as(argument, std::nullopt));
 }
 
 Operands Inputs::read_operands(const std::vector<std::string>& assignments) {

@@ -6,17 +6,23 @@
 #include <vector>
 
 #include "arrays/array.hpp"
-#include "tilework/expression.hpp"
+#include "tilework/gemm.hpp"
 
 namespace tilework::cli {
 
 /// Owns the memory behind the tensors that it returns.
 class Inputs {
 public:
-    /// Every tensor is converted to the type named, if one is.
-    explicit Inputs(const std::string& type_name);
+    /// If `dtype` has 16 bits or more and is not an integer, `read` converts to it.
+    explicit Inputs(std::optional<DType> dtype);
 
-    Tensor read(const std::string& argument);
+    Tensor read(const std::string& argument) { return read_as(argument, dtype_); }
+
+    /// Without a type, the tensor keeps its own.
+    Tensor read_as(const std::string& argument, std::optional<DType> dtype);
+
+    /// A number, a file whose type is kept, or 1 for an empty argument.
+    Scale read_scale(const std::string& argument);
 
     /// Reads arguments of the form NAME=FILE or NAME=NUMBER.
     Operands read_operands(const std::vector<std::string>& assignments);

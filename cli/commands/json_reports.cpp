@@ -31,15 +31,23 @@ Json device_fields(const DeviceInfo& device) {
 }
 
 Json problem_fields(const SyntheticGemm& problem) {
+    const auto recipe = [](const std::string& word) { return word.empty() ? Json() : Json(word); };
     return {
         {"operator", "gemm"},
         {"m", problem.sizes().m},
         {"n", problem.sizes().n},
         {"k", problem.sizes().k},
+        {"batch", problem.sizes().batch},
         {"dtype", name(problem.dtype())},
+        {"b_dtype", name(problem.b_dtype())},
         {"out_dtype", name(problem.out_dtype())},
         {"transpose_a", problem.choices().transpose_a},
         {"transpose_b", problem.choices().transpose_b},
+        {"scale_a", recipe(problem.sizes().scale_a)},
+        {"scale_b", recipe(problem.sizes().scale_b)},
+        {"precision", problem.choices().precision},
+        {"fast_accumulation", problem.choices().fast_accumulation},
+        {"gated", problem.choices().gated},
         {"epilogue", problem.formula()},
     };
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "commands/commands.hpp"
@@ -31,14 +32,15 @@ public:
     [[nodiscard]] const GemmSizes& sizes() const { return sizes_; }
     [[nodiscard]] const GemmChoices& choices() const { return choices_; }
     [[nodiscard]] DType dtype() const { return a_.dtype; }
+    [[nodiscard]] DType b_dtype() const { return b_.dtype; }
     [[nodiscard]] DType out_dtype() const { return d_.dtype; }
     [[nodiscard]] std::size_t input_bytes() const { return d_.offset; }
     [[nodiscard]] std::size_t bytes() const { return bytes_; }
     [[nodiscard]] double operations() const;
 
-    /// "gelu(acc + bias) + residual"
+    /// "gelu(acc + bias) + residual", or "silu(acc0) * acc1" if gated.
     [[nodiscard]] std::string formula() const;
-    /// The sizes, types, layout and formula.
+    /// The sizes, types, scales, layout and formula.
     [[nodiscard]] std::string title() const;
 
     /// The call on a block at that address.
@@ -46,7 +48,7 @@ public:
     /// The call for planning alone, which looks at addresses but not at memory.
     [[nodiscard]] GemmCall without_memory() const { return at(alignment, Device{}); }
 
-    /// Host memory with random normal inputs. It ends where D would start.
+    /// Host memory with random inputs. It ends where D would start.
     [[nodiscard]] Buffer random_inputs() const;
 
 private:
@@ -58,15 +60,29 @@ private:
         [[nodiscard]] Tensor at(std::uintptr_t block, Device device) const;
     };
 
+    /// How large the random numbers are, and the scaled product that they give.
+    struct Deviations {
+        double a;
+        double b;
+        double scale;
+        double product;
+    };
+
     Slot append(DType dtype, const Dimensions& shape);
+    [[nodiscard]] Dimensions batch_of(std::int64_t rows, std::int64_t columns) const;
+    /// The call with its scales, and no other operand.
+    [[nodiscard]] GemmCall factors_at(std::uintptr_t block, Device device) const;
+    [[nodiscard]] Deviations deviations() const;
 
     GemmSizes sizes_;
     GemmChoices choices_;
     std::size_t bytes_ = 0;
     Slot a_;
     Slot b_;
-    Slot bias_;
-    Slot residual_;
+    std::optional<Slot> scale_a_;
+    std::optional<Slot> scale_b_;
+    std::optional<Slot> bias_;
+    std::optional<Slot> residual_;
     Slot d_;
 };
 

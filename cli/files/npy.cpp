@@ -153,6 +153,11 @@ DType element_type(std::string_view type) {
             "the elements are 2 bytes of no stated type, which is how NumPy saves bfloat16. "
             "Save as .safetensors, or save x.astype(numpy.float32) and pass --dtype bf16.");
     }
+    if (code == "V1" || code == "f1") {
+        throw InvalidArgument(
+            "the elements are 1 byte of no stated type, which is how NumPy saves FP8 and 4-bit types. "
+            "Save as .safetensors, or save x.astype(numpy.float32) and name the type with --dtype.");
+    }
     throw InvalidArgument(text("the element type ", quote(type), code == "O" ? " (pickled objects)" : "",
                                " is not one of float64, float32, float16, int32, int8 and uint8. "
                                "Convert it: numpy.save(path, x.astype(numpy.float32))"));
@@ -196,7 +201,8 @@ Array read_npy(InputFile& file) {
 }
 
 void write_npy(OutputFile& file, const Array& array) {
-    const DType dtype = array.tensor().dtype() == DType::bf16 ? DType::f32 : array.tensor().dtype();
+    const DType own = array.tensor().dtype();
+    const DType dtype = own == DType::bf16 || is_fp8(own) ? DType::f32 : own;
     const auto type = std::ranges::find(type_codes, dtype, &TypeCode::dtype);
     if (type == type_codes.end()) {
         throw Unsupported(text(".npy cannot hold ", name(dtype)));

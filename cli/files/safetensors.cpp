@@ -27,11 +27,17 @@ struct TypeCode {
     DType dtype;
 };
 
-constexpr std::array<TypeCode, 7> type_codes{{
+constexpr std::array<TypeCode, 13> type_codes{{
     {"F64", DType::f64},
     {"F32", DType::f32},
     {"F16", DType::f16},
     {"BF16", DType::bf16},
+    {"F8_E4M3", DType::e4m3},
+    {"F8_E5M2", DType::e5m2},
+    {"F8_E4M3FNUZ", DType::e4m3fnuz},
+    {"F8_E5M2FNUZ", DType::e5m2fnuz},
+    {"F8_E8M0", DType::e8m0},
+    {"F4", DType::e2m1},
     {"I32", DType::i32},
     {"I8", DType::i8},
     {"U8", DType::u8},
@@ -108,9 +114,12 @@ DType element_type(const json& entry) {
     const auto code = entry["dtype"].get<std::string>();
     const auto known = std::ranges::find(type_codes, code, &TypeCode::code);
     if (known == type_codes.end()) {
-        throw InvalidArgument(text("the element type ", quote(code),
-                                   " is not one of F64, F32, F16, BF16, I32, I8 and U8. "
-                                   "Convert the tensor, in PyTorch with x.float(), and save it again."));
+        std::string codes;
+        for (const TypeCode& type : type_codes) {
+            codes += text(codes.empty() ? "" : ", ", type.code);
+        }
+        throw InvalidArgument(text("the element type ", quote(code), " is not one of ", codes,
+                                   ". Convert the tensor, in PyTorch with x.float(), and save it again."));
     }
     return known->dtype;
 }

@@ -16,7 +16,7 @@ struct OutputElement {
     Estimate accumulator;
 };
 
-/// The expression's tensors are on the host. `precision` is the one that the kernel computes in.
-Estimate evaluate(const Expression& epilogue, const OutputElement& element, const Precision& precision);
+/// The expression's tensors are on the host. `rounding` is that of the type that the kernel computes in.
+Estimate evaluate(const Expression& epilogue, const OutputElement& element, const Rounding& rounding);
 
 } // namespace tilework::cli

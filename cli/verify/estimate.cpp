@@ -1,6 +1,7 @@
 // Interval arithmetic that carries an error bound through an epilogue.
 #include "verify/estimate.hpp"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <functional>
@@ -129,51 +130,55 @@ Estimate image(const Estimate& x, const Estimate& y, const Function& function) {
 }
 
 /// Moves the upper end of a range up by `relative` times its size plus `absolute`.
-double raised(double end, double relative, double absolute, const Precision& precision) {
+double raised(double end, double relative, double absolute, const Rounding& rounding) {
     if (std::isinf(end)) {
         return end;
     }
-    const double moved = end + (relative * std::abs(end) + absolute + precision.underflow);
-    if (moved > precision.largest) {
+    const double moved = end + (relative * std::abs(end) + absolute + rounding.underflow);
+    if (moved > rounding.largest) {
         return infinity;
     }
     // Within a roundoff of the largest number, a value may still round to that number.
-    return moved < -precision.largest * (1 + precision.roundoff) ? -infinity : moved;
+    return moved < -rounding.largest * (1 + rounding.roundoff) ? -infinity : moved;
 }
 
-Estimate widened(Estimate x, double relative, double absolute, const Precision& precision) {
-    x.low = -raised(-x.low, relative, absolute, precision);
-    x.high = raised(x.high, relative, absolute, precision);
+Estimate widened(Estimate x, double relative, double absolute, const Rounding& rounding) {
+    x.low = -raised(-x.low, relative, absolute, rounding);
+    x.high = raised(x.high, relative, absolute, rounding);
     return x;
 }
 
+Estimate clamped(const Estimate& x, double least, double greatest) {
+    return image(x, [&](double value) { return std::clamp(value, least, greatest); });
+}
+
 template <class Function>
-Estimate approximated(const Estimate& x, const Function& function, const Precision& precision) {
-    return widened(image(x, function), function_roundoffs * precision.roundoff, 0, precision);
+Estimate approximated(const Estimate& x, const Function& function, const Rounding& rounding) {
+    return widened(image(x, function), function_roundoffs * rounding.roundoff, 0, rounding);
 }
 
 /// These are x times a gate from 0 to 1, whose error is absolute: it need not shrink with the gate.
 Estimate approximated_gate(const Estimate& x, double (*function)(double), double trough,
-                           const Precision& precision) {
+                           const Rounding& rounding) {
     // Past this the gate of each is 0 or 1 to within f64's roundoff.
     constexpr double saturated = 40;
     const double size = std::fmin(std::fmax(std::abs(x.low), std::abs(x.high)), saturated);
-    const double error = function_roundoffs * precision.roundoff;
-    return widened(image(x, function, trough), error, error * size, precision);
+    const double error = function_roundoffs * rounding.roundoff;
+    return widened(image(x, function, trough), error, error * size, rounding);
 }
 
 /// These cross 0, so their error is absolute too.
 Estimate approximated_slope(const Estimate& x, double (*function)(double), double steepest,
-                            const Precision& precision) {
+                            const Rounding& rounding) {
     Estimate range = image(x, function, steepest);
     visit_extremes(x, -steepest, [&](double point) { include(range, function(point)); });
-    const double error = function_roundoffs * precision.roundoff;
-    return widened(range, error, error, precision);
+    const double error = function_roundoffs * rounding.roundoff;
+    return widened(range, error, error, rounding);
 }
 
 } // namespace
 
-Precision precision_of(DType dtype) {
+Rounding rounding_of(DType dtype) {
     switch (dtype) {
     case DType::f64:
         // The reference rounds as much as the result does.
@@ -185,21 +190,49 @@ Precision precision_of(DType dtype) {
         return {0x1p-8, FLT_MIN, 0x1.fep127};
     case DType::f16:
         return {0x1p-11, 0x1p-25, 0x1.ffcp15};
+    case DType::e4m3:
+        return {0x1p-4, 0x1p-10, 448};
+    case DType::e4m3fnuz:
+        return {0x1p-4, 0x1p-11, 240};
+    case DType::e5m2:
+        return {0x1p-3, 0x1p-17, 57344};
+    case DType::e5m2fnuz:
+        return {0x1p-3, 0x1p-18, 57344};
     default:
         throw Unsupported(text("results in ", name(dtype), " cannot be verified"));
     }
-}
-
-Precision accumulator_precision(DType input) {
-    return precision_of(input == DType::f64 ? DType::f64 : DType::f32);
 }
 
 Estimate Estimate::exactly(double value) {
     return {value, value, value, std::isnan(value)};
 }
 
-Estimate Estimate::rounded_to(const Precision& precision) const {
-    return widened(*this, precision.roundoff, 0, precision);
+Estimate Estimate::given(double value, const Rounding& rounding) {
+    return static_cast<float>(value) == value ? exactly(value) : exactly(value).rounded_to(rounding);
+}
+
+Estimate Estimate::rounded_to(const Rounding& rounding) const {
+    return widened(*this, rounding.roundoff, 0, rounding);
+}
+
+Estimate Estimate::stored_as(DType dtype) const {
+    if (is_integer(dtype)) {
+        const double count = std::exp2(size_in_bits(dtype));
+        const double least = dtype == DType::u8 ? 0 : -count / 2;
+        Estimate whole = clamped(*this, least, least + count - 1);
+        whole = {std::isnan(exact) ? 0 : whole.exact, std::nearbyint(whole.low), std::nearbyint(whole.high),
+                 false};
+        if (may_be_nan) {
+            include(whole, 0);
+        }
+        return whole;
+    }
+    const Rounding rounding = rounding_of(dtype);
+    if (!is_fp8(dtype)) {
+        return rounded_to(rounding);
+    }
+    const double largest = rounding.largest;
+    return clamped(clamped(*this, -largest, largest).rounded_to(rounding), -largest, largest);
 }
 
 double Estimate::share_of_bound(double result) const {
@@ -215,16 +248,16 @@ double Estimate::share_of_bound(double result) const {
     return share > 1 ? share : infinity;
 }
 
-Estimate apply(Operation operation, const Estimate& x, const Estimate& y, const Precision& precision) {
+Estimate apply(Operation operation, const Estimate& x, const Estimate& y, const Rounding& rounding) {
     switch (operation) {
     case Operation::add:
-        return image(x, y, std::plus{}).rounded_to(precision);
+        return image(x, y, std::plus{}).rounded_to(rounding);
     case Operation::subtract:
-        return image(x, y, std::minus{}).rounded_to(precision);
+        return image(x, y, std::minus{}).rounded_to(rounding);
     case Operation::multiply:
-        return image(x, y, std::multiplies{}).rounded_to(precision);
+        return image(x, y, std::multiplies{}).rounded_to(rounding);
     case Operation::divide:
-        return image(x, y, std::divides{}).rounded_to(precision);
+        return image(x, y, std::divides{}).rounded_to(rounding);
     case Operation::negate:
         return image(x, std::negate{});
     case Operation::min:
@@ -236,37 +269,37 @@ Estimate apply(Operation operation, const Estimate& x, const Estimate& y, const 
     case Operation::relu:
         return image(x, [](double value) { return greater(value, 0); });
     case Operation::exp:
-        return approximated(x, [](double value) { return std::exp(value); }, precision);
+        return approximated(x, [](double value) { return std::exp(value); }, rounding);
     case Operation::log:
-        return approximated(x, [](double value) { return std::log(value); }, precision);
+        return approximated(x, [](double value) { return std::log(value); }, rounding);
     case Operation::sqrt:
-        return approximated(x, [](double value) { return std::sqrt(value); }, precision);
+        return approximated(x, [](double value) { return std::sqrt(value); }, rounding);
     case Operation::rsqrt:
-        return approximated(x, [](double value) { return 1 / std::sqrt(value); }, precision);
+        return approximated(x, [](double value) { return 1 / std::sqrt(value); }, rounding);
     case Operation::erf:
-        return approximated(x, [](double value) { return std::erf(value); }, precision);
+        return approximated(x, [](double value) { return std::erf(value); }, rounding);
     case Operation::tanh:
-        return approximated(x, [](double value) { return std::tanh(value); }, precision);
+        return approximated(x, [](double value) { return std::tanh(value); }, rounding);
     case Operation::sigmoid:
-        return approximated(x, sigmoid, precision);
+        return approximated(x, sigmoid, rounding);
     case Operation::gelu:
-        return approximated_gate(x, gelu, gelu_trough, precision);
+        return approximated_gate(x, gelu, gelu_trough, rounding);
     case Operation::gelu_tanh:
-        return approximated_gate(x, gelu_tanh, gelu_tanh_trough, precision);
+        return approximated_gate(x, gelu_tanh, gelu_tanh_trough, rounding);
     case Operation::silu:
-        return approximated_gate(x, silu, silu_trough, precision);
+        return approximated_gate(x, silu, silu_trough, rounding);
     case Operation::relu_grad:
         return image(x, relu_grad);
     case Operation::sigmoid_grad:
-        return approximated(x, sigmoid_grad, precision);
+        return approximated(x, sigmoid_grad, rounding);
     case Operation::tanh_grad:
-        return approximated(x, [](double value) { return 4 * sigmoid_grad(2 * value); }, precision);
+        return approximated(x, [](double value) { return 4 * sigmoid_grad(2 * value); }, rounding);
     case Operation::gelu_grad:
-        return approximated_slope(x, gelu_grad, gelu_steepest, precision);
+        return approximated_slope(x, gelu_grad, gelu_steepest, rounding);
     case Operation::gelu_tanh_grad:
-        return approximated_slope(x, gelu_tanh_grad, gelu_tanh_steepest, precision);
+        return approximated_slope(x, gelu_tanh_grad, gelu_tanh_steepest, rounding);
     case Operation::silu_grad:
-        return approximated_slope(x, silu_grad, silu_steepest, precision);
+        return approximated_slope(x, silu_grad, silu_steepest, rounding);
     case Operation::accumulator:
     case Operation::operand:
     case Operation::constant:

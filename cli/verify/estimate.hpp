@@ -6,7 +6,7 @@
 
 namespace tilework::cli {
 
-struct Precision {
+struct Rounding {
     /// The largest relative error of rounding to the nearest.
     double roundoff;
     /// The largest absolute error near zero.
@@ -14,10 +14,8 @@ struct Precision {
     double largest;
 };
 
-Precision precision_of(DType dtype);
-
-/// The precision that sums and epilogues keep for inputs of this type.
-Precision accumulator_precision(DType input);
+/// For a floating-point type that can be an output.
+Rounding rounding_of(DType dtype);
 
 struct Estimate {
     double exact;
@@ -28,14 +26,20 @@ struct Estimate {
 
     static Estimate exactly(double value);
 
-    /// The range after the value is rounded to `precision`, overflow included.
-    [[nodiscard]] Estimate rounded_to(const Precision& precision) const;
+    /// A number on its way into a kernel, which may round what f32 cannot hold.
+    static Estimate given(double value, const Rounding& rounding);
+
+    /// The range after the value is rounded, overflow included.
+    [[nodiscard]] Estimate rounded_to(const Rounding& rounding) const;
+
+    /// The same for an output, which saturates if it is FP8 or an integer.
+    [[nodiscard]] Estimate stored_as(DType dtype) const;
 
     /// The error of `result` as a share of what the range allows on that side: up to 1 is right.
     [[nodiscard]] double share_of_bound(double result) const;
 };
 
 /// One step of an epilogue, by libm and interval arithmetic. An operation with one input ignores `y`.
-Estimate apply(detail::Operation operation, const Estimate& x, const Estimate& y, const Precision& precision);
+Estimate apply(detail::Operation operation, const Estimate& x, const Estimate& y, const Rounding& rounding);
 
 } // namespace tilework::cli

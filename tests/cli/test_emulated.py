@@ -35,7 +35,7 @@ def test_bench_verifies_and_gives_no_time():
     [
         ("--device emu", "emu:<target>"),
         ("--device emu:gfx9000", "gfx942"),
-        ("--device emu:gfx942 --dtype f64", "f64"),
+        ("--device emu:gfx942 --kernel wgmma", "wgmma"),
     ],
 )
 def test_bad_arguments_are_refused(flags, cause):

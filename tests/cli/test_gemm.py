@@ -96,10 +96,9 @@ def test_output_has_the_inputs_type(dtype):
 
 
 @pytest.mark.parametrize("stored", [np.int8, np.uint8, np.int32])
-def test_integers_need_a_dtype(stored):
+def test_dtype_converts_integers(stored):
     a = saved("a", [[np.iinfo(stored).min], [np.iinfo(stored).max]], stored)
     saved("b", [[1]], stored)
-    assert "--dtype" in refusal(*GEMM)
     tilework(*GEMM, "--dtype", "f64")
     assert_saved("d.npy", a)
 
@@ -115,14 +114,11 @@ def test_explain_names_a_kernel_that_can_be_asked_for(device):
     ]
 
 
-def test_default_device_is_the_gpu_if_it_can_do_the_type():
+@pytest.mark.parametrize("dtype", ["bf16", "f64"])
+def test_default_device_is_the_gpu(dtype):
     gpu = require_gpu()
     small_integers("a", 8, 8)
-    assert f" on {gpu} (" in tilework("gemm", "a.npy", "a.npy", "--verify", "--dtype", "bf16").output
-    fallback = tilework("gemm", "a.npy", "a.npy", "--verify", "--dtype", "f64")
-    assert " on cpu (" in fallback.output
-    assert f"not using {gpu}" in fallback.errors
-    assert "f64" in refusal("gemm", "a.npy", "a.npy", "-o", "d.npy", "--dtype", "f64", "--device", gpu)
+    assert f" on {gpu} (" in tilework("gemm", "a.npy", "a.npy", "--verify", "--dtype", dtype).output
 
 
 def test_absent_device_is_not_replaced():
@@ -136,8 +132,8 @@ def test_absent_device_is_not_replaced():
     [
         ("--transpose-b", "Is b transposed?"),
         ("--dtype f33", "f33"),
-        ("--dtype e4m3", "use f64, f32, f16 or bf16"),
-        ("--out-dtype f16", "the inputs' type or f32"),
+        ("--dtype e8m0", "a is e8m0"),
+        ("--out-dtype i32", "needs inputs of i8 or u8"),
         ("--device tpu", "tpu"),
         ("--activation swoosh", "swoosh"),
         ("--kernel nonesuch", "nonesuch"),
@@ -162,4 +158,6 @@ def test_refusal_names_the_cause_and_keeps_the_old_output(flags, cause):
 def test_mixed_types_point_to_dtype():
     small_integers("a", 3, 4, dtype=np.float64)
     small_integers("b", 4, 5)
-    assert "a is f64 and b is f32; they must have one type. Choose it with --dtype" in refusal(*GEMM)
+    message = refusal(*GEMM)
+    assert "a is f64 and b is f32" in message
+    assert "Choose the types with --dtype" in message

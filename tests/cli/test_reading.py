@@ -7,6 +7,7 @@ import struct
 import zipfile
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
@@ -111,6 +112,8 @@ def test_file_cut_anywhere_is_refused(name):
         (MATRIX.astype(np.complex64), "astype(numpy.float32)"),
         (MATRIX.astype(object), "pickled objects"),
         (MATRIX.astype(TYPES["bf16"]), "--dtype bf16"),
+        (MATRIX.astype(ml_dtypes.float8_e4m3fn), "how NumPy saves FP8"),
+        (MATRIX.astype(ml_dtypes.float8_e5m2), "how NumPy saves FP8"),
         (np.zeros(2, [("x", "f4")]), "structured"),
         (np.zeros([1] * 9), "more than 8 axes"),
     ],
@@ -142,7 +145,7 @@ def test_damaged_npy_header(shape, cause):
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
-        (ENTRY | {"dtype": "F8_E4M3"}, "x.float()"),
+        (ENTRY | {"dtype": "F6_E2M3"}, "x.float()"),
         (ENTRY | {"dtype": 4}, "no dtype"),
         (ENTRY | {"shape": "2x3"}, "no list called shape"),
         (ENTRY | {"shape": [-2, -3]}, "whole numbers"),

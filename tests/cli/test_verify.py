@@ -11,7 +11,18 @@ from .command import refusal, tilework
 
 GEMM = ("gemm", "a.npy", "b.npy")
 
+
+def slope(function, step=1e-3):
+    """By differences of fourth order."""
+    return lambda x: (
+        (8 * (function(x + step) - function(x - step)) - function(x + 2 * step) + function(x - 2 * step))
+        / (12 * step)
+    )
+
+
 EPILOGUES = {
+    **{f"{name}_grad(acc)": slope(function) for name, function in ACTIVATIONS.items() if name != "relu"},
+    "relu_grad(acc)": lambda x: np.heaviside(x, 0),
     **{f"{name}(acc)": function for name, function in ACTIVATIONS.items()},
     "erf(acc)": erf,
     "exp(-acc) - 0.1": lambda x: np.exp(-x) - 0.1,
