@@ -57,11 +57,12 @@ void note_copies(Diagram& diagram, const char* operand, const kernel::Layout& la
     }
 }
 
-Diagram wgmma_diagram() {
+Diagram wgmma_diagram(DType dtype) {
     constexpr int columns = 32;
     const kernel::Layout layout = kernel::wgmma_accumulator_layout(kernel::wgmma_rows, columns, 1);
     return {
-        .instruction = text("wgmma.m", kernel::wgmma_rows, 'n', columns, 'k', kernel::wgmma_depth),
+        .instruction = text("wgmma.m", kernel::wgmma_rows, 'n', columns, 'k',
+                            kernel::wgmma_depth_bytes / size_in_bytes(dtype)),
         .lanes = kernel::warps_per_warpgroup * kernel::warp_size,
         .notes = {"A and B stay in shared memory. Lanes are counted through the warpgroup's four warps.",
                   "A wider instruction continues to the right, with four more registers every 8 columns."},
@@ -121,13 +122,13 @@ Diagram atom_diagram(const kernel::Atom& atom, DType dtype) {
 std::vector<Diagram> diagrams_of(const kernel::Target& target, DType dtype) {
     if (dtype != DType::f16 && dtype != DType::bf16 && dtype != DType::f32) {
         throw Unsupported(
-            text("layout: --dtype is ", name(dtype), "; GPU kernels multiply f16, bf16 or f32"));
+            text("layout: --dtype is ", name(dtype), "; it draws the atoms for f16, bf16 or f32"));
     }
     std::vector<Diagram> diagrams;
     for (Instruction instruction = detail::gpu::best_instruction(target, dtype);
          instruction != Instruction::none; instruction = kernel::next_best(instruction)) {
         if (instruction == Instruction::wgmma) {
-            diagrams.push_back(wgmma_diagram());
+            diagrams.push_back(wgmma_diagram(dtype));
             continue;
         }
         for (const int mfma_size : {16, 32}) {
