@@ -71,13 +71,12 @@ Diagram wgmma_diagram(DType dtype) {
 
 /// Gives the instruction's name, and says where the atom differs from one such instruction.
 Diagram describe_atom(const kernel::Atom& atom, DType dtype) {
-    const int element_bytes = static_cast<int>(size_in_bytes(dtype));
     const std::string permuted = "K is permuted, alike in A and B, so that a lane reads 16 contiguous bytes.";
     switch (atom.instruction) {
     case Instruction::mfma_half_k:
     case Instruction::mfma:
     case Instruction::mfma_double_k: {
-        const int words = kernel::mfma_operand_words(atom.instruction, element_bytes);
+        const int words = kernel::mfma_operand_words(atom.instruction);
         const int count = kernel::vector_bytes / (words * register_bytes);
         Diagram diagram{
             text("mfma_f32_", atom.rows(), 'x', atom.columns(), 'x', atom.depth() / count, '_', name(dtype))};
@@ -99,14 +98,19 @@ Diagram describe_atom(const kernel::Atom& atom, DType dtype) {
     case Instruction::dot2_dpp8:
         return {.instruction = "dot2_dpp8",
                 .notes = {"A lane reads the other rows of A from the registers of its group of eight."}};
+    case Instruction::fma:
+        return {
+            .instruction = "fma",
+            .notes = {"Each lane makes the outer product of its rows of A and its columns of B, which are "
+                      "widened to the sum's type."}};
     default:
-        return {.instruction = atom.instruction == Instruction::dot2 ? "dot2" : "fma",
+        return {.instruction = atom.instruction == Instruction::dot2 ? "dot2" : "dot4",
                 .notes = {"Each lane makes one element from its own row of A and column of B."}};
     }
 }
 
 Diagram atom_diagram(const kernel::Atom& atom, DType dtype) {
-    const int element_bytes = static_cast<int>(size_in_bytes(dtype));
+    const int element_bytes = kernel::multiplied_bytes(atom.instruction, size_in_bytes(dtype));
     Diagram diagram = describe_atom(atom, dtype);
     diagram.lanes = atom.c.lanes.size();
     diagram.a = enumerate("A, M×K", atom.a, element_bytes);

@@ -15,12 +15,13 @@ constexpr std::uint32_t f32_one = 0x3f800000;
 constexpr std::uint32_t smallest_subnormal = 1;
 
 /// D[0][0], where A[0][0] and B[0][0] have these bits and all else is zero.
-float product(const std::string& instruction, const std::string& chip, std::uint32_t a, std::uint32_t b) {
+template <class Sum = float>
+Sum product(const Builtin& instruction, const std::string& chip, std::uint32_t a, std::uint32_t b) {
     Wave wave(instruction, chip);
     wave.a.front() = a;
     wave.b.front() = b;
     EXPECT_EQ(wave.multiply(), std::nullopt);
-    return wave.sums.front();
+    return wave.sum<Sum>();
 }
 
 TEST(AmdArithmetic, OnlyGfx90aFlushesSubnormalInputsAndOnlyThoseOf16Bits) {
@@ -38,6 +39,51 @@ TEST(AmdArithmetic, F16KeepsItsLargestNumberInfinityAndNan) {
     EXPECT_EQ(product(wmma, "gfx1201", 0x7bff, 0xfbff), -65504.0F * 65504.0F);
     EXPECT_EQ(product(wmma, "gfx1201", 0xfc00, f16_one), -std::numeric_limits<float>::infinity());
     EXPECT_TRUE(std::isnan(product(wmma, "gfx1201", 0x7c01, 0)));
+}
+
+TEST(AmdArithmetic, Fp8IsFnuzOnGfx942AndOcpOnLaterChips) {
+    const char* mfma = "mfma_f32_16x16x32_fp8_bf8";
+    EXPECT_EQ(product(mfma, "gfx942", 0x7f, 0x7f), 240.0F * 57344.0F);
+    EXPECT_EQ(product(mfma, "gfx942", 0x01, 0x81), -0x1p-10F * 0x1p-17F);
+    EXPECT_TRUE(std::isnan(product(mfma, "gfx942", 0x80, 0)));
+    EXPECT_TRUE(std::isnan(product(mfma, "gfx942", 0, 0x80)));
+    for (const auto& [name, chip] :
+         {std::pair{mfma, "gfx950"}, {"wmma_f32_16x16x16_fp8_bf8_w32_gfx12", "gfx1201"}}) {
+        EXPECT_EQ(product(name, chip, 0x7e, 0x7b), 448.0F * 57344.0F);
+        EXPECT_EQ(product(name, chip, 0x01, 0x81), -0x1p-9F * 0x1p-16F);
+        EXPECT_EQ(product(name, chip, 0x80, 0x80), 0);
+        EXPECT_EQ(product(name, chip, 0x38, 0x7c), std::numeric_limits<float>::infinity());
+        EXPECT_TRUE(std::isnan(product(name, chip, 0x7f, 0)));
+    }
+}
+
+TEST(AmdArithmetic, Xf32TruncatesItsInputs) {
+    EXPECT_EQ(product("mfma_f32_16x16x8_xf32", "gfx942", f32_one + 0x3fff, f32_one), 1 + 0x1p-10F);
+}
+
+TEST(AmdArithmetic, MfmaTakesBytesAsSignedAndWmmaAsItIsTold) {
+    const std::string wmma = "wmma_i32_16x16x16_iu8_w32_gfx12";
+    EXPECT_EQ(product<int>("mfma_i32_16x16x32_i8", "gfx942", 0xff, 0x80), 128);
+    EXPECT_EQ(product<int>({wmma, 0, 0}, "gfx1201", 0xff, 0x80), 255 * 128);
+    EXPECT_EQ(product<int>({wmma, 0, 1}, "gfx1201", 0xff, 0x80), 255 * -128);
+    EXPECT_EQ(product<int>({wmma, 1, 0}, "gfx1201", 0xff, 0x80), -128);
+}
+
+TEST(AmdArithmetic, IntegerSumsWrap) {
+    Wave wave("mfma_i32_32x32x8i8", "gfx908");
+    wave.a.front() = 1;
+    wave.b.front() = 1;
+    wave.sums.front() = std::numeric_limits<int>::max();
+    EXPECT_EQ(wave.multiply(), std::nullopt);
+    EXPECT_EQ(wave.sum<int>(), std::numeric_limits<int>::min());
+}
+
+TEST(AmdArithmetic, AScaleOf255IsNan) {
+    Wave wave("mfma_scale_f32_16x16x128_f8f6f4", "gfx950");
+    wave.b_scales.at(48) = 255;
+    EXPECT_EQ(wave.multiply(), std::nullopt);
+    EXPECT_TRUE(std::isnan(wave.sum<float>()));
+    EXPECT_EQ(wave.sum<float>({.lane = 1, .bit = 0}), 0);
 }
 
 TEST(AmdArithmetic, Rdna3ReportsTheLaneThatDoesNotRepeatAndWritesNothing) {
@@ -60,6 +106,15 @@ TEST(AmdChips, LackTheInstructionsOfOthers) {
     EXPECT_FALSE(find_model("mfma_f32_16x16x16bf16_1k", "gfx908"));
     EXPECT_FALSE(find_model("mfma_f32_16x16x8bf16", "gfx942"));
     EXPECT_FALSE(find_model("mfma_f32_16x16x32_f16", "gfx942"));
+    EXPECT_FALSE(find_model("mfma_f64_16x16x4f64", "gfx908"));
+    EXPECT_FALSE(find_model("mfma_f32_16x16x8_xf32", "gfx950"));
+    EXPECT_FALSE(find_model("mfma_i32_16x16x16i8", "gfx942"));
+    EXPECT_FALSE(find_model("mfma_f32_16x16x32_fp8_fp8", "gfx90a"));
+    EXPECT_FALSE(find_model("mfma_scale_f32_16x16x128_f8f6f4", "gfx942"));
+}
+
+TEST(AmdChips, HaveNoModelForTwoOperandsOfFourBits) {
+    EXPECT_FALSE(find_model({"mfma_scale_f32_16x16x128_f8f6f4", 4, 4}, "gfx950"));
 }
 
 TEST(AmdChips, GenericTargetsHaveTheInstructionsOfTheirFamily) {

@@ -96,6 +96,17 @@ inline std::string absence_of_tools(const Expectation& expected) {
     return absence_of_disassembler(expected.target);
 }
 
+/// Every launch of the plan must do without scratch, and the one that multiplies must use `instruction`.
+inline void expect_clean(const Plan& plan, const std::string& instruction) {
+    std::size_t uses = 0;
+    for (const CompiledKernel& kernel : plan.compile()) {
+        const Listing listing = disassemble(kernel);
+        EXPECT_EQ(listing.scratch_bytes, 0) << plan.kernel() << ", " << kernel.entry;
+        uses += kernel.entry.starts_with("tilework_gemm") ? count(listing.lines, instruction) : 0;
+    }
+    EXPECT_GT(uses, 0) << plan.kernel() << " lacks " << instruction;
+}
+
 class OnATarget : public testing::TestWithParam<Expectation> {
 protected:
     void SetUp() override { SKIP_FOR(absence_of_tools(GetParam())); }

@@ -13,17 +13,6 @@ Tensor square(DType dtype) {
     return {nullptr, dtype, {size, size}};
 }
 
-/// Every launch of the plan must do without scratch, and the one that multiplies must use `instruction`.
-void expect_clean(const Plan& plan, const std::string& instruction) {
-    std::size_t uses = 0;
-    for (const CompiledKernel& kernel : plan.compile()) {
-        const Listing listing = disassemble(kernel);
-        EXPECT_EQ(listing.scratch_bytes, 0) << plan.kernel() << ", " << kernel.entry;
-        uses += kernel.entry.starts_with("tilework_gemm") ? count(listing.lines, instruction) : 0;
-    }
-    EXPECT_GT(uses, 0) << plan.kernel() << " lacks " << instruction;
-}
-
 Plan large_product(const std::string& target, DType dtype, const std::string& kernel = "") {
     return plan_gemm(square(dtype), square(dtype).transposed(), square(dtype),
                      {.target = target, .kernel = kernel});

@@ -76,7 +76,7 @@ const std::vector<Violation> of_threads = {
     {"Rdna3OperandsThatDoNotRepeat", "gfx1100", "the same operands in both halves", R"(
         f32 d[8] = {};
         const Vector<u32, 8> a{{static_cast<u32>(faulty ? lane : lane % 16)}};
-        wmma<f16>(d, a, a); // here)"},
+        wmma<f16, f16>(d, a, a); // here)"},
 };
 
 Violation lacking(const std::string& target, const std::string& instruction, const std::string& call) {
@@ -85,13 +85,17 @@ Violation lacking(const std::string& target, const std::string& instruction, con
 }
 
 const std::vector<Violation> of_chips = {
-    lacking("gfx908", "mfma_f32_16x16x16bf16_1k", "mfma<bf16, 16, 2>(d, {}, {})"),
-    lacking("gfx942", "mfma_f32_16x16x32_f16", "mfma<f16, 16, 4>(d, {}, {})"),
+    lacking("gfx908", "mfma_f32_16x16x16bf16_1k", "mfma<bf16, bf16, 16, 2>(d, {}, {})"),
+    lacking("gfx942", "mfma_f32_16x16x32_f16", "mfma<f16, f16, 16, 4>(d, {}, {})"),
     lacking("gfx90a", "mov_dpp8", "dot2_dpp8<0>(0, 0, 0)"),
-    lacking("gfx1030", "wmma_f32_16x16x16_f16_w32", "wmma<f16, 8>(d, {}, {})"),
-    lacking("gfx1100", "wmma_f32_16x16x16_f16_w32_gfx12", "wmma<f16, 4>(d, {}, {})"),
+    lacking("gfx1030", "wmma_f32_16x16x16_f16_w32", "wmma<f16, f16, 8>(d, {}, {})"),
+    lacking("gfx1100", "wmma_f32_16x16x16_f16_w32_gfx12", "wmma<f16, f16, 4>(d, {}, {})"),
     lacking("gfx1201", "ldmatrix", "load_matrices<false>(shared)"),
     lacking("sm_80", "fdot2", "dot2<f16>(0, 0, 0)"),
+    lacking("gfx1150", "sdot4", "dot4<i8>(0, 0, 0)"),
+    lacking("gfx950", "mfma_f32_16x16x8_xf32", "mfma<tf32, tf32, 16, 2>(d, {}, {})"),
+    lacking("sm_86", "mma.sync.m16n8k32.fp8", "mma_sync<e4m3, e5m2>(d, {}, {})"),
+    lacking("sm_87", "mma.sync.m16n8k4.f64", "{ f64 wide[4] = {}; mma_sync<2>(wide, {}, 0); }"),
     lacking("sm_89", "stmatrix", "store_matrices(shared, {})"),
     lacking("sm_120", "wgmma.fence", "wgmma_fence()"),
 };

@@ -14,13 +14,16 @@ enum class Instruction : u8 {
     dot2,
     /// dot2 that takes one operand from another of eight lanes.
     dot2_dpp8,
+    dot4,
     /// Both halves of the wave hold the same operands.
     wmma_repeated,
     wmma,
-    /// MFMA comes with 4, 8 or 16 bytes of 16-bit operands in each lane. For f32 there is only `mfma`.
+    /// MFMA comes with 4, 8 or 16 bytes of each operand in a lane.
     mfma_half_k,
     mfma,
     mfma_double_k,
+    /// MFMA of OCP FP8 and e2m1 that applies an e8m0 scale to every 32 of K.
+    mfma_scaled,
     mma_sync,
     wgmma,
 };
@@ -35,9 +38,11 @@ struct Instructions {
     Instruction tf32 = Instruction::none;
     Instruction f32 = Instruction::fma;
     Instruction f64 = Instruction::fma;
+    /// For i8 and u8 in any pairing.
     Instruction i8 = Instruction::fma;
     /// For the target's own flavour, if it has one.
     Instruction fp8 = Instruction::none;
+    Instruction mx = Instruction::none;
 };
 
 struct Family {
@@ -65,16 +70,20 @@ using enum Instruction;
 inline constexpr Family hopper{"hopper", Vendor::nvidia, warp_size, 227 * kibibyte,
                                {wgmma, wgmma, wgmma, fma, mma_sync, wgmma, wgmma}, 132, 3350};
 inline constexpr Family nvidia{"nvidia", Vendor::nvidia, warp_size, 99 * kibibyte,
-                               {mma_sync, mma_sync, mma_sync, fma, mma_sync}, 108, 1500};
-inline constexpr Family cdna{"cdna", Vendor::amd, 64, 64 * kibibyte, {mfma, mfma, none, mfma, mfma}, 256, 4000};
-inline constexpr Family rdna2{"rdna2", Vendor::amd, 32, 64 * kibibyte, {dot2_dpp8}, 80, 500};
-inline constexpr Family rdna3{"rdna3", Vendor::amd, 32, 64 * kibibyte, {wmma_repeated, wmma_repeated}, 96, 950};
-inline constexpr Family rdna4{"rdna4", Vendor::amd, 32, 64 * kibibyte, {wmma, wmma}, 64, 650};
-// clang-format on
+                               {mma_sync, mma_sync, mma_sync, fma, mma_sync, mma_sync, mma_sync}, 108, 1500};
+inline constexpr Family cdna{"cdna", Vendor::amd, 64, 64 * kibibyte,
+                             {mfma, mfma, none, mfma_half_k, mfma, mfma_half_k}, 256, 4000};
+inline constexpr Family rdna2{"rdna2", Vendor::amd, 32, 64 * kibibyte, {.f16 = dot2_dpp8, .i8 = dot4}, 80, 500};
+inline constexpr Family rdna3{"rdna3", Vendor::amd, 32, 64 * kibibyte,
+                              {.f16 = wmma_repeated, .bf16 = wmma_repeated, .i8 = wmma_repeated}, 96, 950};
+inline constexpr Family rdna4{"rdna4", Vendor::amd, 32, 64 * kibibyte,
+                              {.f16 = wmma, .bf16 = wmma, .i8 = wmma, .fp8 = wmma}, 64, 650};
 
-inline constexpr Instructions cdna1{mfma, mfma_half_k, none, mfma, fma};
-inline constexpr Instructions cdna3{mfma, mfma, mfma, mfma, mfma};
-inline constexpr Instructions cdna4{mfma_double_k, mfma_double_k, none, mfma, mfma};
+inline constexpr Instructions cdna1{mfma, mfma_half_k, none, mfma_half_k, fma, mfma_half_k};
+inline constexpr Instructions cdna3{mfma, mfma, mfma, mfma_half_k, mfma, mfma, mfma};
+inline constexpr Instructions cdna4{mfma_double_k, mfma_double_k, none, mfma_half_k, mfma, mfma_double_k, mfma,
+                                    mfma_scaled};
+// clang-format on
 
 } // namespace families
 
@@ -92,6 +101,8 @@ struct Target {
     int shared_memory_banks = 32;
     Instructions instructions = family.instructions;
     Fp8 fp8 = Fp8::none;
+    /// Its FP8 instructions keep about 14 bits of a sum, not f32's 24.
+    bool narrow_fp8_sums = false;
     /// Its matrix instructions take subnormal 16-bit inputs as zero.
     bool flushes_subnormals = false;
     /// Not a chip: code for it runs on the chips of its family that the table lacks. Its row follows theirs.
@@ -100,6 +111,12 @@ struct Target {
     /// Whether a kernel can start while the one before it on the stream still runs.
     [[nodiscard]] TW_INLINE constexpr bool has_dependent_launch() const { return compute_capability >= 90; }
     [[nodiscard]] TW_INLINE constexpr bool has_stmatrix() const { return compute_capability >= 90; }
+    /// Whether mma.sync has shapes of 16 rows for f64, which its full rate then needs.
+    [[nodiscard]] TW_INLINE constexpr bool has_tall_f64_mma() const { return compute_capability >= 90; }
+    /// Whether a lane can skip a load without a branch.
+    [[nodiscard]] TW_INLINE constexpr bool has_predicated_loads() const {
+        return family.vendor == Vendor::nvidia;
+    }
     /// Whether global memory can be copied to shared memory without passing through registers.
     [[nodiscard]] TW_INLINE constexpr bool has_async_copy() const { return compute_capability >= 80; }
 };
@@ -111,8 +128,10 @@ inline constexpr Target targets[] = {
     {.name = "sm_86", .family = families::nvidia, .compute_capability = 86, .oldest_cuda = 1204},
     {.name = "sm_87", .family = families::nvidia, .compute_capability = 87, .oldest_cuda = 1204,
      .shared_memory_bytes = 163 * kibibyte},
-    {.name = "sm_89", .family = families::nvidia, .compute_capability = 89, .oldest_cuda = 1204, .fp8 = Fp8::ocp},
-    {.name = "sm_90a", .family = families::hopper, .compute_capability = 90, .oldest_cuda = 1204, .fp8 = Fp8::ocp},
+    {.name = "sm_89", .family = families::nvidia, .compute_capability = 89, .oldest_cuda = 1204, .fp8 = Fp8::ocp,
+     .narrow_fp8_sums = true},
+    {.name = "sm_90a", .family = families::hopper, .compute_capability = 90, .oldest_cuda = 1204, .fp8 = Fp8::ocp,
+     .narrow_fp8_sums = true},
     {.name = "sm_100", .family = families::nvidia, .compute_capability = 100, .oldest_cuda = 1208,
      .shared_memory_bytes = 227 * kibibyte, .fp8 = Fp8::ocp},
     {.name = "sm_120", .family = families::nvidia, .compute_capability = 120, .oldest_cuda = 1208, .fp8 = Fp8::ocp},

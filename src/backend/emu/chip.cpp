@@ -33,8 +33,9 @@ BankRule interleaved(int wave_size, int banks, std::initializer_list<std::uint64
 
 Chip::Chip(std::string_view chip_name)
     : name(chip_name), wave_size(name.starts_with("gfx9") ? 64 : 32), is_nvidia(!name.starts_with("gfx")),
-      has_clusters(is_nvidia && std::stoi(std::string(name.substr(name.find('_') + 1))) >= 90),
-      has_wgmma(name == "sm_90a"), has_dpp8(name.starts_with("gfx1")) {
+      compute_capability(is_nvidia ? std::stoi(std::string(name.substr(name.find('_') + 1))) : 0),
+      has_clusters(compute_capability >= 90), has_wgmma(name == "sm_90a"), has_dpp8(name.starts_with("gfx1")),
+      has_signed_dot4(name.starts_with("gfx9") || name.starts_with("gfx10")) {
     for (const int bytes : {4, 8, 16}) {
         writes_.push_back(in_order(wave_size, 32, bytes));
     }

@@ -33,10 +33,14 @@ struct Chip {
     int wave_size;
     /// cp.async, ldmatrix and mma.sync.
     bool is_nvidia;
+    /// 90 for sm_90a, and 0 for AMD's.
+    int compute_capability;
     /// Also stmatrix, TMA, transaction counts and dependent launch, which all came with them.
     bool has_clusters;
     bool has_wgmma;
     bool has_dpp8;
+    /// RDNA3 replaced it with another instruction.
+    bool has_signed_dot4;
 
 private:
     /// For accesses of up to 4 bytes, of 8 and of 16.

@@ -92,7 +92,8 @@ double read_element(Format format, std::span<const std::uint32_t> registers, int
 
 void add_to_sum(Format input, void* sum, double addend) {
     if (is_integer(input)) {
-        update<std::uint32_t>(sum, [&](std::uint32_t old) { return old + static_cast<std::int64_t>(addend); });
+        update<std::uint32_t>(sum,
+                              [&](std::uint32_t old) { return old + static_cast<std::int64_t>(addend); });
     } else if (input == Format::f64) {
         update<double>(sum, [&](double old) { return old + addend; });
     } else {

@@ -25,54 +25,38 @@ constexpr int resident_blocks = 2;
 FragmentConfig::FragmentConfig(const kernel::Target& target, const GemmProblem& problem,
                                const Route& chosen_route, kernel::FragmentShape tile_shape,
                                Schedule chosen_schedule)
-    : Mainloop(problem, chosen_route, chosen_schedule, {.can_load = has_whole_vectors}), shape(tile_shape) {
+    : Mainloop(problem, chosen_route, chosen_schedule, {.can_load = has_whole_vectors}), shape(tile_shape),
+      target_(&target) {
     shape_epilogue(problem);
-    const DType input_type = route.multiplied.a;
-    if (best_instruction(target, input_type) == Instruction::fma) {
-        remarks.push_back(text(target.name, " has no matrix instruction that keeps the precision of ",
-                               tilework::name(input_type)));
-    }
-    if (shape.instruction == Instruction::wmma_repeated) {
-        remarks.emplace_back(
-            "this WMMA can be inexact in the last places even where f32 holds the sum exactly");
-    }
-    if (target.flushes_subnormals && shape.element_bytes == 2 && shape.instruction != Instruction::fma) {
-        remarks.push_back(text(
-            target.name, "'s matrix instructions take subnormal inputs as zero; the fma kernels do not"));
-    }
 }
 
 void FragmentConfig::shape_epilogue(const GemmProblem& problem) {
     const Program& program = first_epilogue(problem);
+    epilogue.layout = shape.accumulator_layout();
     // In the other atoms, lanes already lie along a row.
     const bool rearranges = shape.instruction == Instruction::mma_sync;
     for (const Sink& output : outputs_of(program, first_output(problem))) {
         StorePath& path = epilogue.stores.emplace_back();
         path.rearranged = rearranges && output.kind == Sink::Kind::store && !is_column_major(output.matrix);
-        if (path.rearranged && cut != Cut::columns && has_whole_vectors(output.matrix)) {
-            path.run = kernel::vector_bytes / size_in_bytes(output.matrix.dtype);
+        if (output.kind == Sink::Kind::store && cut != Cut::columns && has_whole_vectors(output.matrix)) {
+            const int vector = kernel::vector_bytes / size_in_bytes(output.matrix.dtype);
+            path.run = path.rearranged ? vector : std::min(vector, epilogue.layout.run_length());
         }
     }
-    epilogue.layout = shape.accumulator_layout();
     epilogue.warps = shape.warp_count();
     epilogue.staged.resize(program.operands.size());
     // 16×32 if that fits the buffer, so that a warp writes whole sectors of each row.
-    epilogue.piece_registers =
-        kernel::fragment_registers * (rearranges && program.real != DType::f64 ? 2 : 1);
+    const bool is_wide = (rearranges || shape.instruction == Instruction::fma) && program.real != DType::f64;
+    epilogue.piece_registers = kernel::fragment_registers * (is_wide ? 2 : 1);
     if (epilogue.gated) {
         epilogue.piece_registers = std::clamp(epilogue.layout.half_run(), 1, epilogue.piece_registers);
     }
 }
 
 std::string FragmentConfig::refusal(const Gpu& /*gpu*/) const {
-    if (epilogue.gated && epilogue.layout.half_run() == 0) {
-        return "its warps are too narrow to hold both halves of a gated product";
-    }
-    constexpr int most_sums = 128;
-    if (route.hook_depth > 0 && 2 * epilogue.layout.registers.size() > most_sums) {
-        return "its accumulator leaves too few registers for a product beside it";
-    }
-    return "";
+    return shared_bytes() > target_->shared_memory_bytes
+               ? "its stages leave too little shared memory for this epilogue"
+               : "";
 }
 
 std::string FragmentConfig::name() const {
@@ -81,27 +65,39 @@ std::string FragmentConfig::name() const {
 }
 
 std::string FragmentConfig::instruction() const {
-    const std::string_view kind = kind_name(shape.instruction);
-    const kernel::Atom atom = shape.atom();
-    const DType input_type = route.multiplied.a;
-    if (kind == "mfma") {
-        const int per_atom =
-            kernel::vector_bytes / 4 / kernel::mfma_operand_words(shape.instruction, shape.element_bytes);
-        return text("mfma_f32_", times(atom.rows(), atom.columns()), "x", atom.depth() / per_atom, "_",
-                    tilework::name(input_type));
+    return instruction_name(*target_, shape.atom(), shape.element_bytes, route.type_name(route.multiplied.a),
+                            route.type_name(route.multiplied.b));
+}
+
+std::vector<std::string> FragmentConfig::remarks() const {
+    const auto [a_type, b_type] = route.multiplied;
+    if (shape.instruction == Instruction::fma) {
+        const DType widest =
+            size_in_bits(route.loaded.a) < size_in_bits(route.loaded.b) ? route.loaded.b : route.loaded.a;
+        if (best_instruction(*target_, widest) == Instruction::fma) {
+            return {text(target_->name, " has no matrix instruction that keeps the precision of ",
+                         tilework::name(widest))};
+        }
+    } else if (shape.instruction == Instruction::wmma_repeated && !is_integer(a_type)) {
+        return {"this WMMA can be inexact in the last places even where f32 holds the sum exactly"};
+    } else if (target_->flushes_subnormals && shape.element_bytes == 2) {
+        return {text(target_->name,
+                     "'s matrix instructions take subnormal 16-bit inputs as zero; the fma kernels do not")};
+    } else if (kernel::takes_u8_as_i8(shape.instruction, a_type == b_type) &&
+               (a_type == DType::u8 || b_type == DType::u8)) {
+        return {"u8 is multiplied as i8 less 128, and further products restore the exact sum"};
     }
-    if (kind == "wmma") {
-        return text("wmma_f32_16x16x16_", tilework::name(input_type));
-    }
-    return text(kind, shape.instruction == Instruction::mma_sync ? ".m16n8k16" : "");
+    return {};
 }
 
 std::vector<std::string> FragmentConfig::notes(const GemmProblem& /*problem*/) const {
-    std::vector<std::string> lines = {
-        text(shape.stages, " stages in ", shared_bytes(), " bytes of shared memory")};
-    lines.insert(lines.end(), remarks.begin(), remarks.end());
-    if (shape.instruction != Instruction::mma_sync &&
-        (a.major == kernel::Major::mn || b.major == kernel::Major::mn)) {
+    std::vector<std::string> lines = remarks();
+    lines.insert(lines.begin(), text(shape.stages, " stages in ", shared_bytes(), " bytes of shared memory"));
+    const auto is_gathered = [&](const OperandPath& path, int bits) {
+        return path.major == kernel::Major::mn && shape.instruction != Instruction::fma &&
+               (shape.instruction != Instruction::mma_sync || (bits != 16 && bits != 64));
+    };
+    if (is_gathered(a, shape.a_bits) || is_gathered(b, shape.b_bits)) {
         lines.emplace_back(
             "an input whose K is not contiguous is read from shared memory element by element");
     }
@@ -109,9 +105,15 @@ std::vector<std::string> FragmentConfig::notes(const GemmProblem& /*problem*/) c
 }
 
 Source FragmentConfig::source() const {
-    const auto view = [&](DType dtype, const char* extent, const OperandPath& path, bool gated) {
-        return text(",\n    StridedView<", route.type_name(dtype), ", shape, shape.", extent, ", ",
-                    major_name(path.major), gated ? ", true>" : ">");
+    const auto view = [&](DType loaded, DType multiplied, const char* extent, const OperandPath& path,
+                          bool gated) {
+        // For tf32x3 a pass has done the rounding. FMA takes the type of its sums.
+        const std::string_view from = route.precision == Precision::tf32 ? "f32" : route.type_name(loaded);
+        const std::string to = shape.instruction == Instruction::fma
+                                   ? text("SumOf<", tilework::name(multiplied), ">")
+                                   : text(route.type_name(multiplied));
+        return text(",\n    StridedView<", from, ", shape, shape.", extent, ", ", major_name(path.major),
+                    ", ", std::boolalpha, gated, ", ", to, ">");
     };
     const std::string_view kind = enumerator(shape.instruction);
     return {text("tilework_gemm_", route.type_name(route.loaded.a), "_", kind, "_",
@@ -121,8 +123,10 @@ Source FragmentConfig::source() const {
                  ", .element_bytes = ", shape.element_bytes, ", .lanes = ", shape.lanes,
                  ",\n    .rows = ", shape.rows, ", .columns = ", shape.columns, ", .depth = ", shape.depth,
                  ", .warps = {", shape.warps.row, ", ", shape.warps.column, "}, .stages = ", shape.stages,
-                 "};\nusing Loop = FragmentLoop<shape", view(route.loaded.a, "rows", a, false),
-                 view(route.loaded.b, "columns", b, epilogue.gated), ">;\n")};
+                 ", .a_bits = ", shape.a_bits, ", .b_bits = ", shape.b_bits,
+                 "};\nusing Loop = FragmentLoop<shape",
+                 view(route.loaded.a, route.multiplied.a, "rows", a, false),
+                 view(route.loaded.b, route.multiplied.b, "columns", b, epilogue.gated), ">;\n")};
 }
 
 Tiling FragmentConfig::tiling(const Gpu& gpu) const {
@@ -157,17 +161,20 @@ double estimate_seconds(const Gpu& gpu, const GemmProblem& problem, const Fragme
     const double waves =
         config.schedule.streams ? tiles / gpu.processors : std::ceil(tiles * splits / gpu.processors);
     const double blocks = std::ceil(work.k / shape.depth / splits);
-    const double rate = products_per_clock(shape.instruction) /
-                        (shape.instruction == Instruction::mfma && shape.element_bytes == 4 ? 4 : 1);
-    const double block_clocks = static_cast<double>(shape.rows) * shape.columns * shape.depth / rate +
-                                shape.stage_bytes() / bytes_per_clock / 2;
+    // About half of the time of an asynchronous copy hides behind products.
+    const double copy_clocks =
+        shape.stage_bytes() / bytes_per_clock / (shape.copies_asynchronously(*gpu.target) ? 2 : 1);
+    const double block_clocks = static_cast<double>(shape.rows) * shape.columns * shape.depth /
+                                    products_per_clock(shape.instruction, shape.element_bytes) +
+                                copy_clocks;
     const double clocks = blocks * std::max(waves * block_clocks, load_clocks / (shape.stages - 1));
     const double outputs = work.m * work.n * work.matrices;
     const double parked = 2.0 * gpu.processors * resident_blocks * shape.rows * shape.columns;
-    const double partial_bytes =
-        2 * sizeof(float) * (config.schedule.streams ? parked : (splits > 1 ? outputs * splits : 0));
-    const double bytes = (work.m + work.n) * work.k * work.matrices * shape.element_bytes +
-                         outputs * size_in_bytes(problem.d.dtype);
+    const double partial_bytes = 2 * size_in_bytes(problem.accumulator()) *
+                                 (config.schedule.streams ? parked : (splits > 1 ? outputs * splits : 0));
+    const double row_bits =
+        work.m * size_in_bits(config.route.loaded.a) + work.n * size_in_bits(config.route.loaded.b);
+    const double bytes = row_bits / 8 * work.k * work.matrices + outputs * size_in_bytes(problem.d.dtype);
     return launch_seconds * (partial_bytes > 0 ? 2 : 1) +
            std::hypot(clocks / clocks_per_second, bytes / gpu.memory_bytes_per_second) +
            partial_bytes / gpu.memory_bytes_per_second;

@@ -11,8 +11,6 @@ namespace tilework::detail::gpu {
 
 struct FragmentConfig final : Mainloop {
     kernel::FragmentShape shape;
-    /// What the user should know of the instruction on this target.
-    std::vector<std::string> remarks;
 
     FragmentConfig(const kernel::Target& target, const GemmProblem& problem, const Route& chosen_route,
                    kernel::FragmentShape tile_shape, Schedule chosen_schedule);
@@ -35,6 +33,10 @@ struct FragmentConfig final : Mainloop {
 
 private:
     void shape_epilogue(const GemmProblem& problem);
+    /// What the user should know of the instruction on this target.
+    [[nodiscard]] std::vector<std::string> remarks() const;
+
+    const kernel::Target* target_;
 };
 
 /// From nominal rates. It only has to rank tile sizes and splits of one instruction.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/gpu/fragment_config.hpp"
+#include "backend/gpu/fragment_tiles.hpp"
 #include "backend/gpu/gemm.hpp"
 #include "backend/gpu/hopper_cost.hpp"
 #include "backend/gpu/instructions.hpp"
@@ -70,9 +71,7 @@ public:
     }
 
     void add_fragment() {
-        for (const bool large : {true, false}) {
-            const kernel::FragmentShape shape = kernel::fragment_shape(
-                *gpu_.target, route_.instruction, size_in_bytes(route_.multiplied.a), large);
+        for (const kernel::FragmentShape& shape : fragment_tiles(*gpu_.target, problem_, route_)) {
             add_schedules(
                 [&](Schedule schedule) {
                     return FragmentConfig(*gpu_.target, problem_, route_, shape, schedule);

@@ -1,10 +1,11 @@
 // What the host knows of each kind of instruction.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "tilework/dtype.hpp"
-#include "tilework/kernel/targets.hpp"
+#include "tilework/kernel/tile/atom.hpp"
 
 namespace tilework::detail::gpu {
 
@@ -14,8 +15,12 @@ std::string_view kind_name(kernel::Instruction instruction);
 /// As the kernel headers spell it.
 std::string_view enumerator(kernel::Instruction instruction);
 
-/// About how many products of 16-bit numbers one multiprocessor makes with it in a clock.
-double products_per_clock(kernel::Instruction instruction);
+/// About how many products one multiprocessor makes with it in a clock.
+double products_per_clock(kernel::Instruction instruction, int element_bytes);
+
+/// Of the one instruction that an atom repeats, as "mfma_i32_32x32x16_i8". The types are spelt as in kernels.
+std::string instruction_name(const kernel::Target& target, const kernel::Atom& atom, int element_bytes,
+                             std::string_view a, std::string_view b);
 
 inline kernel::Instruction best_instruction(const kernel::Target& target, DType input) {
     switch (input) {

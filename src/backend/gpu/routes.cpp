@@ -17,8 +17,12 @@ using kernel::Instruction;
 /// NVIDIA's matrix units sum FP8 in about 14 bits, so their sums move to f32 this often.
 constexpr int promotion_depth = 128;
 
-/// No atom of 8-bit numbers is deeper.
+/// The depth of MFMA's smaller atom of 8-bit numbers. The other atoms fit the shallowest scales.
 constexpr int deepest_atom = 64;
+
+/// The mainloop widens a small float again for every tile that uses it. Where the other operand has more rows
+/// or columns than this, one pass is the cheaper.
+constexpr std::int64_t most_widened_reach = 512;
 
 bool is_small_float(DType dtype) {
     return is_fp8(dtype) || dtype == DType::e2m1;
@@ -35,12 +39,11 @@ int scale_depth(const GemmProblem& problem) {
     return a == 0 || b == 0 ? a + b : std::min(a, b);
 }
 
-bool is_mx(const GemmProblem& problem) {
+bool has_only_powers_as_scales(const GemmProblem& problem) {
     const auto fits = [](const std::optional<BlockScales>& scales) {
         return !scales || scales->values.dtype == DType::e8m0;
     };
-    return is_small_float(problem.a.dtype) && is_small_float(problem.b.dtype) && scale_depth(problem) > 0 &&
-           scale_depth(problem) < promotion_depth && fits(problem.scale_a) && fits(problem.scale_b);
+    return scale_depth(problem) > 0 && fits(problem.scale_a) && fits(problem.scale_b);
 }
 
 class Router {
@@ -49,20 +52,17 @@ public:
         : target_(target), problem_(problem), given_{problem.a.dtype, problem.b.dtype} {}
 
     std::vector<Route> all() {
-        if (is_mx(problem_)) {
-            // bf16 has f32's range, so it holds a small float times a power of two.
-            add_chain({DType::bf16, DType::bf16}, /*scales_first=*/true);
-        } else if (is_small_float(given_.a) && is_small_float(given_.b)) {
+        if (is_small_float(given_.a) && is_small_float(given_.b)) {
+            add_native_mx();
             add_small_floats();
         } else if (size_in_bits(given_.a) != size_in_bits(given_.b)) {
             add_weights();
         } else if (problem_.precision != Precision::f32) {
             add_tf32();
-        } else if (is_integer(given_.a) && scale_depth(problem_) > 0 &&
-                   scale_depth(problem_) < deepest_atom) {
-            add_chain(halves());
+        } else if (is_integer(given_.a) && is_too_deep(target_.instructions.i8)) {
+            add_chain(halves(), given_);
         } else {
-            add_chain(given_);
+            add_chain(given_, given_);
         }
         return std::move(routes_);
     }
@@ -80,34 +80,68 @@ private:
         return instruction != Instruction::wgmma || size_in_bits(dtype) == 16 || !cuts_k(problem_);
     }
 
-    /// With each instruction that the target has for these types.
-    void add_chain(TypePair types, bool scales_first = false) {
-        for (Instruction instruction = best_instruction(target_, types.a); instruction != Instruction::none;
-             instruction = kernel::next_best(instruction)) {
-            if (can_use(instruction, types.a)) {
-                add({.instruction = instruction, .loaded = types, .scales_first = scales_first});
+    /// Whether its atoms of 8-bit numbers would span several blocks of the scales.
+    [[nodiscard]] bool is_too_deep(Instruction instruction) const {
+        return kernel::mfma_operand_words(instruction) > 0 && scale_depth(problem_) > 0 &&
+               scale_depth(problem_) < deepest_atom;
+    }
+
+    /// With each instruction that the target has for the types `multiplied`. The fragment loop widens what it
+    /// loads as `loaded`, and for wgmma a pass does.
+    void add_chain(TypePair multiplied, TypePair loaded, Route route = Route()) {
+        for (route.instruction = best_instruction(target_, multiplied.a);
+             route.instruction != Instruction::none;
+             route.instruction = kernel::next_best(route.instruction)) {
+            route.loaded = route.instruction == Instruction::wgmma ? multiplied : loaded;
+            route.multiplied = route.instruction == Instruction::fma ? for_fma(loaded) : multiplied;
+            if (can_use(route.instruction, multiplied.a)) {
+                add(route);
             }
         }
     }
 
+    /// Unless both are integers, FMA takes small numbers as f32.
+    static TypePair for_fma(TypePair loaded) {
+        const auto widened = [](DType dtype) { return size_in_bits(dtype) < 16 ? DType::f32 : dtype; };
+        return is_integer(loaded.a) && is_integer(loaded.b) ? loaded
+                                                            : TypePair{widened(loaded.a), widened(loaded.b)};
+    }
+
+    void add_native_mx() {
+        const auto is_taken = [&](DType dtype) {
+            return dtype == DType::e2m1 || best_instruction(target_, dtype) != Instruction::none;
+        };
+        if (target_.instructions.mx != Instruction::none && has_only_powers_as_scales(problem_) &&
+            is_taken(given_.a) && is_taken(given_.b)) {
+            // AMD's sources disagree on the order of K when both operands have 4 bits.
+            const bool widens = given_.a == DType::e2m1 && given_.b == DType::e2m1;
+            add({.instruction = target_.instructions.mx,
+                 .loaded = given_,
+                 .multiplied = {widens ? DType::e4m3 : given_.a, given_.b}});
+        }
+    }
+
     void add_small_floats() {
+        if (has_only_powers_as_scales(problem_) && scale_depth(problem_) < promotion_depth) {
+            // bf16 has f32's range, so it holds a small float times a power of two.
+            constexpr TypePair scaled{DType::bf16, DType::bf16};
+            add_chain(scaled, scaled, {.scales_first = true});
+            return;
+        }
         const DType e4m3 = target_.fp8 == kernel::Fp8::fnuz ? DType::e4m3fnuz : DType::e4m3;
         const TypePair bytes{given_.a == DType::e2m1 ? e4m3 : given_.a,
                              given_.b == DType::e2m1 ? e4m3 : given_.b};
         const Instruction best = best_instruction(target_, bytes.a);
-        if (best == Instruction::none || best != best_instruction(target_, bytes.b) ||
-            !can_use(best, bytes.a) ||
-            (scale_depth(problem_) > 0 && scale_depth(problem_) < deepest_atom &&
-             best != Instruction::wgmma)) {
-            add_chain(halves());
-            return;
-        }
-        const bool promotes = target_.family.vendor == kernel::Vendor::nvidia && !problem_.fast_accumulation;
-        for (Instruction instruction = best; instruction != Instruction::fma;
-             instruction = kernel::next_best(instruction)) {
-            add({.instruction = instruction, .loaded = bytes, .hook_depth = promotes ? promotion_depth : 0});
-        }
-        add({.instruction = Instruction::fma, .loaded = halves()});
+        const bool as_bytes = best != Instruction::none && best == best_instruction(target_, bytes.b) &&
+                              can_use(best, bytes.a) && !is_too_deep(best);
+        const bool promotes = as_bytes && target_.narrow_fp8_sums && !problem_.fast_accumulation;
+        const TypePair multiplied = as_bytes ? bytes : halves();
+        const bool by_rows = problem_.groups && !cuts_k(problem_);
+        const std::int64_t rows = problem_.m() / (by_rows ? problem_.batches() : 1);
+        add_chain(multiplied,
+                  {problem_.n() > most_widened_reach ? multiplied.a : given_.a,
+                   rows > most_widened_reach ? multiplied.b : given_.b},
+                  {.hook_depth = promotes ? promotion_depth : 0});
     }
 
     void add_weights() {
@@ -121,7 +155,11 @@ private:
                  .swaps = in_b,
                  .hook_depth = kernel::widening_depth});
         }
-        add_chain({wide, wide});
+        // The least numbers of e5m2 are subnormal in f16.
+        const bool is_flushed = target_.flushes_subnormals && wide == DType::f16 &&
+                                (narrow == DType::e5m2 || narrow == DType::e5m2fnuz);
+        const DType multiplied = is_flushed ? DType::f32 : wide;
+        add_chain({multiplied, multiplied}, given_);
     }
 
     void add_tf32() {
@@ -134,16 +172,21 @@ private:
                 add({.instruction = instruction, .loaded = given_, .precision = problem_.precision});
             }
         }
-        add_chain(given_);
+        add_chain(given_, given_);
     }
 
     void add(Route route) {
-        if (const int depth = route.scales_first ? 0 : scale_depth(problem_); depth > 0) {
+        const bool takes_scales = route.instruction == Instruction::mfma_scaled;
+        if (route.instruction == Instruction::fma) {
+            // Its sums are f32 already.
+            route.hook_depth = 0;
+        }
+        if (const int depth = route.scales_first || takes_scales ? 0 : scale_depth(problem_); depth > 0) {
             route.hook_depth = route.hook_depth == 0 ? depth : std::min(route.hook_depth, depth);
         }
         const TypePair given = route.swaps ? TypePair{given_.b, given_.a} : given_;
         note_widening(route, given.a, route.loaded.a, route.multiplied.a);
-        if (given.b != given.a) {
+        if (given.b != given.a || route.loaded.b != route.loaded.a) {
             note_widening(route, given.b, route.loaded.b, route.multiplied.b);
         }
         if (route.precision == Precision::tf32x3) {
@@ -152,7 +195,9 @@ private:
             route.notes.push_back(
                 text(name(problem_.precision), " is allowed, but this kernel multiplies in f32"));
         }
-        if (scale_depth(problem_) > 0) {
+        if (takes_scales) {
+            route.notes.emplace_back("the instruction applies the scales");
+        } else if (scale_depth(problem_) > 0) {
             route.notes.push_back(
                 route.scales_first
                     ? text("the scales of each ", scale_depth(problem_), " of K are applied in that pass")

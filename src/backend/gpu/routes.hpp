@@ -18,9 +18,9 @@ struct TypePair {
 
 /// Every conversion on a route is exact, but for TF32's.
 struct Route {
-    kernel::Instruction instruction;
+    kernel::Instruction instruction = kernel::Instruction::none;
     /// What the mainloop loads. A pass first converts an input of another type.
-    TypePair loaded;
+    TypePair loaded = {};
     /// What the instruction takes. The mainloop widens an operand that it loads as another type.
     TypePair multiplied = loaded;
     /// Of f32 inputs. For tf32x3, a pass cuts each into three terms.

@@ -11,4 +11,5 @@
 #include "tilework/kernel/isa/amd_matrix.hpp"
 #else
 #include "tilework/kernel/isa/nvidia.hpp"
+#include "tilework/kernel/isa/nvidia_matrix.hpp"
 #endif

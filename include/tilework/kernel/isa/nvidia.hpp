@@ -163,21 +163,4 @@ TW_DEVICE void wait_for_async_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
 }
 
-template <class T>
-TW_DEVICE void mma_sync(f32* d, const Vector<u32, 4>& a,
-                        const Vector<u32, 2>& b) { // NOLINT(readability-non-const-parameter)
-#define TW_MMA_SYNC(type)                                                                                    \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32"                                        \
-        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                   \
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                                                     \
-        : "r"(a.values[0]), "r"(a.values[1]), "r"(a.values[2]), "r"(a.values[3]), "r"(b.values[0]),          \
-          "r"(b.values[1]))
-    if constexpr (is_same<T, f16>) {
-        TW_MMA_SYNC("f16");
-    } else {
-        TW_MMA_SYNC("bf16");
-    }
-#undef TW_MMA_SYNC
-}
-
 } // namespace tilework::kernel

@@ -72,19 +72,35 @@ TW_DEVICE void commit_async_copies();
 template <int pending>
 TW_DEVICE void wait_for_async_copies();
 
-/// d += a × b for 16 rows, 8 columns and 16 of K. `d` is four registers.
-template <class T>
-TW_DEVICE void mma_sync(f32* d, const Vector<u32, 4>& a, const Vector<u32, 2>& b);
+/// d += a × b for 16 rows, 8 columns and 32 bytes of K. `d` is four registers. A and B are one of f16, bf16
+/// and tf32, two of e4m3 and e5m2, or two of i8 and u8. Sums of integers wrap, here and below.
+template <class A, class B>
+TW_DEVICE void mma_sync(SumOf<A>* d, const Vector<u32, 4>& a, const Vector<u32, 2>& b);
+
+/// d += a × b for 8 × `count` rows, 8 columns and 4 of K. `count` is 1 or 2.
+template <int count>
+TW_DEVICE void mma_sync(f64* d, const Vector<f64, count>& a, f64 b);
 
 // AMD's targets alone have these, each as the table says. The operands are a lane's registers.
 
 /// d += a × b for `size` rows and columns, with the instruction that takes operands of this many words.
-template <class T, int size, int words>
-TW_DEVICE void mfma(f32* d, const Vector<u32, words>& a, const Vector<u32, words>& b);
+/// Integers must be signed.
+template <class A, class B, int size, int words>
+TW_DEVICE void mfma(SumOf<A>* d, const Vector<u32, words>& a, const Vector<u32, words>& b);
+
+/// The same for 32 elements of e4m3, e5m2 or e2m1 in each lane. Lane i + `size` × j gives the scale of block
+/// j of row or column i.
+template <class A, class B, int size, int a_words, int b_words>
+TW_DEVICE void scaled_mfma(f32* d, const Vector<u32, a_words>& a, const Vector<u32, b_words>& b, e8m0 a_scale,
+                           e8m0 b_scale);
 
 /// d += a × b for 16 rows, columns and steps of K. `d` is eight registers.
-template <class T, int words>
-TW_DEVICE void wmma(f32* d, const Vector<u32, words>& a, const Vector<u32, words>& b);
+template <class A, class B, int words>
+TW_DEVICE void wmma(SumOf<A>* d, const Vector<u32, words>& a, const Vector<u32, words>& b);
+
+/// `sum` plus the dot product of two words of i8, or two of u8.
+template <class T>
+TW_DEVICE i32 dot4(u32 a, u32 b, i32 sum);
 
 /// `sum` plus the dot product of two pairs of f16.
 template <class T>

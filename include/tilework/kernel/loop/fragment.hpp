@@ -1,6 +1,8 @@
-// The fragment mainloop, for mma.sync, MFMA, WMMA, dot2 and FMA: every warp both copies and multiplies.
+// The fragment mainloop, for mma.sync, MFMA, WMMA, dot products and FMA: every warp copies and multiplies.
 #pragma once
 
+#include "tilework/kernel/loop/fragment_product.hpp"
+#include "tilework/kernel/loop/mx_scales.hpp"
 #include "tilework/kernel/loop/strided_view.hpp"
 #include "tilework/kernel/schedule/walk.hpp"
 
@@ -9,12 +11,14 @@ namespace tilework::kernel {
 /// `A` and `B` are views such as StridedView. It is used as HopperLoop is.
 template <FragmentShape shape, class A, class B>
 class FragmentLoop {
+    using Product = WarpProduct<shape, typename A::Element, typename B::Element>;
+
 public:
     using Arguments = FragmentArguments;
     static constexpr int threads = shape.threads();
     static constexpr int consumer_warps = shape.warp_count();
     static constexpr Layout accumulator_layout = shape.accumulator_layout();
-    using Accumulator = Tile<f32, accumulator_layout>;
+    using Accumulator = typename Product::Accumulator;
 
     /// The loop's shared memory comes after the first `taken` bytes, which are the caller's.
     TW_DEVICE FragmentLoop(const Arguments& arguments, int taken)
@@ -34,15 +38,16 @@ public:
     }
 
     TW_DEVICE Accumulator multiply(const Work& work) const {
-        Accumulator sum{};
-        for_each_block(work, sum, [](int /*k*/, int /*done*/) {});
-        return sum;
+        Product product;
+        for_each_block(work, product, [](int /*k*/, int /*done*/) {});
+        return product.total();
     }
 
     /// Leaves the summing to a hook such as ScaledSum, which gets all that the warp has of the tile.
     template <class Hook>
     TW_DEVICE Tile<f32, accumulator_layout> multiply(const Work& work, const Hook& hook) const {
         constexpr int span = lesser(Hook::depth, shape.depth);
+        constexpr int blocks = Hook::depth / span;
         static_assert(span % atom.depth() == 0, "the hook must be as deep as the atom");
         const auto fetch = [&](int k) {
             constexpr Digits warps = accumulator_layout.warps;
@@ -50,10 +55,10 @@ public:
         };
         auto factors = fetch(work.k_begin * shape.depth);
         Tile<f32, accumulator_layout> sum{};
-        Accumulator product{};
+        Product product;
         for_each_block(work, product, [&](int k, int done) {
-            if (done % span == 0) {
-                hook.add(sum.values, product, factors);
+            if (done % span == 0 && ((k + 1) % blocks == 0 || k + 1 == work.k_end)) {
+                hook.add(sum.values, product.total(), factors);
                 factors = fetch(k * shape.depth + done);
                 product = {};
             }
@@ -62,52 +67,62 @@ public:
     }
 
 private:
-    using T = typename A::Element;
+    using Fragments = typename Product::Fragments;
     static constexpr Atom atom = shape.atom();
     static constexpr int atoms_down = shape.atoms().row;
     static constexpr int atoms_across = shape.atoms().column;
     static constexpr int steps = shape.depth / atom.depth();
-    static constexpr bool asynchronous = this_target.has_async_copy();
+    static constexpr bool asynchronous = shape.copies_asynchronously(this_target);
 
-    static_assert(is_same<T, typename B::Element> && sizeof(T) == shape.element_bytes,
-                  "A and B must have the shape's type");
+    static_assert(sizeof(typename A::Element) == shape.element_bytes &&
+                      sizeof(typename B::Element) == shape.element_bytes &&
+                      A::stage_bytes + B::stage_bytes == shape.stage_bytes(),
+                  "A and B must have the shape's types");
     static_assert(shape.lanes == wave_size, "make the shape for the target that is being compiled for");
-    static_assert(steps >= 2, "a block of K needs two steps, so that one's fragments load during the other");
+    static_assert(steps >= 1, "a block of K must be as deep as the atom");
     static_assert(asynchronous ? shape.stages >= 2 : shape.stages == 2,
                   "copies through registers take two stages");
 
-    /// A warp's operands for one step along K.
-    struct Fragments {
-        Fragment<T, atom.a> a[atoms_down];
-        Fragment<T, atom.b> b[atoms_across];
+    /// What is on its way from global memory.
+    struct Inputs {
+        A a;
+        B b;
+        MxScales<shape, Axis::row> a_scales;
+        MxScales<shape, Axis::column, B::is_gated> b_scales;
     };
 
-    /// Adds each block's product to `sum`, and calls `after_step` with the block and how much of it is done.
-    /// Three things overlap: the loads of later blocks from global memory, the next step's fragments from
-    /// shared memory, and this step's products.
+    /// Adds each block's product to `product`, and calls `after_step` with the block and how much of it is
+    /// done. Three things overlap: the loads of later blocks from global memory, the next step's fragments
+    /// from shared memory, and this step's products.
     template <class AfterStep>
-    TW_DEVICE void for_each_block(const Work& work, Accumulator& sum, AfterStep after_step) const {
-        A a(arguments_.a, work.origin.row, work);
-        B b(arguments_.b, work.origin.column, work);
+    TW_DEVICE void for_each_block(const Work& work, Product& product, AfterStep after_step) const {
+        constexpr int step_depth = atom.depth();
+        Inputs inputs{{arguments_.a, work.origin.row, work},
+                      {arguments_.b, work.origin.column, work},
+                      {arguments_.scales, work, warp_},
+                      {arguments_.scales, work, warp_}};
         TW_UNROLL
         for (int stage = 0; stage < shape.stages - 1; ++stage) {
-            start_loads(a, b, stage);
+            start_loads(inputs, stage);
         }
-        int stage = next_stage(a, b, shape.stages - 1);
-        Fragments next = read(stage, 0);
+        int stage = next_stage(inputs, shape.stages - 1);
+        Fragments next = read(inputs, stage, 0);
         int k = work.k_begin;
         TW_NO_UNROLL
         do {
             TW_UNROLL
-            for (int step = 1; step <= steps; ++step) {
+            for (int step = 1; step < steps; ++step) {
                 const Fragments current = next;
-                if (step == steps) {
-                    stage = next_stage(a, b, stage);
-                }
-                next = read(stage, step % steps);
-                multiply_step(sum, current);
-                after_step(k, step * atom.depth());
+                next = read(inputs, stage, step);
+                product.add(current);
+                after_step(k, step * step_depth);
             }
+            // With this step inside, the loop would be too long for NVRTC to unroll.
+            const Fragments last = next;
+            stage = next_stage(inputs, stage);
+            next = read(inputs, stage, 0);
+            product.add(last);
+            after_step(k, shape.depth);
         } while (++k < work.k_end);
         // The blocks past the end are zeros, but they too must be out of the way of the next tile's.
         if constexpr (asynchronous) {
@@ -120,16 +135,18 @@ private:
         return stages_ + static_cast<u32>(stage * (A::stage_bytes + B::stage_bytes));
     }
 
-    TW_DEVICE void start_loads(A& a, B& b, int stage) const {
-        a.start(address_of(stage));
-        b.start(address_of(stage) + A::stage_bytes);
+    TW_DEVICE void start_loads(Inputs& inputs, int stage) const {
+        inputs.a.start(address_of(stage));
+        inputs.b.start(address_of(stage) + A::stage_bytes);
+        inputs.a_scales.start();
+        inputs.b_scales.start();
         if constexpr (asynchronous) {
             commit_async_copies();
         }
     }
 
     /// This warp has read all of `stage`. One barrier makes the next stage visible and frees this one.
-    TW_DEVICE int next_stage(A& a, B& b, int stage) const {
+    TW_DEVICE int next_stage(Inputs& inputs, int stage) const {
         const int next = stage + 1 == shape.stages ? 0 : stage + 1;
         if constexpr (asynchronous) {
             wait_for_async_copies<shape.stages - 2>();
@@ -137,16 +154,18 @@ private:
             // Left alone, the compiler waits for the loads early and starts the next ones late, to save
             // registers. Then few products are left to hide them.
             keep_instruction_order();
-            a.land(address_of(next));
-            b.land(address_of(next) + A::stage_bytes);
+            inputs.a.land(address_of(next));
+            inputs.b.land(address_of(next) + A::stage_bytes);
+            inputs.a_scales.land();
+            inputs.b_scales.land();
         }
         synchronize_block();
-        start_loads(a, b, stage);
+        start_loads(inputs, stage);
         keep_instruction_order();
         return next;
     }
 
-    [[nodiscard]] TW_DEVICE Fragments read(int stage, int step) const {
+    [[nodiscard]] TW_DEVICE Fragments read(const Inputs& inputs, int stage, int step) const {
         constexpr Digits warps = accumulator_layout.warps;
         constexpr Coordinate size{atom.rows(), atom.columns()};
         constexpr int depth = atom.depth();
@@ -156,22 +175,15 @@ private:
         for (int i = 0; i < atoms_down; ++i) {
             fragments.a[i] =
                 A::template read<atom.a>(address_of(stage), corner.row, {i * size.row, step * depth});
+            fragments.a_scales[i] = inputs.a_scales.at(step, i);
         }
         TW_UNROLL
         for (int j = 0; j < atoms_across; ++j) {
             fragments.b[j] = B::template read<atom.b>(address_of(stage) + A::stage_bytes, corner.column,
                                                       {j * size.column, step * depth});
+            fragments.b_scales[j] = inputs.b_scales.at(step, j);
         }
         return fragments;
-    }
-
-    static TW_DEVICE void multiply_step(Accumulator& sum, const Fragments& fragments) {
-        constexpr int atom_registers = atom.c.registers.size();
-        TW_UNROLL
-        for (int i = 0; i < atoms_down * atoms_across; ++i) {
-            multiply_atom<atom, T>(&sum.values[i * atom_registers], fragments.a[i / atoms_across],
-                                   fragments.b[i % atoms_across]);
-        }
     }
 
     const Arguments& arguments_;

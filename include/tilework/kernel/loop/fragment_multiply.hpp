@@ -4,20 +4,25 @@
 #include "tilework/kernel/isa/arithmetic.hpp"
 #include "tilework/kernel/isa/device.hpp"
 #include "tilework/kernel/tile/atom.hpp"
+#include "tilework/kernel/tile/packed.hpp"
 
 namespace tilework::kernel {
-
-/// A lane's share of an atom's operand, as the instruction takes it.
-template <class T, Layout layout>
-using Fragment = Vector<u32, layout.registers.size() * sizeof(T) / sizeof(u32)>;
 
 /// The table's best instruction for inputs of this type.
 template <class T>
 TW_INLINE constexpr Instruction best_instruction(const Target& target) {
-    if constexpr (is_same<T, f32>) {
-        return target.instructions.f32;
+    const Instructions& best = target.instructions;
+    if constexpr (is_fp8<T>) {
+        const Fp8 flavour = is_same<T, e4m3> || is_same<T, e5m2> ? Fp8::ocp : Fp8::fnuz;
+        return target.fp8 == flavour ? best.fp8 : Instruction::none;
+    } else if constexpr (is_integer<T>) {
+        return best.i8;
+    } else if constexpr (sizeof(T) == 2) {
+        return is_same<T, f16> ? best.f16 : best.bf16;
+    } else if constexpr (sizeof(T) == 4) {
+        return is_same<T, f32> ? best.f32 : best.tf32;
     } else {
-        return is_same<T, f16> ? target.instructions.f16 : target.instructions.bf16;
+        return is_same<T, f64> ? best.f64 : Instruction::none;
     }
 }
 
@@ -30,16 +35,6 @@ TW_INLINE constexpr bool has_instruction(const Target& target, Instruction wante
     return instruction != Instruction::none;
 }
 
-template <int count, int words>
-TW_DEVICE Vector<u32, count> slice(const Vector<u32, words>& all, int first) {
-    Vector<u32, count> part;
-    TW_UNROLL
-    for (int i = 0; i < count; ++i) {
-        part.values[i] = all.values[first + i];
-    }
-    return part;
-}
-
 template <int row = 0>
 TW_DEVICE void dot2_with_each_lane(f32* c, u32 a, u32 b) {
     if constexpr (row < 8) {
@@ -48,39 +43,82 @@ TW_DEVICE void dot2_with_each_lane(f32* c, u32 a, u32 b) {
     }
 }
 
-/// c += a × b, where `c` is a lane's registers of the atom's accumulator.
-template <Atom atom, class T, int words>
-TW_DEVICE void multiply_atom(f32* c, const Vector<u32, words>& a, const Vector<u32, words>& b) {
+/// Eight columns of an atom.
+template <class T>
+TW_DEVICE void mma_sync_f64(T* c, const Vector<T, 2>& a, T b) {
+    if constexpr (this_target.has_tall_f64_mma()) {
+        mma_sync(c, a, b);
+    } else {
+        mma_sync(c, Vector<T, 1>{a.values[0]}, b);
+        mma_sync(c + 2, Vector<T, 1>{a.values[1]}, b);
+    }
+}
+
+/// c += a × b for all of a warp's atoms of FMA. Each product shares an operand with the one before, which
+/// NVIDIA's cores then take from a cache instead of a register bank.
+template <class T, int words, int atoms_down, int atoms_across>
+TW_DEVICE void add_outer_product(T* c, const Vector<u32, words> (&a)[atoms_down],
+                                 const Vector<u32, words> (&b)[atoms_across]) {
+    constexpr int run = words * sizeof(u32) / sizeof(T);
+    constexpr int rows = atoms_down * run;
+    TW_UNROLL
+    for (int i = 0; i < rows * atoms_across * run; ++i) {
+        const int column = i / rows;
+        const int row = column % 2 == 0 ? i % rows : rows - 1 - i % rows;
+        const T x = element_of<T>(a[row / run], row % run);
+        const T y = element_of<T>(b[column / run], column % run);
+        T& sum = c[((row / run * atoms_across + column / run) * run + row % run) * run + column % run];
+        if constexpr (is_integer<T>) {
+            sum = static_cast<T>(static_cast<u32>(sum) + static_cast<u32>(x * y));
+        } else {
+            sum = isa::multiply_add(x, y, sum);
+        }
+    }
+}
+
+/// The words of each operand that one instruction takes from a lane, for those of AMD's that an atom repeats.
+template <class T>
+TW_INLINE constexpr int words_of_one(Instruction instruction) {
+    switch (instruction) {
+    case Instruction::wmma_repeated:
+        return 4 * sizeof(T);
+    case Instruction::wmma:
+        return 2 * sizeof(T);
+    default:
+        return greater(mfma_operand_words(instruction), 1);
+    }
+}
+
+/// c += a × b, where `c` is a lane's registers of the atom's accumulator. FMA and the scaled
+/// MFMA take other operands.
+template <Atom atom, class A, class B, int words>
+TW_DEVICE void multiply_atom(SumOf<A>* c, const Vector<u32, words>& a, const Vector<u32, words>& b) {
     using enum Instruction;
     constexpr Instruction instruction = atom.instruction;
-    static_assert(has_instruction<T>(this_target, instruction),
+    static_assert(has_instruction<A>(this_target, instruction) &&
+                      has_instruction<B>(this_target, instruction),
                   "the target lacks this instruction for this type");
-    if constexpr (instruction == mma_sync) {
-        kernel::mma_sync<T>(c, a, slice<2>(b, 0));
-        kernel::mma_sync<T>(c + 4, a, slice<2>(b, 2));
-    } else if constexpr (instruction == wmma || instruction == wmma_repeated) {
-        kernel::wmma<T>(c, a, b);
-    } else if constexpr (instruction == mfma || instruction == mfma_half_k || instruction == mfma_double_k) {
-        constexpr int step = mfma_operand_words(instruction, sizeof(T));
+    if constexpr (instruction == mma_sync && is_same<A, f64>) {
+        mma_sync_f64(c, bit_cast<Vector<A, 2>>(a), element_of<A>(b, 0));
+        mma_sync_f64(c + 4, bit_cast<Vector<A, 2>>(a), element_of<A>(b, 1));
+    } else if constexpr (instruction == mma_sync) {
+        kernel::mma_sync<A, B>(c, a, slice<2>(b, 0));
+        kernel::mma_sync<A, B>(c + 4, a, slice<2>(b, 2));
+    } else {
+        constexpr int step = words_of_one<A>(instruction);
         TW_UNROLL
         for (int i = 0; i < words; i += step) {
-            kernel::mfma<T, atom.rows()>(c, slice<step>(a, i), slice<step>(b, i));
-        }
-    } else {
-        TW_UNROLL
-        for (int i = 0; i < words; ++i) {
-            const u32 x = a.values[i];
-            const u32 y = b.values[i];
             if constexpr (instruction == dot2_dpp8) {
-                dot2_with_each_lane(c, x, y);
+                dot2_with_each_lane(c, a.values[i], b.values[i]);
             } else if constexpr (instruction == dot2) {
-                *c = kernel::dot2<T>(x, y, *c);
-            } else if constexpr (is_same<T, f32>) {
-                *c = isa::multiply_add(bit_cast<f32>(x), bit_cast<f32>(y), *c);
+                *c = kernel::dot2<A>(a.values[i], b.values[i], *c);
+            } else if constexpr (instruction == dot4) {
+                static_assert(is_same<A, B>, "dot4 takes one type");
+                *c = kernel::dot4<A>(a.values[i], b.values[i], *c);
+            } else if constexpr (instruction == wmma || instruction == wmma_repeated) {
+                kernel::wmma<A, B>(c, slice<step>(a, i), slice<step>(b, i));
             } else {
-                *c =
-                    isa::multiply_add(half_of_pair_to_f32<T>(x, false), half_of_pair_to_f32<T>(y, false), *c);
-                *c = isa::multiply_add(half_of_pair_to_f32<T>(x, true), half_of_pair_to_f32<T>(y, true), *c);
+                kernel::mfma<A, B, atom.rows()>(c, slice<step>(a, i), slice<step>(b, i));
             }
         }
     }

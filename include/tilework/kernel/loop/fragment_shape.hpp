@@ -8,6 +8,7 @@ namespace tilework::kernel {
 /// A block's tile, which a grid of warps shares. All extents are powers of two.
 struct FragmentShape {
     Instruction instruction;
+    /// Of the numbers that the instruction multiplies.
     int element_bytes;
     int lanes;
     int rows;
@@ -16,6 +17,9 @@ struct FragmentShape {
     int depth;
     Coordinate warps;
     int stages;
+    /// Of an element in a stage. An operand that is narrower there is widened as its fragments are read.
+    int a_bits = 8 * element_bytes;
+    int b_bits = 8 * element_bytes;
 
     [[nodiscard]] TW_INLINE constexpr int warp_count() const { return warps.row * warps.column; }
     [[nodiscard]] TW_INLINE constexpr int threads() const { return warp_count() * lanes; }
@@ -23,13 +27,34 @@ struct FragmentShape {
         return {rows / warps.row, columns / warps.column};
     }
     [[nodiscard]] TW_INLINE constexpr int stage_bytes() const {
-        return (rows + columns) * depth * element_bytes;
+        return (rows * a_bits + columns * b_bits) * depth / 8;
+    }
+
+    /// FMA takes its operands widened and with K down the stage, and only registers can arrange that.
+    [[nodiscard]] TW_INLINE constexpr bool copies_asynchronously(const Target& target) const {
+        return target.has_async_copy() && instruction != Instruction::fma;
+    }
+
+    /// Whether operands are transformed once, on their way through registers into the stage.
+    [[nodiscard]] TW_INLINE constexpr bool transforms_on_landing(const Target& target) const {
+        return !copies_asynchronously(target) && lesser(a_bits, b_bits) == 8 * element_bytes;
+    }
+
+    /// In a gated product each warp's columns are first some of B's first half, and then their partners in
+    /// the second, which starts at `half`. Columns with no bit in common can be mapped apart and added.
+    [[nodiscard]] TW_INLINE constexpr int gated_column(int column, int half) const {
+        const int width = warp_tile().column / 2;
+        return column / (2 * width) * width + column % width + column / width % 2 * half;
     }
 
     /// A warp needs several atoms each way, to keep independent products in flight.
     [[nodiscard]] TW_INLINE constexpr Atom atom() const {
-        return atom_of(instruction, element_bytes, lanes,
-                       lesser(warp_tile().row, warp_tile().column) >= 64 ? 32 : 16);
+        const int size = lesser(warp_tile().row, warp_tile().column) >= 64 ? 32 : 16;
+        if (instruction == Instruction::mfma_scaled) {
+            // AMD's sources disagree on the order of K when both operands have 4 bits, so A is widened then.
+            return scaled_mfma_atom(b_bits == 4 ? 8 : a_bits, b_bits, size);
+        }
+        return atom_of(instruction, element_bytes, lanes, size);
     }
 
     /// Of one warp.
@@ -46,27 +71,31 @@ struct FragmentShape {
     }
 };
 
+/// Copies through registers have one block in flight. Asynchronous ones have up to three, as memory allows.
+TW_INLINE constexpr int stages_for(const Target& target, const FragmentShape& shape) {
+    constexpr int left_for_the_epilogue = 32 * kibibyte;
+    const int room = (target.shared_memory_bytes - left_for_the_epilogue) / shape.stage_bytes();
+    return shape.copies_asynchronously(target) ? greater(lesser(room, 4), 2) : 2;
+}
+
 /// A shape that suits the instruction on any target that has it: 128×128 if `large`, or else 64×64.
 TW_INLINE constexpr FragmentShape fragment_shape(const Target& target, Instruction instruction,
                                                  int element_bytes, bool large) {
-    constexpr int least_depth_bytes = 64;
     const int lanes = target.family.wave_size;
     const int side = large ? 128 : 64;
+    const int bytes = multiplied_bytes(instruction, element_bytes);
+    FragmentShape shape{instruction, bytes, lanes, side, side, 0, {2, 2}, 2};
     // A 64×64 share takes 128 registers of a 32-lane warp, which leaves room only for mma.sync's operands.
-    const bool halves_shares = large && lanes == 32 && instruction != Instruction::mma_sync;
-    FragmentShape shape{instruction,
-                        element_bytes,
-                        lanes,
-                        side,
-                        side,
-                        0,
-                        {halves_shares ? 4 : 2, 2},
-                        target.has_async_copy() ? 4 : 2};
-    shape.depth = greater(least_depth_bytes / element_bytes, 2 * shape.atom().depth());
-    // Without a matrix instruction, so deep a block of a large tile would unroll to thousands of products.
-    if (large && instruction == Instruction::fma) {
-        shape.depth = least_depth_bytes / sizeof(float);
+    if (large && lanes == 32 && (instruction != Instruction::mma_sync || bytes == 8)) {
+        shape.warps.row = 4;
+    } else if (!large && instruction == Instruction::fma) {
+        // Its atom is 32 columns wide, and a gated product needs two side by side.
+        shape.warps = {128 / lanes, 1};
     }
+    // Rows of f64 must span the banks for mma.sync's lanes to read them without conflicts.
+    const int least_depth_bytes = instruction == Instruction::mma_sync && bytes == 8 ? 128 : 64;
+    shape.depth = greater(least_depth_bytes / bytes, 2 * shape.atom().depth());
+    shape.stages = stages_for(target, shape);
     return shape;
 }
 

@@ -1,55 +1,81 @@
 // A matrix operand as the fragment mainloop sees it: copied by all threads, and read back as fragments.
 #pragma once
 
-#include "tilework/kernel/loop/fragment_multiply.hpp"
-#include "tilework/kernel/loop/fragment_shape.hpp"
+#include "tilework/kernel/loop/fragment_stage.hpp"
 #include "tilework/kernel/schedule/tile_order.hpp"
 #include "tilework/kernel/tile/copy.hpp"
 
 namespace tilework::kernel {
 
-/// `extent` rows of A or columns of B, a block of K at a time. A stage keeps the operand's contiguous axis.
-/// If B is `gated`, each warp's columns are first some of the operand's first half and then their partners.
-template <class T, FragmentShape shape, int extent, Major major, bool gated = false>
+/// `extent` rows of A or columns of B, a block of K at a time. The matrix holds T, and the instruction gets
+/// the same numbers as `Multiplied`.
+///
+/// A stage keeps the matrix's contiguous axis, except that FMA's lanes read runs along M and N. A `gated` B
+/// has its columns in the order of `gated_column`.
+template <class T, FragmentShape shape, int extent, Major major, bool gated = false,
+          class Multiplied = Choose<shape.instruction == Instruction::fma, SumOf<T>, T>>
 class StridedView {
-public:
-    using Element = T;
-    static constexpr int stage_bytes = extent * shape.depth * shape.element_bytes;
+    static constexpr bool lands_transformed = shape.transforms_on_landing(this_target);
+    static constexpr bool for_fma = shape.instruction == Instruction::fma;
+    static constexpr int run = 8 * vector_bytes / bits_of<T>;
 
-    /// Of the tile that starts at `origin` along M or N.
-    TW_DEVICE StridedView(const MatrixView& matrix, int origin, const Work& work)
-        : first_(matrix.data), half_((transposed ? matrix.columns : matrix.rows) / 2) {
-        MatrixView range{matrix.layer<T>(work.batch).data, matrix.row_stride, 1, matrix.rows, matrix.columns};
-        int& depth = transposed ? range.rows : range.columns;
-        depth = lesser(depth, work.k_origin + lesser(work.k_extent, work.k_end * shape.depth));
-        rest_ = range.starting_at<T>(stored({origin, work.k_origin + work.k_begin * shape.depth}) +
-                                     in_matrix(own_corner()));
+    static TW_INLINE constexpr Swizzle swizzle() {
+        if (for_fma) {
+            // The lanes that copy one row of the matrix write rows of the stage that are a run apart.
+            return {major == Major::k ? greater(128 * run / shape.depth, vector_bytes) : 128, run};
+        }
+        // Without ldmatrix, mma.sync's lanes read 32 bytes from each of four rows at once.
+        const bool by_words = sizeof(T) == 8 || (sizeof(T) == 4 && major == Major::mn);
+        return {shape.instruction == Instruction::mma_sync && by_words ? 32 : 0};
     }
 
-    /// Starts to load the next block of K, with zeros for what lies outside the matrix or the work. Targets
-    /// with asynchronous copies load it to `stage`, the others to registers.
+    static constexpr Major stage_major = for_fma ? Major::mn : major;
+    using Staged = Choose<lands_transformed, Multiplied, T>;
+    using Stage = OperandStage<Staged, shape, extent, stage_major, swizzle()>;
+
+public:
+    using Element = Multiplied;
+    static constexpr int stage_bytes = Stage::bytes;
+    static constexpr bool is_gated = gated;
+
+    /// Of the tile that starts at `origin` along M or N.
+    TW_DEVICE StridedView(const MatrixView& matrix, int origin, const Work& work) : first_(matrix.data) {
+        Coordinate extents = as_stored<major>({matrix.rows, matrix.columns});
+        half_ = extents.row / 2;
+        extents.column =
+            lesser(extents.column, work.k_origin + lesser(work.k_extent, work.k_end * shape.depth));
+        const Coordinate units = in_units(extents + as_stored<major>({0, per_unit - 1}));
+        const MatrixView range{static_cast<T*>(matrix.data) + work.batch * (matrix.layer_stride / per_unit),
+                               matrix.row_stride / per_unit, 1, units.row, units.column};
+        const Coordinate start{origin, work.k_origin + work.k_begin * shape.depth};
+        rest_ = range.starting_at<T>(in_units(start + in_matrix(own_corner())));
+    }
+
+    /// Starts to load the next block of K, with zeros for what lies outside the matrix or the work.
+    /// Asynchronous copies load it to `stage`, the others to registers.
     TW_DEVICE void start(SharedAddress stage) {
-        constexpr Digits places = copy_layout.registers;
         TW_UNROLL
         for (int i = 0; i < vectors; ++i) {
-            const Coordinate place = places.at(i * run);
-            const bool inside = rest_.contains(in_matrix(place));
+            const Coordinate place = in_units(in_matrix(place_of(i)));
+            const bool inside = rest_.contains(place);
+            const void* source = rest_.at<const T>(place);
             if constexpr (asynchronous) {
-                async_copy(Stage{stage}.at(own_corner(), place), rest_.at<const T>(in_matrix(place)),
-                           inside ? vector_bytes : 0);
+                if (copies()) {
+                    async_copy(Stage{stage}.at(own_corner(), place_of(i)), source, inside ? vector_bytes : 0);
+                }
+            } else if constexpr (this_target.has_predicated_loads()) {
+                in_flight_[i] = {inside ? load_global(static_cast<const Words*>(source)) : Words{}, true};
             } else {
                 // Loading the first vector instead of none keeps branches, and waits at their ends, out of
                 // the loop.
-                const void* source = inside ? rest_.at<const T>(in_matrix(place)) : first_;
-                in_flight_[i] = {load_global(static_cast<const Words*>(source)), inside};
+                in_flight_[i] = {load_global(static_cast<const Words*>(inside ? source : first_)), inside};
             }
         }
-        rest_ = rest_.starting_at<T>(stored({0, shape.depth}));
+        rest_ = rest_.starting_at<T>(in_units({0, shape.depth}));
     }
 
     /// Writes what `start` loaded to registers.
     TW_DEVICE void land(SharedAddress stage) const {
-        constexpr Digits places = copy_layout.registers;
         TW_UNROLL
         for (int i = 0; i < vectors; ++i) {
             Words words = in_flight_[i].words;
@@ -57,76 +83,71 @@ public:
             for (u32& word : words.values) {
                 word = in_flight_[i].inside ? word : 0;
             }
-            store_shared(Stage{stage}.at(own_corner(), places.at(i * run)), words);
+            if (copies()) {
+                write(Stage{stage}, place_of(i), words);
+            }
         }
     }
 
     /// The atom's operand that lies `offset` past the warp's first row or column, `first`. Both count as M×K
     /// or N×K, and `offset` is a constant.
     template <Layout layout>
-    static TW_DEVICE Fragment<T, layout> read(SharedAddress address, int first, Coordinate offset) {
-        const Stage stage{address};
-        if constexpr (shape.instruction == Instruction::mma_sync) {
-            constexpr Digits registers = layout.registers;
-            const int lane = lane_index();
-            const Coordinate row =
-                stored(Coordinate{first, 0} + registers.at(lane / 8 * 2)) + Coordinate{lane % 8, 0};
-            return load_matrices<transposed>(stage.at(row, stored(offset)));
-        } else if constexpr (transposed) {
-            return gather<T, layout>(stage, {first, 0}, offset);
-        } else {
-            // Given a vector of 16-bit numbers instead of words, LLVM 19 reads its first word twice.
-            constexpr int words = lesser(layout.run_length(), run) * sizeof(T) / sizeof(u32);
-            return gather<Vector<u32, words>, layout>(stage, {first, 0}, offset);
-        }
+    static TW_DEVICE auto read(SharedAddress stage, int first, Coordinate offset) {
+        return Stage{stage}.template read<Element, layout>(first, offset);
     }
 
 private:
-    static constexpr bool transposed = major == Major::mn;
-    static constexpr bool asynchronous = this_target.has_async_copy();
-    static constexpr int run = vector_bytes / sizeof(T);
+    using Words = Packed<T, run>;
 
-    /// From a place along M or N and along K, to a row and column of the matrix as it is stored.
-    static TW_INLINE constexpr Coordinate stored(Coordinate place) {
-        return transposed ? Coordinate{place.column, place.row} : place;
+    static constexpr bool asynchronous = shape.copies_asynchronously(this_target);
+    static constexpr Layout copy_layout =
+        coalesced_layout(as_stored<major>({extent, shape.depth}), run, shape.threads());
+    static constexpr int vectors = copy_layout.registers.size() / run;
+    static_assert((major == Major::k ? shape.depth : extent) % run == 0, "make a stage's rows whole vectors");
+    static_assert(!gated || major == Major::k || shape.warp_tile().column / 2 % run == 0,
+                  "make each half of a warp's columns whole vectors");
+
+    /// The elements that share an address.
+    static constexpr int per_unit = bits_of<T> == 4 ? 2 : 1;
+
+    /// From a place along M or N and along K, to a row and a column of addresses.
+    static TW_DEVICE Coordinate in_units(Coordinate place) {
+        const Coordinate stored = as_stored<major>(place);
+        return {stored.row, stored.column / per_unit};
     }
 
-    using Words = Vector<u32, vector_bytes / sizeof(u32)>;
-    using Stage = SharedTile<T, transposed ? extent : shape.depth>;
-    static constexpr Layout copy_layout = coalesced_layout(
-        transposed ? Coordinate{shape.depth, extent} : Coordinate{extent, shape.depth}, run, shape.threads());
-    static constexpr int vectors = copy_layout.registers.size() / run;
-    static_assert(vectors * shape.threads() * vector_bytes == stage_bytes,
-                  "give each thread a whole number of vectors");
-
-    /// From a place in the stage. Places with no bit in common can be mapped apart and added.
+    /// From a place in the tile.
     [[nodiscard]] TW_DEVICE Coordinate in_matrix(Coordinate place) const {
-        if constexpr (gated) {
-            constexpr int width = shape.warp_tile().column / 2;
-            int& column = transposed ? place.column : place.row;
-            column = column / (2 * width) * width + column % width + column / width % 2 * half_;
-        }
-        return place;
+        constexpr FragmentShape tile = shape;
+        return {gated ? tile.gated_column(place.row, half_) : place.row, place.column};
+    }
+
+    /// A small block has fewer vectors than there are threads.
+    static TW_DEVICE bool copies() {
+        constexpr int all = extent * shape.depth / run;
+        return all >= shape.threads() || thread_index() < all;
     }
 
     static TW_DEVICE Coordinate own_corner() {
         constexpr Digits threads = copy_layout.lanes;
-        return threads.at(thread_index());
+        return as_stored<major>(threads.at(thread_index()));
     }
 
-    /// Reads this lane's share of a fragment, a Part at a time.
-    template <class Part, Layout layout>
-    static TW_DEVICE Fragment<T, layout> gather(Stage stage, Coordinate warp_corner, Coordinate offset) {
-        constexpr Digits registers = layout.registers;
-        constexpr Digits lanes = layout.lanes;
-        constexpr int step = sizeof(Part) / sizeof(T);
-        const Coordinate corner = stored(warp_corner + lanes.at(lane_index()));
-        Vector<Part, registers.size() / step> parts;
+    /// Of this thread's vector, from its first.
+    static TW_DEVICE Coordinate place_of(int vector) {
+        constexpr Digits places = copy_layout.registers;
+        return as_stored<major>(places.at(vector * run));
+    }
+
+    static TW_DEVICE void write(Stage stage, Coordinate place, const Words& words) {
+        constexpr int together = stage_major == major ? 8 * vector_bytes / bits_of<Staged> : 1;
+        const auto staged = transform<Staged, T, run>(words);
         TW_UNROLL
-        for (int i = 0; i < registers.size(); i += step) {
-            parts.values[i / step] = load_shared<Part>(stage.at(corner, stored(offset + registers.at(i))));
+        for (int i = 0; i < run; i += together) {
+            store_shared(
+                stage.at(own_corner(), place + as_stored<major>({0, i})),
+                slice<together * bits_of<Staged> / word_bits>(staged, i * bits_of<Staged> / word_bits));
         }
-        return bit_cast<Fragment<T, layout>>(parts);
     }
 
     struct Loaded {

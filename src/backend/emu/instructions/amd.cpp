@@ -1,9 +1,8 @@
-// AMD's builtins: hands a wave's registers to the matrix models, and does dot2 and DPP8.
+// AMD's builtins: hands a wave's registers to the matrix models, and does dot products and DPP8.
 #include <array>
 #include <cstring>
 
 #include "backend/emu/amd_models.hpp"
-#include "backend/emu/instructions/halves.hpp"
 #include "backend/emu/instructions/instructions.hpp"
 
 namespace tilework::detail::emu {
@@ -28,7 +27,8 @@ void amd_matrix(Thread& thread, const char* builtin, const kernel::isa::AmdOpera
         return;
     }
     const std::string_view name = std::string_view(builtin).substr(builtin_prefix.size());
-    const std::optional<AmdMatrixModel> model = find_amd_matrix_model(builtin, thread.chip().name);
+    const std::optional<AmdMatrixModel> model = find_amd_matrix_model(
+        builtin, thread.chip().name, operands->modifiers.a_code, operands->modifiers.b_code);
     if (!model) {
         thread.chip().lacks(name);
     }
@@ -37,7 +37,9 @@ void amd_matrix(Thread& thread, const char* builtin, const kernel::isa::AmdOpera
     const std::size_t lanes = thread.warp->lanes.size();
     std::array<u32, max_wave_size * most_words> a;
     std::array<u32, max_wave_size * most_words> b;
-    std::array<float, max_wave_size * most_words> sums;
+    std::array<u32, max_wave_size * most_words> sums;
+    std::array<u32, max_wave_size> a_scales;
+    std::array<u32, max_wave_size> b_scales;
     for (const Thread& lane : thread.warp->lanes) {
         const auto& given = thread.warp->operands<AmdOperands>(lane.lane);
         if (given.operand_bytes / sizeof(u32) != operand_words ||
@@ -48,10 +50,12 @@ void amd_matrix(Thread& thread, const char* builtin, const kernel::isa::AmdOpera
         std::memcpy(&a[lane.lane * operand_words], given.a, given.operand_bytes);
         std::memcpy(&b[lane.lane * operand_words], given.b, given.operand_bytes);
         std::memcpy(&sums[lane.lane * sum_words], given.sums, given.sum_bytes);
+        a_scales[lane.lane] = given.modifiers.a_scale;
+        b_scales[lane.lane] = given.modifiers.b_scale;
     }
-    const std::span<float> all_sums(sums.data(), lanes * sum_words);
-    if (const std::optional<int> lane = model->multiply(
-            {a.data(), lanes * operand_words}, {b.data(), lanes * operand_words}, all_sums, all_sums)) {
+    if (const std::optional<int> lane = model->multiply({{a.data(), lanes * operand_words}, a_scales},
+                                                        {{b.data(), lanes * operand_words}, b_scales},
+                                                        {sums.data(), lanes * sum_words})) {
         fail(name, " needs the same operands in both halves of the wave, and those of lane ", *lane,
              " differ");
     }
@@ -63,12 +67,25 @@ void amd_matrix(Thread& thread, const char* builtin, const kernel::isa::AmdOpera
 }
 
 f32 fdot2(Thread& thread, u32 a, u32 b, f32 sum) {
-    static const float* const values = values_of_halves(false);
+    static const float* const values = values_of(Format::f16);
     thread.chip().require(!thread.chip().is_nvidia, "fdot2");
     if (thread.lane == 0) {
         thread.launch().count("fdot2");
     }
     return values[a & 0xffffU] * values[b & 0xffffU] + values[a >> 16] * values[b >> 16] + sum;
+}
+
+u32 dot4(Thread& thread, u32 a, u32 b, u32 sum, bool is_signed) {
+    const char* name = is_signed ? "sdot4" : "udot4";
+    thread.chip().require(is_signed ? thread.chip().has_signed_dot4 : !thread.chip().is_nvidia, name);
+    if (thread.lane == 0) {
+        thread.launch().count(name);
+    }
+    const Format format = is_signed ? Format::i8 : Format::u8;
+    for (int bit = 0; bit < 32; bit += 8) {
+        add_to_sum(format, &sum, read_element(format, {&a, 1}, bit) * read_element(format, {&b, 1}, bit));
+    }
+    return sum;
 }
 
 u32 mov_dpp8(Thread& thread, u32 value, u32 selector) {

@@ -39,9 +39,12 @@ void store_matrices(Thread& thread, u32 row, const u32* pairs);
 void async_copy(Thread& thread, u32 to, const void* from, int valid_bytes);
 void commit_async_copies(Thread& thread);
 void wait_for_async_copies(Thread& thread, int pending);
-void mma_sync(Thread& thread, f32* d, const u32* a, const u32* b, bool is_bf16);
 
 void finish_load(SharedMemory& shared, Agent agent, const ChunkCopy& copy);
+
+// mma_sync.cpp
+
+void mma_sync(Thread& thread, void* d, const void* a, const void* b, const kernel::isa::MmaForm* form);
 
 // barriers.cpp
 
@@ -84,6 +87,7 @@ void wgmma_wait(Thread& thread, int pending);
 
 void amd_matrix(Thread& thread, const char* builtin, const kernel::isa::AmdOperands* operands);
 f32 fdot2(Thread& thread, u32 a, u32 b, f32 sum);
+u32 dot4(Thread& thread, u32 a, u32 b, u32 sum, bool is_signed);
 u32 mov_dpp8(Thread& thread, u32 value, u32 selector);
 
 } // namespace tilework::detail::emu

@@ -52,6 +52,7 @@ const kernel::isa::Machine& machine() {
         .wgmma_wait = Gate<wgmma_wait>::call,
         .amd_matrix = Gate<amd_matrix>::call,
         .fdot2 = Gate<fdot2>::call,
+        .dot4 = Gate<dot4>::call,
         .mov_dpp8 = Gate<mov_dpp8>::call,
     };
     return table;

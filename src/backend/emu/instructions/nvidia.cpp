@@ -1,8 +1,7 @@
-// ldmatrix, stmatrix, cp.async and mma.sync, as the PTX manual defines them.
+// ldmatrix, stmatrix and cp.async, as the PTX manual defines them.
 #include <array>
 #include <cstring>
 
-#include "backend/emu/instructions/halves.hpp"
 #include "backend/emu/instructions/instructions.hpp"
 
 namespace tilework::detail::emu {
@@ -23,12 +22,6 @@ template <class Word>
 struct MatrixMove {
     std::byte* row;
     Word* pairs;
-};
-
-struct MmaOperands {
-    f32* d;
-    const u32* a;
-    const u32* b;
 };
 
 } // namespace
@@ -102,47 +95,6 @@ void wait_for_async_copies(Thread& thread, int pending) {
     thread.async_copies.wait(pending, [&](const ChunkCopy& copy) {
         finish_load(thread.block->shared, thread.viewpoint.thread, copy);
     });
-}
-
-void mma_sync(Thread& thread, f32* d, const u32* a, const u32* b, bool is_bf16) {
-    constexpr const char* name = "mma.sync.m16n8k16";
-    constexpr int rows = 16;
-    constexpr int columns = 8;
-    constexpr int depth = 16;
-    thread.chip().require(thread.chip().is_nvidia, name);
-    const MmaOperands own{d, a, b};
-    if (!thread.cluster->gather(thread, name, &own)) {
-        return;
-    }
-    thread.launch().count(name);
-    const float* values = values_of_halves(is_bf16);
-    const auto half = [&](const u32* words, int i) { return values[words[i / 2] >> (i % 2 * 16) & 0xffffU]; };
-    std::array<std::array<float, depth>, rows> left;
-    std::array<std::array<float, columns>, depth> right;
-    for (int lane = 0; lane < lanes; ++lane) {
-        const auto [group, member] = Quad(lane);
-        const auto& operands = thread.warp->operands<MmaOperands>(lane);
-        for (int i = 0; i < 8; ++i) {
-            left[group + i / 2 % 2 * 8][2 * member + i % 2 + i / 4 * 8] = half(operands.a, i);
-        }
-        for (int i = 0; i < 4; ++i) {
-            right[2 * member + i % 2 + i / 2 * 8][group] = half(operands.b, i);
-        }
-    }
-    std::array<std::array<float, columns>, rows> product{};
-    for (int k = 0; k < depth; ++k) {
-        for (int row = 0; row < rows; ++row) {
-            for (int column = 0; column < columns; ++column) {
-                product[row][column] += left[row][k] * right[k][column];
-            }
-        }
-    }
-    for (int lane = 0; lane < lanes; ++lane) {
-        const auto [group, member] = Quad(lane);
-        for (int i = 0; i < 4; ++i) {
-            thread.warp->operands<MmaOperands>(lane).d[i] += product[group + i / 2 * 8][2 * member + i % 2];
-        }
-    }
 }
 
 } // namespace tilework::detail::emu

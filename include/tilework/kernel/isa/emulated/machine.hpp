@@ -27,6 +27,22 @@ struct WgmmaForm {
     bool transpose_b;
 };
 
+/// The types are spelt as in PTX. There are always 8 columns.
+struct MmaForm {
+    const char* a;
+    const char* b;
+    int rows;
+    int depth;
+};
+
+/// What some of AMD's matrix instructions take besides their matrices: codes for the types, and scales.
+struct AmdModifiers {
+    int a_code = 0;
+    int b_code = 0;
+    u32 a_scale = 0;
+    u32 b_scale = 0;
+};
+
 /// One lane's operands of an AMD matrix instruction.
 struct AmdOperands {
     const void* a;
@@ -34,6 +50,7 @@ struct AmdOperands {
     int operand_bytes;
     void* sums;
     int sum_bytes;
+    AmdModifiers modifiers;
 };
 
 /// The instructions. They are compiled once, in the library, which keeps a kernel's own compilation short.
@@ -54,7 +71,7 @@ struct Machine {
     void (*async_copy)(u32 to, const void* from, int valid_bytes);
     void (*commit_async_copies)();
     void (*wait_for_async_copies)(int pending);
-    void (*mma_sync)(f32* d, const u32* a, const u32* b, bool is_bf16);
+    void (*mma_sync)(void* d, const void* a, const void* b, const MmaForm* form);
 
     void (*synchronize_cluster)();
     void (*initialize_barrier)(u32 barrier, int arrivals);
@@ -74,6 +91,7 @@ struct Machine {
 
     void (*amd_matrix)(const char* builtin, const AmdOperands* operands);
     f32 (*fdot2)(u32 a, u32 b, f32 sum);
+    u32 (*dot4)(u32 a, u32 b, u32 sum, bool is_signed);
     u32 (*mov_dpp8)(u32 value, u32 selector);
 };
 

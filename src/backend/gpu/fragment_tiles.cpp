@@ -1,0 +1,112 @@
+// Fits the usual shapes to narrow operands, hooks and gates.
+#include "backend/gpu/fragment_tiles.hpp"
+
+#include <algorithm>
+
+namespace tilework::detail::gpu {
+namespace {
+
+using kernel::FragmentShape;
+using kernel::Instruction;
+
+constexpr int vector_bits = 8 * kernel::vector_bytes;
+
+/// The rows of activations in a thin tile, and the most for which one is offered.
+constexpr int thin_side = 16;
+constexpr int most_thin_rows = 64;
+
+class Fitter {
+public:
+    Fitter(const kernel::Target& target, const GemmProblem& problem, const Route& route)
+        : target_(target), problem_(problem), route_(route), a_bits_(size_in_bits(route.loaded.a)),
+          b_bits_(size_in_bits(route.loaded.b)) {}
+
+    [[nodiscard]] std::vector<FragmentShape> all() const {
+        std::vector shapes = {finished(large()), finished(usual(false))};
+        if (has_few_activations()) {
+            shapes.push_back(finished(thin()));
+        }
+        return shapes;
+    }
+
+private:
+    [[nodiscard]] FragmentShape usual(bool large) const {
+        const int bytes = std::max(size_in_bits(route_.multiplied.a) / 8, 1);
+        FragmentShape shape = kernel::fragment_shape(target_, route_.instruction, bytes, large);
+        // Asynchronous copies cannot widen, and the scaled MFMA takes 4-bit numbers as they are.
+        if (shape.copies_asynchronously(target_) || shape.instruction == Instruction::mfma_scaled) {
+            // A row of a block then fills at least a sector of 32 bytes.
+            keep_narrow(shape, 2);
+        }
+        return shape;
+    }
+
+    void keep_narrow(FragmentShape& shape, int least_vectors) const {
+        shape.a_bits = a_bits_;
+        shape.b_bits = b_bits_;
+        shape.depth = std::max(shape.depth, least_vectors * vector_bits / std::min(a_bits_, b_bits_));
+    }
+
+    /// A warp gets half of its usual share where registers are short: with FMA on f64, and with 32 lanes if
+    /// a hook keeps a product beside the sums.
+    [[nodiscard]] FragmentShape large() const {
+        FragmentShape shape = usual(true);
+        const bool by_f64_fma = shape.instruction == Instruction::fma && shape.element_bytes == 8;
+        if (by_f64_fma || (route_.hook_depth > 0 && shape.lanes == 32)) {
+            if (shape.warp_count() == 4) {
+                shape.warps.row *= 2;
+            } else {
+                shape.columns /= 2;
+            }
+        }
+        return shape;
+    }
+
+    [[nodiscard]] bool has_few_activations() const {
+        const bool in_groups = problem_.groups && problem_.groups->axis == Groups::Axis::m;
+        const std::int64_t rows = problem_.m() / (in_groups ? problem_.batches() : 1);
+        // Some atoms are larger than the tile's thin side, and a gate's halves need a wide one.
+        return route_.instruction != Instruction::fma &&
+               ((a_bits_ == 16 && b_bits_ < 16 && rows <= most_thin_rows) ||
+                (b_bits_ == 16 && a_bits_ < 16 && problem_.n() <= most_thin_rows && !problem_.gated &&
+                 usual(false).atom().columns() <= thin_side));
+    }
+
+    /// Each weight is read by one warp, so it stays narrow until then, and a stage holds more of them.
+    [[nodiscard]] FragmentShape thin() const {
+        FragmentShape shape = usual(false);
+        const bool weights_in_b = b_bits_ < a_bits_;
+        shape.rows = weights_in_b ? thin_side : 128;
+        shape.columns = weights_in_b ? 128 : thin_side;
+        shape.warps = weights_in_b ? kernel::Coordinate{1, 4} : kernel::Coordinate{4, 1};
+        keep_narrow(shape, 4);
+        return shape;
+    }
+
+    [[nodiscard]] FragmentShape finished(FragmentShape shape) const {
+        shape.depth = std::max(shape.depth, vector_bits / std::min(a_bits_, b_bits_));
+        // Each half of a warp's gated columns is whole atoms and whole vectors.
+        while (problem_.gated && shape.warps.column > 1 &&
+               shape.warp_tile().column < 2 * std::max(shape.atom().columns(), vector_bits / b_bits_)) {
+            shape.warps.column /= 2;
+            shape.warps.row *= shape.atoms().row > 1 ? 2 : 1;
+        }
+        shape.stages = kernel::stages_for(target_, shape);
+        return shape;
+    }
+
+    const kernel::Target& target_;
+    const GemmProblem& problem_;
+    const Route& route_;
+    int a_bits_;
+    int b_bits_;
+};
+
+} // namespace
+
+std::vector<FragmentShape> fragment_tiles(const kernel::Target& target, const GemmProblem& problem,
+                                          const Route& route) {
+    return Fitter(target, problem, route).all();
+}
+
+} // namespace tilework::detail::gpu
