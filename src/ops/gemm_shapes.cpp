@@ -2,6 +2,7 @@
 #include "ops/gemm_shapes.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/text.hpp"
 #include "tilework/error.hpp"
@@ -33,36 +34,51 @@ Dimensions batch_shape(const Tensor& a, const Tensor& b) {
     return batch;
 }
 
-/// The tensor's strides once it is broadcast to the shape, which `owner` introduces in a refusal.
-Dimensions broadcast(const Tensor& tensor, std::string_view label, const Dimensions& shape,
-                     std::string_view owner) {
-    const int missing = shape.size() - tensor.rank();
-    Dimensions strides = shape;
-    for (int axis = std::min(missing, 0); axis < shape.size(); ++axis) {
-        const std::int64_t extent = axis < missing ? 1 : tensor.shape()[axis - missing];
-        if (extent != 1 && (axis < 0 || extent != shape[axis])) {
-            throw InvalidArgument(text("gemm: ", label, " is ", shape_text(tensor),
-                                       ", which does not broadcast to ", owner, to_string(shape)));
-        }
-        if (axis >= 0) {
-            strides[axis] = extent == 1 ? 0 : tensor.strides()[axis - missing];
-        }
+Dimensions followed_by(Dimensions batch, std::optional<std::int64_t> rows,
+                       std::optional<std::int64_t> columns) {
+    if (rows) {
+        batch.push_back(*rows);
     }
-    return strides;
+    if (columns) {
+        batch.push_back(*columns);
+    }
+    return batch;
 }
 
-Dimensions with_matrix_axes(Dimensions leading, const GemmShape& shape, std::int64_t columns) {
-    if (!shape.a_is_vector) {
-        leading.push_back(shape.m);
+/// Broadcasts the tensor to `batch` followed by a matrix's axes, of which a vector's product lacks one or
+/// both. `owner` introduces that shape in a refusal.
+MatrixStack broadcast(const Tensor& tensor, std::string_view label, const Dimensions& batch,
+                      std::optional<std::int64_t> rows, std::optional<std::int64_t> columns,
+                      std::string_view owner) {
+    int axis = tensor.rank();
+    bool fits = true;
+    const auto next_stride = [&](std::int64_t extent) -> std::int64_t {
+        if (--axis < 0 || tensor.shape()[axis] == 1) {
+            return 0;
+        }
+        fits = fits && tensor.shape()[axis] == extent;
+        return tensor.strides()[axis];
+    };
+    MatrixStack stack{{tensor.data(), tensor.dtype(), rows.value_or(1), columns.value_or(1)}, batch};
+    stack.matrix.column_stride = columns ? next_stride(*columns) : 0;
+    stack.matrix.row_stride = rows ? next_stride(*rows) : 0;
+    for (int place = batch.size() - 1; place >= 0; --place) {
+        stack.batch_strides[place] = next_stride(batch[place]);
     }
-    if (!shape.b_is_vector) {
-        leading.push_back(columns);
+    while (axis > 0) {
+        next_stride(1);
     }
-    return leading;
+    if (!fits) {
+        throw InvalidArgument(text("gemm: ", label, " is ", shape_text(tensor),
+                                   ", which does not broadcast to ", owner,
+                                   to_string(followed_by(batch, rows, columns))));
+    }
+    return stack;
 }
 
-Dimensions first_axes(const Dimensions& all, int count) {
-    return Dimensions(std::span(all.begin(), all.begin() + count));
+/// The extent of D's axis, which it lacks if the factor is a vector.
+std::optional<std::int64_t> unless(bool is_vector, std::int64_t extent) {
+    return is_vector ? std::nullopt : std::optional(extent);
 }
 
 } // namespace
@@ -91,27 +107,20 @@ GemmShape::GemmShape(const Tensor& a, const Tensor& b, bool is_gated)
 }
 
 Dimensions GemmShape::output(std::int64_t columns) const {
-    return with_matrix_axes(groups_share_output() ? Dimensions{} : batch, *this, columns);
+    return followed_by(groups_share_output() ? Dimensions{} : batch, unless(a_is_vector, m),
+                       unless(b_is_vector, columns));
 }
 
 MatrixStack GemmShape::like_output(const Tensor& tensor, std::string_view label, std::int64_t columns) const {
     const std::string_view owner = columns != output_columns() ? "the product's "
                                    : groups_share_output()     ? "the groups' "
                                                                : "the output's ";
-    const Dimensions strides = broadcast(tensor, label, with_matrix_axes(batch, *this, columns), owner);
-    return {{tensor.data(), tensor.dtype(), m, columns, a_is_vector ? 0 : strides[batch.size()],
-             b_is_vector ? 0 : strides[strides.size() - 1]},
-            first_axes(strides, batch.size())};
+    return broadcast(tensor, label, batch, unless(a_is_vector, m), unless(b_is_vector, columns), owner);
 }
 
 MatrixStack GemmShape::stack(const Tensor& tensor, std::string_view label, std::int64_t rows,
                              std::int64_t columns) const {
-    Dimensions whole = batch;
-    whole.push_back(rows);
-    whole.push_back(columns);
-    const Dimensions strides = broadcast(tensor, label, whole, "");
-    return {{tensor.data(), tensor.dtype(), rows, columns, strides[batch.size()], strides[batch.size() + 1]},
-            first_axes(strides, batch.size())};
+    return broadcast(tensor, label, batch, rows, columns, "");
 }
 
 Tensor with_unit_axis(const Tensor& tensor, int axis) {

@@ -21,7 +21,7 @@ Tensor as_scalar(const Tensor& tensor) {
     return {tensor.data(), tensor.dtype(), {}, tensor.device()};
 }
 
-void check_reduction(const Tensor& tensor, std::string_view label, TensorChecks& checks) {
+void check_reduction(const Tensor& tensor, const char* label, TensorChecks& checks) {
     if (tensor.dtype() != DType::f32 && tensor.dtype() != DType::f64) {
         throw InvalidArgument(text("gemm: ", label, " is ", name(tensor.dtype()), "; it must be f32 or f64"));
     }
@@ -30,7 +30,7 @@ void check_reduction(const Tensor& tensor, std::string_view label, TensorChecks&
 
 void check_sums(const Tensor& sums, Sink::Kind kind, const GemmShape& shape, TensorChecks& checks) {
     const bool of_rows = kind == Sink::Kind::row_sums;
-    const std::string_view label = of_rows ? "row_sums" : "column_sums";
+    const char* label = of_rows ? "row_sums" : "column_sums";
     if (shape.cut != Cut::none) {
         throw Unsupported(text("gemm: ", label, " is given with groups, whose only reduction is amax"));
     }

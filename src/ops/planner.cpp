@@ -131,30 +131,42 @@ void log(const Choice& choice, const GemmProblem& problem) {
     std::ignore = std::fprintf(stderr, "%s\n", line.c_str());
 }
 
+/// Joins numbers below 512 in one word, because every call hashes and compares its form.
+template <class... Small>
+std::int64_t joined(Small... numbers) {
+    constexpr int bits = 9;
+    static_assert(sizeof...(numbers) * bits < 64 && max_epilogue_steps < 1 << bits);
+    std::int64_t word = 0;
+    ((word = word << bits | static_cast<std::int64_t>(numbers)), ...);
+    return word;
+}
+
 std::vector<std::int64_t> form_of(const CheckedCall& call) {
     const GemmProblem& problem = call.problem;
     const Program& epilogue = problem.epilogue;
-    constexpr std::size_t room_for_plain_call = 32;
+    constexpr std::size_t room_for_plain_call = 24;
     std::vector<std::int64_t> form;
-    form.reserve(room_for_plain_call + 8 * (epilogue.steps.size() + epilogue.sinks.size()));
-    form.insert(form.end(), {problem.m(), problem.n(), problem.k(), problem.batches(),
-                             static_cast<int>(problem.memory.kind), static_cast<int>(problem.gated),
-                             static_cast<int>(problem.precision), static_cast<int>(problem.fast_accumulation),
-                             problem.groups ? static_cast<int>(problem.groups->axis) : -1,
-                             std::ssize(epilogue.steps), std::ssize(epilogue.sinks), std::ssize(call.axes)});
+    form.reserve(room_for_plain_call + 5 * (epilogue.steps.size() + epilogue.sinks.size()));
+    const auto add = [&](auto... words) { form.insert(form.end(), {words...}); };
+    add(problem.m(), problem.n(), problem.k(), problem.batches(),
+        joined(problem.memory.kind, problem.gated, problem.precision, problem.fast_accumulation,
+               problem.groups ? 1 + static_cast<int>(problem.groups->axis) : 0),
+        joined(epilogue.steps.size(), epilogue.sinks.size(), call.axes.size(),
+               problem.scale_a ? problem.scale_a->extent : 0, problem.scale_b ? problem.scale_b->extent : 0));
     for (const auto* scales : {&problem.scale_a, &problem.scale_b}) {
-        form.insert(form.end(), {*scales ? (*scales)->extent : 0, *scales ? (*scales)->depth : 0});
+        if (*scales) {
+            add((*scales)->depth);
+        }
     }
     for (const Step& step : epilogue.steps) {
-        form.insert(form.end(), {static_cast<int>(step.operation), step.inputs[0], step.inputs[1]});
+        add(joined(step.operation, step.inputs[0], step.inputs[1]));
     }
     for (const Sink& sink : epilogue.sinks) {
-        form.insert(form.end(), {static_cast<int>(sink.kind), sink.step});
+        add(joined(sink.kind, sink.step));
     }
     for_each_matrix(problem, [&](const Matrix& matrix, std::size_t) {
-        form.insert(form.end(), {static_cast<int>(matrix.dtype), matrix.row_stride, matrix.column_stride,
-                                 matrix.batch_stride,
-                                 reinterpret_cast<std::intptr_t>(matrix.data) % alignment_that_counts});
+        add(joined(matrix.dtype, reinterpret_cast<std::uintptr_t>(matrix.data) % alignment_that_counts),
+            matrix.row_stride, matrix.column_stride, matrix.batch_stride);
     });
     for (const BatchAxis& axis : call.axes) {
         form.push_back(axis.extent);

@@ -1,6 +1,7 @@
 // Refuses tensors that are on another device, misaligned, or in the way of an output.
 #include "ops/tensor_checks.hpp"
 
+#include "core/footprint.hpp"
 #include "core/text.hpp"
 #include "ops/gemm_shapes.hpp"
 #include "tilework/error.hpp"
@@ -35,28 +36,55 @@ void check_packing(const Tensor& tensor, std::string_view label) {
     }
 }
 
+/// Whether each axis steps over all that follow it, which rules out overlap at little cost.
+bool is_row_major(const Tensor& tensor) {
+    std::int64_t reach = 0;
+    for (int axis = tensor.rank() - 1; axis >= 0; --axis) {
+        if (tensor.shape()[axis] > 1) {
+            if (tensor.strides()[axis] <= reach) {
+                return false;
+            }
+            reach += (tensor.shape()[axis] - 1) * tensor.strides()[axis];
+        }
+    }
+    return true;
+}
+
 } // namespace
 
-void TensorChecks::output(const Tensor& tensor, std::string_view label) {
+TensorChecks::Range TensorChecks::range_of(const Tensor& tensor) {
+    const std::int64_t element_bytes = (size_in_bits(tensor.dtype()) + 7) / 8;
+    const auto address = reinterpret_cast<std::intptr_t>(tensor.data());
+    Range range{address, address + element_bytes};
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+        if (tensor.shape()[axis] > 1) {
+            const std::int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * element_bytes;
+            (reach < 0 ? range.begin : range.end) += reach;
+        }
+    }
+    return range;
+}
+
+void TensorChecks::output(const Tensor& tensor, const char* label) {
     check_place(tensor, label);
-    const Footprint footprint(tensor);
-    if (footprint.overlaps_itself()) {
+    if (!is_row_major(tensor) && Footprint(tensor).overlaps_itself()) {
         throw InvalidArgument(text("gemm: ", label, " overlaps itself: it is ", shape_text(tensor),
                                    " with strides ", strides_text(tensor)));
     }
-    keep_apart(footprint, label, false);
-    outputs_.at(output_count_++) = {footprint, label};
+    const Range range = range_of(tensor);
+    keep_apart(tensor, range, label, false);
+    outputs_.at(output_count_++) = {&tensor, label, range};
 }
 
 void TensorChecks::input(const Tensor& tensor, std::string_view label) const {
     check_place(tensor, label);
-    keep_apart(Footprint(tensor), label, false);
+    keep_apart(tensor, range_of(tensor), label, false);
 }
 
 void TensorChecks::operand(const Tensor& tensor, std::string_view label, bool is_first_output) const {
     check_place(tensor, label);
     if (!is_first_output) {
-        keep_apart(Footprint(tensor), label, true);
+        keep_apart(tensor, range_of(tensor), label, true);
     }
 }
 
@@ -81,10 +109,13 @@ void TensorChecks::check_place(const Tensor& tensor, std::string_view label) con
     }
 }
 
-void TensorChecks::keep_apart(const Footprint& footprint, std::string_view label, bool is_operand) const {
+void TensorChecks::keep_apart(const Tensor& tensor, Range range, std::string_view label,
+                              bool is_operand) const {
     for (std::size_t index = 0; has_addresses_ && index < output_count_; ++index) {
-        if (outputs_[index].footprint.overlaps(footprint)) {
-            throw InvalidArgument(text("gemm: ", outputs_[index].label, " overlaps ", label, "; ",
+        const Output& output = outputs_[index];
+        if (range.begin < output.range.end && output.range.begin < range.end &&
+            Footprint(*output.tensor).overlaps(Footprint(tensor))) {
+            throw InvalidArgument(text("gemm: ", output.label, " overlaps ", label, "; ",
                                        is_operand && index == 0
                                            ? "the two must be apart, or exactly the same view"
                                            : "it needs memory of its own"));

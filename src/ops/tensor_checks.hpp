@@ -3,9 +3,9 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
-#include "core/footprint.hpp"
 #include "tilework/tensor.hpp"
 
 namespace tilework::detail {
@@ -16,8 +16,8 @@ public:
     /// A plan for a target has no addresses: they count only for their alignment.
     TensorChecks(Device memory, bool has_addresses) : memory_(memory), has_addresses_(has_addresses) {}
 
-    /// The label must outlive the checks.
-    void output(const Tensor& tensor, std::string_view label);
+    /// The tensor and its label must outlive the checks.
+    void output(const Tensor& tensor, const char* label);
 
     void input(const Tensor& tensor, std::string_view label) const;
 
@@ -25,13 +25,21 @@ public:
     void operand(const Tensor& tensor, std::string_view label, bool is_first_output) const;
 
 private:
-    struct Output {
-        Footprint footprint;
-        std::string_view label;
+    /// From the first byte to past the last. Few pairs of tensors need a closer look than this.
+    struct Range {
+        std::intptr_t begin;
+        std::intptr_t end;
     };
 
+    struct Output {
+        const Tensor* tensor;
+        const char* label;
+        Range range;
+    };
+
+    static Range range_of(const Tensor& tensor);
     void check_place(const Tensor& tensor, std::string_view label) const;
-    void keep_apart(const Footprint& footprint, std::string_view label, bool is_operand) const;
+    void keep_apart(const Tensor& tensor, Range range, std::string_view label, bool is_operand) const;
 
     /// D, preactivation, amax and the two sums.
     static constexpr std::size_t max_outputs = 5;
