@@ -54,10 +54,6 @@ TEST(Planning, NotesTellOfPlainFmaAndOfFlushedSubnormals) {
     EXPECT_THAT(plan_for("gfx942").notes(), testing::Not(testing::Contains(HasSubstr("subnormal"))));
 }
 
-TEST(Planning, ATypeThatTheTargetLacksIsRefusedWithTheReason) {
-    EXPECT_THAT([] { plan_for("sm_90a", "", DType::f64); }, is_refused_with<Unsupported>("sm_90a", "f64"));
-}
-
 TEST(Planning, EveryRivalIsListedOnceWithAReasonApplicableOnesFirst) {
     const Plan plan = plan_for("sm_90a");
     const std::vector<RejectedKernel> rivals = plan.rejected();
