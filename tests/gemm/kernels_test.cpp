@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <future>
+#include <iterator>
 #include <set>
 
 #include "gemm/cases.hpp"
@@ -136,53 +137,76 @@ TEST_P(EveryF32AndF64Kernel, IsExact) {
 
 TW_ON_EVERY_DEVICE(EveryF32AndF64Kernel, sweeps());
 
-/// With 2096 columns most take a large GPU several waves. The deep ones bring in split-K.
-std::vector<Case> kinds(std::int64_t columns = 2096) {
+/// Most are m×n. The deep ones bring in split-K.
+std::vector<Case> kinds(std::int64_t m, std::int64_t n) {
     using enum DType;
-    const auto large = [columns](const Recipe& recipe) { return with_shape(2900, columns, 400, recipe); };
-    const Recipe in_blocks{.input = e4m3, .b = by_columns, .scale_a = per_block(128), .scale_b = per_square};
+    const auto large = [=](const Recipe& recipe) { return with_shape(m, n, 400, recipe); };
     const Shorthands bias_relu{.bias = true, .activation = Activation::relu};
+    const Sinks every_sink{.preactivation = Placement{}, .amax = true, .row_sums = true, .column_sums = true};
+    const Groups along_m{Groups::Axis::m, {m / 4, m / 4, m / 4 + 1, m / 2 + 81, m - 89}};
+    const Groups along_k{Groups::Axis::k, {133, 133, 134, 371}, true};
     return {
         {"tf32x3", large({.input = f32, .b = by_columns, .precision = Precision::tf32x3})},
-        {"u8_i8_deep", with_shape(203, 301, 4133, {.input = u8, .weights = i8, .output = i32})},
+        {"u8_i8_deep", with_shape(203, 301, m + 1233, {.input = u8, .weights = i8, .output = i32})},
         {"e4m3_to_e4m3", large({.input = e4m3,
                                 .output = e4m3,
                                 .b = by_columns,
                                 .scale_a = by_vector,
                                 .scale_b = by_vector,
                                 .sinks = {.amax = true}})},
-        {"e4m3_in_blocks", large(in_blocks)},
+        {"e4m3_in_blocks",
+         large({.input = e4m3, .b = by_columns, .scale_a = per_block(128), .scale_b = per_square})},
         {"i4_weights_deep",
-         with_shape(19, 1500, 4160,
+         with_shape(19, n, 4160,
                     {.input = bf16, .weights = i4, .b = by_columns, .scale_b = per_block(128, bf16)})},
         {"gated", large({.input = bf16, .b = by_columns, .shorthands = bias_relu, .gated = true})},
         {"batch_with_every_sink",
          with_shape(
-             300, 520, 72,
-             {.shorthands = bias_relu,
-              .sinks = {.preactivation = Placement{}, .amax = true, .row_sums = true, .column_sums = true},
-              .a_batch = {23},
-              .b_batch = {23}})},
-        {"groups_along_m",
-         large({.input = bf16, .b = by_columns, .groups = {Groups::Axis::m, {700, 700, 701, 1531, 2811}}})},
-        {"groups_along_k",
-         with_shape(
-             1100, 1304, 900,
-             {.input = bf16, .a = by_columns, .groups = {Groups::Axis::k, {333, 333, 334, 871}, true}})},
+             300, 264, 72,
+             {.shorthands = bias_relu, .sinks = every_sink, .a_batch = {m / 100}, .b_batch = {m / 100}})},
+        {"groups_along_m", large({.input = bf16, .b = by_columns, .groups = along_m})},
+        {"groups_along_k", with_shape(m / 3, n, 400, {.input = bf16, .a = by_columns, .groups = along_k})},
     };
+}
+
+/// One unsplit kernel of each way to share a tile; `turn` picks its shape. For 8-bit inputs also the FMA
+/// kernel, which no target takes unasked.
+std::vector<std::string> one_of_each_family(const std::vector<std::string>& kernels, DType input,
+                                            std::size_t turn) {
+    std::vector families = {"pingpong", "cooperative_cluster2x1", "cooperative_cluster1x2"};
+    if (size_in_bits(input) == 8) {
+        families.push_back("_fma");
+    }
+    std::vector<std::string> taken;
+    for (const char* family : families) {
+        std::vector<std::string> members;
+        std::ranges::copy_if(kernels, std::back_inserter(members), [&](const std::string& kernel) {
+            return kernel.find(family) != std::string::npos && kernel.ends_with("_split1");
+        });
+        if (!members.empty()) {
+            taken.push_back(members[turn % members.size()]);
+        }
+    }
+    return taken;
 }
 
 using EveryKernelOfAKind = DeviceTest<Case>;
 
-// The lesser instructions are among them. An emulator would take minutes to compile so many.
 TEST_P(EveryKernelOfAKind, IsExact) {
-    const Product product(device(), variant().recipe);
-    expect_exact(product, kernels_to_try(product, 0));
+    const Product product(small_device(), variant().recipe);
+    std::vector<std::string> kernels = applicable_kernels(product.plan());
+    std::ranges::sort(kernels);
+    if (on_emulator()) {
+        kernels = one_of_each_family(kernels, variant().recipe.input, variant().name.size());
+    }
+    expect_exact(product, kernels);
 }
 
-TW_ON_DEVICES(cpu, EveryKernelOfAKind, on_device("cpu", kinds(144)));
-TW_ON_DEVICES(cuda, EveryKernelOfAKind, on_device("cuda:0", kinds()));
-TW_ON_DEVICES(hip, EveryKernelOfAKind, on_device("hip:0", kinds()));
+// A large GPU takes several waves for these.
+TW_ON_DEVICES(cuda, EveryKernelOfAKind, on_device("cuda:0", kinds(2900, 2096)));
+TW_ON_DEVICES(hip, EveryKernelOfAKind, on_device("hip:0", kinds(2900, 2096)));
+TW_ON_DEVICES(cpu, EveryKernelOfAKind, on_device("cpu", kinds(460, 304)));
+TW_ON_DEVICES(full_emu, EveryKernelOfAKind, on_device("emu:sm_90a", kinds(460, 304)));
 
 std::vector<OnDevice<Plain>> every_emulator() {
     std::vector<OnDevice<Plain>> parameters;

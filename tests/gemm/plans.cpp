@@ -36,7 +36,10 @@ std::string_view expected_instruction(std::string_view target, const Factors& fa
         return "fma";
     }
     if (is_nvidia(target)) {
-        return target.starts_with("sm_90") && !has(DType::f64) ? "wgmma" : "mma.sync";
+        // Groups along K need operands transposed, which wgmma does for 16-bit ones. FP8 can become such.
+        const bool has_16_bit_form = !has(DType::f32) && !(is_integer(factors.a) && is_integer(factors.b));
+        const bool suits_wgmma = !has(DType::f64) && (has_16_bit_form || !factors.grouped_along_k);
+        return target.starts_with("sm_90") && suits_wgmma ? "wgmma" : "mma.sync";
     }
     if (has(DType::f64)) {
         return "fma";
@@ -44,7 +47,7 @@ std::string_view expected_instruction(std::string_view target, const Factors& fa
     return !target.starts_with("gfx10") ? "wmma" : has(DType::bf16) ? "fma" : "dot";
 }
 
-/// Empty where either is right: a target may take such a pair as it is for some sizes of block only.
+/// Empty where either is right: a target may take a pair as it is with some scales and layouts only.
 std::optional<bool> is_widened(std::string_view target, const Factors& factors) {
     if (is_integer(factors.a) && is_integer(factors.b)) {
         return std::nullopt;
@@ -58,8 +61,10 @@ std::optional<bool> is_widened(std::string_view target, const Factors& factors) 
     if (!is_native(factors.a) || !is_native(factors.b)) {
         return true;
     }
-    const bool is_plain_fp8 = is_fp8(factors.a) && is_fp8(factors.b) && !factors.block_scaled;
-    return is_plain_fp8 ? std::optional(false) : std::nullopt;
+    const bool takes_scales = !factors.short_blocks || (factors.microscaled && target == "gfx950");
+    const bool takes_layout = !factors.grouped_along_k || !target.starts_with("sm_90");
+    return is_fp8(factors.a) && is_fp8(factors.b) && takes_scales && takes_layout ? std::optional(false)
+                                                                                  : std::nullopt;
 }
 
 } // namespace

@@ -15,7 +15,11 @@ struct Factors {
     DType a;
     DType b;
     Precision precision = Precision::f32;
-    bool block_scaled = false;
+    /// Scales change within 128 of K.
+    bool short_blocks = false;
+    /// Both factors have an e8m0 scale for each 32 of K.
+    bool microscaled = false;
+    bool grouped_along_k = false;
 };
 
 /// Whether the plan multiplies with the device's best instruction, and says so if it widens a type.

@@ -11,10 +11,10 @@ namespace tilework::test {
 void checked_gemm(const GuardedMatrix& a, const GuardedMatrix& b, const GuardedMatrix& d,
                   const GemmOptions& options) {
     const Plan plan = plan_gemm(a.tensor(), b.tensor(), d.tensor(), options);
-    const bool block_scaled = options.scale_a.tensor || options.scale_b.tensor;
+    const bool may_have_blocks = options.scale_a.tensor || options.scale_b.tensor;
     EXPECT_TRUE(
         uses_best_instruction(plan, d.tensor().device(),
-                              {a.tensor().dtype(), b.tensor().dtype(), options.precision, block_scaled}));
+                              {a.tensor().dtype(), b.tensor().dtype(), options.precision, may_have_blocks}));
     plan.run();
     EXPECT_TRUE(a.is_untouched());
     EXPECT_TRUE(b.is_untouched());
@@ -28,8 +28,16 @@ Product::Product(Device device, Recipe recipe)
     : device_(device), recipe_(std::move(recipe)), arguments_(make_arguments(device, recipe_)) {}
 
 Factors Product::factors() const {
-    return {recipe_.input, recipe_.b_type(), recipe_.precision,
-            recipe_.scale_a.has_blocks() || recipe_.scale_b.has_blocks()};
+    const auto is_short = [](const Scaling& scaling) { return scaling.has_blocks() && scaling.depth < 128; };
+    const auto is_mx = [](const Scaling& scaling) {
+        return scaling.depth == 32 && scaling.type == DType::e8m0;
+    };
+    return {.a = recipe_.input,
+            .b = recipe_.b_type(),
+            .precision = recipe_.precision,
+            .short_blocks = is_short(recipe_.scale_a) || is_short(recipe_.scale_b),
+            .microscaled = is_mx(recipe_.scale_a) && is_mx(recipe_.scale_b),
+            .grouped_along_k = recipe_.groups.axis == Groups::Axis::k};
 }
 
 GemmOptions Product::options(GemmOptions base) const {
