@@ -129,10 +129,12 @@ int HopperConfig::hook_registers(const GemmProblem& problem) const {
     }
     const int parts =
         kernel::divide_up(depth(), route.hook_depth) * shape.rows / shape.warpgroups / kernel::wgmma_rows;
-    // Each factor has an address too.
+    // Each factor has an address too, and many also need room to be multiplied out.
     const auto factors = [&](const std::optional<BlockScales>& scales, kernel::Axis axis) {
-        const int places = epilogue.layout.piece(shape.columns / 2).registers.along(axis).size();
-        return !scales ? 0 : (parts + 2) * (has_uniform_scales(problem, axis) ? 1 : places);
+        const int places = has_uniform_scales(problem, axis)
+                               ? 1
+                               : epilogue.layout.piece(shape.columns / 2).registers.along(axis).size();
+        return !scales ? 0 : (parts + (places > 2 ? 4 : 1)) * places;
     };
     return (widens() ? widening_registers : hooked_mainloop_registers) + shape.columns / 2 +
            factors(problem.scale_a, kernel::Axis::row) + factors(problem.scale_b, kernel::Axis::column);
