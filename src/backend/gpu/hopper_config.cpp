@@ -213,7 +213,7 @@ std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
 Source HopperConfig::source() const {
     const auto view = [&](const char* kind, DType dtype, int extent, const OperandPath& path) {
         return text(",\n    ", kind, "<", route.type_name(dtype), ", ", extent, ", ", major_name(path.major),
-                    widens() ? ", widening_depth>" : ">");
+                    widens() ? text(", ", depth(), ">") : ">");
     };
     return {text("tilework_gemm_", route.type_name(route.loaded.a), "_", shape_name()),
             text(include("loop/hopper"), namespace_line, "using Loop = HopperLoop<\n    HopperShape{.rows = ",

@@ -83,15 +83,15 @@ public:
 
     template <Layout layout>
     TW_DEVICE void tile(const Tile<Real, layout>& values, Coordinate origin, const Work& work) const {
-        constexpr Digits registers = layout.registers;
-        constexpr Digits lines = registers.along(kept);
+        constexpr Digits lines = layout.registers.along(kept);
+        constexpr auto line_of = places_along<layout.registers, kept>();
         constexpr Coordinate shape = layout.shape();
         constexpr int lanes_of_a_line = summed_lanes(layout.lanes);
         const Tile<Real, layout> inside = masked(values, origin, partials_);
         Real sums[lines.size()] = {};
         TW_UNROLL
         for (int i = 0; i < inside.size; ++i) {
-            sums[registers.index_along(kept, i)] += inside.values[i];
+            sums[line_of.values[i]] += inside.values[i];
         }
         const MatrixView layer = partials_.layer<Real>(work.layer);
         TW_UNROLL

@@ -88,6 +88,8 @@ TW_DEVICE void keep_instruction_order() {
     __builtin_amdgcn_sched_barrier(0);
 }
 
+TW_DEVICE void prefetch_global(const void* /*address*/) {}
+
 TW_DEVICE SharedAddress shared_memory() {
     return 0;
 }

@@ -59,7 +59,13 @@ TW_DEVICE float copy_here(float value) {
     return value;
 }
 
-TW_DEVICE void keep_instruction_order() {}
+TW_DEVICE void keep_instruction_order() {
+    asm volatile("" ::: "memory");
+}
+
+TW_DEVICE void prefetch_global(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 TW_DEVICE SharedAddress shared_memory() {
     extern __attribute__((shared, aligned(1024))) u8 arena[];

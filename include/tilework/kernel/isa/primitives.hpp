@@ -38,8 +38,12 @@ TW_DEVICE void await_previous_kernel();
 /// A copy that stays in the branch where it is written.
 TW_DEVICE float copy_here(float value);
 
-/// Asks the compiler's scheduler to move no instruction across this. Only AMD's can be asked.
+/// Asks the compiler's scheduler to move no instruction across this. On NVIDIA it holds back only
+/// accesses to memory.
 TW_DEVICE void keep_instruction_order();
+
+/// A hint, which AMD ignores. The address need not be valid.
+TW_DEVICE void prefetch_global(const void* address);
 
 /// The start of the block's one arena of shared memory, aligned for any swizzle.
 TW_DEVICE SharedAddress shared_memory();

@@ -17,91 +17,95 @@ struct BlockScale {
 
 using NoScale = BlockScale<void, true>;
 
-/// A hook has these three members. The mainloop multiplies at most `depth` of K at a time, and hands each
-/// product, in one or more parts, to `add`. It may call `fetch` well before that, and for blocks past the
-/// end.
+/// A lane's factors along one axis of a warp's tile, for one block of K.
+template <class Scale, Layout layout, Axis along, bool in_halves>
+class ScaleLine {
+public:
+    static constexpr bool is_absent = is_same<typename Scale::Element, void>;
+    using T = Choose<is_absent, f32, typename Scale::Element>;
+    static constexpr int places = layout.registers.along(along).size();
+    static constexpr int count = Scale::uniform ? (in_halves ? 2 : 1) : places;
+
+    /// For the rows or columns from `first` on. The factors are not converted, so nothing waits for them yet.
+    TW_DEVICE void load(const ScaleView& view, int batch, int first, int second_half, int k) {
+        // The lead of a prefetch, in blocks: about a trip to memory.
+        constexpr int lead = 4;
+        if constexpr (!is_absent) {
+            const MatrixView matrix = view.values.layer<T>(batch);
+            const i64 offset = view.block_of({0, k}).column * matrix.column_stride;
+            TW_UNROLL
+            for (int i = 0; i < count; ++i) {
+                const T* factor = matrix.at<const T>(view.block_of({first + position(i, second_half), 0})) + offset;
+                values_[i] = load_global(factor);
+                if (i == 0) {
+                    prefetch_global(factor + lead * matrix.column_stride);
+                }
+            }
+        }
+    }
+
+    /// The factor of one of the layout's registers.
+    [[nodiscard]] TW_DEVICE f32 of_register(int index) const {
+        constexpr auto place = places_along<layout.registers, along>();
+        return is_absent ? 1 : to_f32(values_[place.values[index] / (places / count)]);
+    }
+
+private:
+    /// From the warp's first row or column.
+    static TW_DEVICE int position(int index, int second_half) {
+        constexpr Digits registers = layout.registers.along(along);
+        constexpr Digits lanes = layout.lanes;
+        constexpr int half = in_halves ? places / 2 : places;
+        const int place = index * (places / count);
+        // Even a uniform factor is read at the lane's own place. Otherwise ptxas moves it to a uniform
+        // register at once, and waits for the load to do so.
+        const Coordinate at = registers.at(place % half) + lanes.at(lane_index());
+        return (along == Axis::row ? at.row : at.column) + place / half * second_half;
+    }
+
+    T values_[count] = {};
+};
+
+/// A hook has `depth`, `fetch` and `add`. The mainloop multiplies at most `depth` of K at a time, and hands each
+/// product, in one or more parts, to `add`. It may call `fetch` well before that, and for blocks past the end.
 template <int hook_depth, class A = NoScale, class B = NoScale, bool gated = false>
 class ScaledSum {
 public:
     static constexpr int depth = hook_depth;
 
-    TW_DEVICE ScaledSum(const Scales& scales, const Work& work) : scales_(scales), work_(work) {}
+    TW_DEVICE ScaledSum(const Scales& scales, const Work& work)
+        : scales_(scales), origin_(work.origin), batch_(work.batch) {}
 
-    /// For the warp's `part` that starts at `corner` of the accumulator, and element `k` of K. The factors
-    /// are not converted yet, so nothing waits for their loads.
+    /// For the warp's `part` that starts at `corner` of the accumulator, and element `k` of K.
     template <Layout part>
     [[nodiscard]] TW_DEVICE auto fetch(Coordinate corner, int k) const {
-        const Coordinate first = work_.origin + Coordinate{corner.row, corner.column / (gated ? 2 : 1)};
-        return Factors<part>{load<Rows<part>>(scales_.a, first.row, k),
-                             load<Columns<part>>(scales_.b, first.column, k)};
+        Factors<part> factors;
+        factors.rows.load(scales_.a, batch_, origin_.row + corner.row, 0, k);
+        factors.columns.load(scales_.b, batch_, origin_.column + corner.column / (gated ? 2 : 1), scales_.second_half, k);
+        // Or the compiler moves the loads down to their use.
+        keep_instruction_order();
+        return factors;
     }
 
     template <class Product, Layout part, class Fetched>
     static TW_DEVICE void add(f32* sum, const Tile<Product, part>& product, const Fetched& factors) {
         TW_UNROLL
         for (int i = 0; i < product.size; ++i) {
-            sum[i] +=
-                cast<f32>(product.values[i]) * (factors.rows.of_register(i) * factors.columns.of_register(i));
+            sum[i] += cast<f32>(product.values[i]) * (factors.rows.of_register(i) * factors.columns.of_register(i));
         }
     }
 
 private:
-    /// A lane's factors along one axis.
-    template <class Scale, Layout layout, Axis along, bool in_halves>
-    struct Line {
-        static constexpr bool is_absent = is_same<typename Scale::Element, void>;
-        using Element = Choose<is_absent, f32, typename Scale::Element>;
-        static constexpr int places = layout.registers.along(along).size();
-        static constexpr int count = Scale::uniform ? (in_halves ? 2 : 1) : places;
-
-        Element values[count];
-
-        /// From the warp's first row or column.
-        static TW_DEVICE int position(int index, int second_half) {
-            constexpr Digits registers = layout.registers.along(along);
-            constexpr Digits lanes = layout.lanes.along(along);
-            constexpr Digits all_lanes = layout.lanes;
-            constexpr int half = in_halves ? places / 2 : places;
-            const int place = index * (places / count);
-            const Coordinate at = registers.at(place % half) +
-                                  lanes.at(Scale::uniform ? 0 : all_lanes.index_along(along, lane_index()));
-            return at.row + at.column + place / half * second_half;
-        }
-
-        [[nodiscard]] TW_DEVICE f32 of_register(int index) const {
-            constexpr Digits registers = layout.registers;
-            return is_absent ? 1 : to_f32(values[registers.index_along(along, index) / (places / count)]);
-        }
-    };
-
-    template <Layout part>
-    using Rows = Line<A, part, Axis::row, false>;
-    template <Layout part>
-    using Columns = Line<B, part, Axis::column, gated>;
-
     template <Layout part>
     struct Factors {
-        Rows<part> rows;
-        Columns<part> columns;
+        ScaleLine<A, part, Axis::row, false> rows;
+        ScaleLine<B, part, Axis::column, gated> columns;
     };
 
-    template <class Loaded>
-    [[nodiscard]] TW_DEVICE Loaded load(const ScaleView& view, int first, int k) const {
-        using T = typename Loaded::Element;
-        Loaded line{};
-        if constexpr (!Loaded::is_absent) {
-            const MatrixView values = view.values.layer<T>(work_.batch);
-            TW_UNROLL
-            for (int i = 0; i < Loaded::count; ++i) {
-                const int position = first + Loaded::position(i, scales_.second_half);
-                line.values[i] = load_global(values.at<const T>(view.block_of({position, k})));
-            }
-        }
-        return line;
-    }
-
-    const Scales& scales_;
-    const Work& work_;
+    /// A copy, so that what does not depend on K is worked out once.
+    Scales scales_;
+    Coordinate origin_;
+    int batch_;
 };
 
 } // namespace tilework::kernel

@@ -1,8 +1,7 @@
 // The Hopper mainloop's operand transform: 8-bit or 4-bit weights become 16-bit fragments in registers.
 #pragma once
 
-#include "tilework/kernel/isa/device.hpp"
-#include "tilework/kernel/tile/layout.hpp"
+#include "tilework/kernel/tile/copy.hpp"
 
 namespace tilework::kernel {
 
@@ -12,13 +11,12 @@ template <class View, int depth>
 class WidenedRows {
 public:
     TW_DEVICE WidenedRows(SharedAddress stage, int first_row, int first_k) {
-        constexpr SharedLayout layout{View::row_bytes};
+        constexpr int chunk = sizeof(Chunk);
+        const SharedTile<u8, View::row_bytes> tile{stage + static_cast<u32>(first_row * View::row_bytes)};
         TW_UNROLL
         for (int i = 0; i < 2 * chunks; ++i) {
-            const int row = first_row + lane_index() / 4 + i / chunks * 8;
             rows_[i / chunks][i % chunks] = load_shared<Chunk>(
-                stage +
-                layout.offset(row, first_k * bits / 8 + i % chunks * static_cast<int>(sizeof(Chunk))));
+                tile.at({lane_index() / 4, 0}, {i / chunks * 8, first_k * bits / 8 + i % chunks * chunk}));
         }
     }
 

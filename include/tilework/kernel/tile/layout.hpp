@@ -89,19 +89,6 @@ struct Digits {
         return kept;
     }
 
-    /// The index in `along(axis)` of the same row or column.
-    [[nodiscard]] TW_INLINE constexpr int index_along(Axis axis, int index) const {
-        int sum = 0;
-        int weight = 1;
-        TW_UNROLL
-        for (const Digit digit : digits) {
-            sum += digit.axis == axis ? index % digit.extent * weight : 0;
-            weight *= digit.axis == axis ? digit.extent : 1;
-            index /= digit.extent;
-        }
-        return sum;
-    }
-
     /// Whether every aligned run of `count` indices has the shape of the first.
     [[nodiscard]] TW_INLINE constexpr bool splits_into_runs_of(int count) const {
         for (const Digit digit : digits) {
@@ -118,6 +105,24 @@ struct Digits {
 
     constexpr bool operator==(const Digits&) const = default;
 };
+
+/// For each index of `digits`, the index in `digits.along(axis)` of the same row or column.
+template <Digits digits, Axis axis>
+TW_INLINE constexpr auto places_along() {
+    struct Table {
+        u8 values[digits.size()];
+    } table{};
+    for (int index = 0; index < digits.size(); ++index) {
+        int rest = index;
+        int weight = 1;
+        for (const Digit digit : digits.digits) {
+            table.values[index] += digit.axis == axis ? rest % digit.extent * weight : 0;
+            weight *= digit.axis == axis ? digit.extent : 1;
+            rest /= digit.extent;
+        }
+    }
+    return table;
+}
 
 /// A tile's spread over a group of warps. An element's coordinate is the sum of three parts.
 struct Layout {

@@ -59,6 +59,8 @@ TW_DEVICE float copy_here(float value) {
     return value;
 }
 
+TW_DEVICE void prefetch_global(const void* /*address*/) {}
+
 TW_DEVICE SharedAddress shared_memory() {
     return isa::arena_start;
 }
