@@ -2,6 +2,7 @@
 #include "backend/gpu/sources.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/text.hpp"
 #include "jit/epilogue_source.hpp"
@@ -79,11 +80,17 @@ struct EpilogueSource {
 };
 
 std::string hook_type(const Mainloop& loop, const GemmProblem& problem) {
-    const auto scale = [&](const std::optional<BlockScales>& scales, kernel::Axis axis) {
-        return !scales || loop.route.scales_first
-                   ? "NoScale"
-                   : text("BlockScale<", name(scales->values.dtype), ", ", std::boolalpha,
-                          loop.has_uniform_scales(problem, axis), ">");
+    const auto scale = [&](const std::optional<BlockScales>& scales, kernel::Axis axis) -> std::string {
+        if (!scales || loop.route.scales_first) {
+            return "NoScale";
+        }
+        const Matrix& values = scales->values;
+        const bool fits_int = span(batch_range(values, 0)).bytes <= std::numeric_limits<int>::max();
+        // Narrow weights are read once, so each of their scales' cache lines comes from memory.
+        constexpr int blocks_in_a_trip = 4;
+        const bool prefetches = loop.route.loaded != loop.route.multiplied && values.column_stride != 1;
+        return text("BlockScale<", name(values.dtype), ", ", std::boolalpha, loop.has_uniform_scales(problem, axis),
+                    fits_int ? ", int, " : ", i64, ", prefetches ? blocks_in_a_trip : 0, ">");
     };
     return text("ScaledSum<", loop.route.hook_depth, ", ", scale(problem.scale_a, kernel::Axis::row), ", ",
                 scale(problem.scale_b, kernel::Axis::column), ", ", std::boolalpha, problem.gated, ">");

@@ -110,13 +110,21 @@ public:
                 Tile<Product, slab> product;
                 reserve_for_wgmma(product.values);
                 start_products<1, step>(product.values, part % slabs, part / slabs * step, false);
+                // Between the wait and the next wgmma, every instruction may leave the tensor cores idle.
+                const auto current = factors[part];
+                constexpr bool has_room = sizeof(current) <= vector_bytes;
+                if constexpr (has_room) {
+                    factors[part] = fetch(k + 1, part);
+                }
                 wgmma_wait<0>();
                 hold_until_here(product.values);
                 if (part == parts - 1) {
                     release(ring_.stage);
                 }
-                hook.add(&sum.values[part % slabs * slab_registers], product, factors[part]);
-                factors[part] = fetch(k + 1, part);
+                hook.add(&sum.values[part % slabs * slab_registers], product, current);
+                if constexpr (!has_room) {
+                    factors[part] = fetch(k + 1, part);
+                }
             }
         });
         return sum;

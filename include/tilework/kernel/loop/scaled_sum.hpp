@@ -8,11 +8,14 @@
 namespace tilework::kernel {
 
 /// An operand's scales. They are `uniform` if all the rows or columns that a warp has of a tile lie in one
-/// block; in a gated product, each half of them.
-template <class T, bool is_uniform>
+/// block; in a gated product, each half of them. Offsets within one matrix of them fit `Index`. If `lead` is
+/// not 0, the factors of the block that far ahead are prefetched.
+template <class T, bool is_uniform, class Index = int, int blocks_ahead = 0>
 struct BlockScale {
     using Element = T;
+    using Offset = Index;
     static constexpr bool uniform = is_uniform;
+    static constexpr int lead = blocks_ahead;
 };
 
 using NoScale = BlockScale<void, true>;
@@ -28,17 +31,18 @@ public:
 
     /// For the rows or columns from `first` on. The factors are not converted, so nothing waits for them yet.
     TW_DEVICE void load(const ScaleView& view, int batch, int first, int second_half, int k) {
-        // The lead of a prefetch, in blocks: about a trip to memory.
-        constexpr int lead = 4;
         if constexpr (!is_absent) {
-            const MatrixView matrix = view.values.layer<T>(batch);
-            const i64 offset = view.block_of({0, k}).column * matrix.column_stride;
+            using Offset = typename Scale::Offset;
+            const T* matrix = static_cast<const T*>(view.values.layer<T>(batch).data);
+            const auto row_stride = static_cast<Offset>(view.values.row_stride);
+            const auto k_stride = static_cast<Offset>(view.values.column_stride);
+            const T* column = matrix + view.block_of({0, k}).column * k_stride;
             TW_UNROLL
             for (int i = 0; i < count; ++i) {
-                const T* factor = matrix.at<const T>(view.block_of({first + position(i, second_half), 0})) + offset;
-                values_[i] = load_global(factor);
-                if (i == 0) {
-                    prefetch_global(factor + lead * matrix.column_stride);
+                const Offset offset = view.block_of({first + position(i, second_half), 0}).row * row_stride;
+                values_[i] = load_global(column + offset);
+                if (i == 0 && Scale::lead > 0) {
+                    prefetch_global(column + Scale::lead * view.values.column_stride + offset);
                 }
             }
         }
