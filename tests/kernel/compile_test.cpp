@@ -22,6 +22,13 @@ testing::AssertionResult is_clean(const std::string& log) {
     return testing::AssertionFailure() << log;
 }
 
+constexpr std::int64_t m = 256;
+constexpr std::int64_t k = 1024;
+
+Tensor floats(const Dimensions& shape) {
+    return {nullptr, DType::f32, shape};
+}
+
 struct Variant {
     std::string name;
     std::string epilogue = "acc";
@@ -33,6 +40,10 @@ struct Variant {
     /// An odd width misaligns the output and the operands.
     std::int64_t n = 512;
     std::string split = "split1";
+    DType weights = input;
+    /// Adds what the text of an epilogue cannot say.
+    void (*amend)(GemmOptions&) = nullptr;
+    bool grouped = false;
 };
 
 void PrintTo(const Variant& variant, std::ostream* out) {
@@ -59,16 +70,56 @@ std::vector<Variant> variants() {
         {.name = "heavy", .epilogue = heavy},
         {.name = "ragged_heavy", .epilogue = heavy, .operands = DType::f64, .n = 511},
         {.name = "split", .epilogue = layer, .split = "split2"},
+        {.name = "stream", .epilogue = layer, .split = "streamk"},
+        {.name = "tf32", .input = DType::f32, .amend = [](GemmOptions& x) { x.precision = Precision::tf32; }},
+        {.name = "integers",
+         .epilogue = "acc + row",
+         .input = DType::u8,
+         .output = DType::i32,
+         .operands = DType::i32,
+         .weights = DType::i8},
+        {.name = "fp8_with_amax",
+         .epilogue = "acc * column * row",
+         .input = DType::e4m3,
+         .operands = DType::f32,
+         .weights = DType::e5m2,
+         .amend = [](GemmOptions& x) { x.amax = floats({}); }},
+        {.name = "fp8_in_blocks",
+         .input = DType::e4m3,
+         .output = DType::bf16,
+         .amend =
+             [](GemmOptions& x) {
+                 x.scale_a = floats({m, k / 128});
+                 x.scale_b = floats({k / 128, 4});
+             }},
+        {.name = "int4_weights",
+         .epilogue = "acc + row",
+         .weights = DType::i4,
+         .amend = [](GemmOptions& x) { x.scale_b = floats({k / 64, 512}); }},
+        {.name = "gated_groups",
+         .amend =
+             [](GemmOptions& x) {
+                 x.gated = true;
+                 x.activation = Activation::silu;
+             },
+         .grouped = true},
+        {.name = "every_sink",
+         .epilogue = "gelu(acc + row)",
+         .amend =
+             [](GemmOptions& x) {
+                 x.preactivation = Tensor(nullptr, DType::bf16, {m, 512});
+                 x.amax = floats({});
+                 x.row_sums = floats({m});
+                 x.column_sums = floats({512});
+             }},
     };
 }
 
 Plan plan_for(const Variant& variant, const std::string& kernel = "") {
-    constexpr std::int64_t m = 256;
-    constexpr std::int64_t k = 1024;
     const std::int64_t n = variant.n;
-    const auto matrix = [&](std::int64_t rows, std::int64_t columns, bool transposed) {
-        return transposed ? Tensor(nullptr, variant.input, {columns, rows}).transposed()
-                          : Tensor(nullptr, variant.input, {rows, columns});
+    const auto matrix = [&](DType dtype, std::int64_t rows, std::int64_t columns, bool transposed) {
+        return transposed ? Tensor(nullptr, dtype, {columns, rows}).transposed()
+                          : Tensor(nullptr, dtype, {rows, columns});
     };
     Operands operands;
     for (const auto& [name, shape] : std::to_array<std::pair<std::string, Dimensions>>(
@@ -77,10 +128,16 @@ Plan plan_for(const Variant& variant, const std::string& kernel = "") {
             operands[name] = Tensor(nullptr, variant.operands, shape);
         }
     }
-    return plan_gemm(
-        matrix(m, k, variant.transpose_a), matrix(k, n, variant.transpose_b),
-        Tensor(nullptr, variant.output, {m, n}),
-        {.epilogue = parse_epilogue(variant.epilogue, operands), .target = "sm_90a", .kernel = kernel});
+    GemmOptions options{
+        .epilogue = parse_epilogue(variant.epilogue, operands), .target = "sm_90a", .kernel = kernel};
+    if (variant.amend != nullptr) {
+        variant.amend(options);
+    }
+    const Tensor a = matrix(variant.input, m, k, variant.transpose_a);
+    const Tensor d(nullptr, variant.output, {m, options.gated ? n / 2 : n});
+    return variant.grouped ? plan_grouped_gemm(a, Tensor(nullptr, variant.weights, {3, n, k}).transposed(),
+                                               Tensor(nullptr, DType::i32, {3}), d, options)
+                           : plan_gemm(a, matrix(variant.weights, k, n, variant.transpose_b), d, options);
 }
 
 class EveryTileShape : public NeedsNvrtc, public testing::WithParamInterface<Variant> {};
@@ -90,7 +147,7 @@ TEST_P(EveryTileShape, CompilesCleanly) {
     const Plan chosen = plan_for(GetParam());
     std::vector<RejectedKernel> kernels = chosen.rejected();
     kernels.push_back({chosen.kernel(), "", true});
-    const auto quick = testing::ContainsRegex("64x32|128x256|192x192|128x1[69]._pingpong");
+    const auto quick = testing::ContainsRegex("64x32|128x256|256x1|192x192|128x1[69]._pingpong");
     int compiled = 0;
     for (const auto& [name, reason, applicable] : kernels) {
         // Clusters are arguments of a kernel, so one of them stands for all.
@@ -111,10 +168,21 @@ INSTANTIATE_TEST_SUITE_P(Hopper, EveryTileShape, testing::ValuesIn(variants()),
 
 using Compilation = NeedsNvrtc;
 
+std::string largest_fragment_kernel(const Variant& variant) {
+    std::string largest;
+    for (const auto& [name, reason, applicable] : plan_for(variant).rejected()) {
+        if (applicable && name.starts_with("fragment_mma.sync") && name.ends_with(variant.split) &&
+            (largest.empty() || name.find("128x128") != std::string::npos)) {
+            largest = name;
+        }
+    }
+    return largest.empty() ? "none applies" : largest;
+}
+
 TEST_F(Compilation, FragmentKernelsDoNotSpill) {
     for (const Variant& variant : variants()) {
         if (is_set_to("TILEWORK_FULL_TESTS", "1") || variant.name == "layer") {
-            const Plan plan = plan_for(variant, "mma.sync_128x128_" + variant.split);
+            const Plan plan = plan_for(variant, largest_fragment_kernel(variant));
             for (const CompiledKernel& launch : plan.compile()) {
                 EXPECT_TRUE(is_clean(launch.compiler_log)) << variant.name << ", " << launch.entry;
             }

@@ -76,9 +76,8 @@ TW_KERNEL(GatedLoop::threads) experts(TW_ARGUMENT HopperArguments operands, TW_A
         operands, order, Gate{}, Last::Views{}, Output::Arguments{output, {partials, {partials, {}}}});
 }
 
-using WideningLoop =
-    HopperLoop<HopperShape{.rows = 128, .columns = 16, .warpgroups = 2, .teams = 1},
-               TmaView<i4, 128, Major::k, widening_depth>, TmaView<bf16, 16, Major::k, widening_depth>>;
+using WideningLoop = HopperLoop<HopperShape{.rows = 128, .columns = 16, .warpgroups = 2, .teams = 1},
+                                TmaView<i4, 128, Major::k, 256>, TmaView<bf16, 16, Major::k, 256>>;
 
 TW_KERNEL(WideningLoop::threads) weights(TW_ARGUMENT HopperArguments operands, TW_ARGUMENT StreamOrder order, TW_ARGUMENT Views views,
              TW_ARGUMENT MatrixView output) {

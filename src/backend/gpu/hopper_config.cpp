@@ -14,6 +14,11 @@ namespace {
 /// With fewer the tensor cores starve, which costs more than staging an operand saves.
 constexpr int fewest_stages = 3;
 
+/// Widening is slower than the loads, so it should start early. With more weights than this on their way to
+/// each block, the first ones arrive later.
+constexpr int most_weight_bytes_in_flight = 64 * kernel::kibibyte;
+constexpr int widest_deep_stage = 32;
+
 /// In instructions for each element. Past this, unrolling gains a few percent and doubles the time to
 /// compile.
 constexpr int longest_unrolled_epilogue = 6;
@@ -84,9 +89,14 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
                                       fewest_stages);
         epilogue.staged_bytes += epilogue.staged.back() ? bytes : 0;
     }
-    // Taking all of it also keeps a second block off the multiprocessor. With dependent launch, blocks that
-    // start early would otherwise pair up on the first free ones and leave others idle.
-    stages = std::min(kernel::max_stages, stages_beside(epilogue.shared_bytes()));
+    const auto weight_bytes = static_cast<int>(shape.rows * bytes_of(route.loaded.a, depth()));
+    const int most_stages =
+        widens() ? std::max(most_weight_bytes_in_flight / weight_bytes, fewest_stages) : kernel::max_stages;
+    stages = std::min(most_stages, stages_beside(epilogue.shared_bytes()));
+    // More than half keeps a second block off the multiprocessor. With dependent launch, blocks that start
+    // early would otherwise pair up on the first free ones and leave others idle.
+    shared_bytes = std::max(kernel::first_stage_offset(epilogue.shared_bytes()) + stages * stage_bytes(),
+                            gpu.target->shared_memory_bytes / 2 + kernel::swizzle_period);
 }
 
 void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink>& outputs) {
@@ -129,12 +139,14 @@ int HopperConfig::hook_registers(const GemmProblem& problem) const {
     }
     const int parts =
         kernel::divide_up(depth(), route.hook_depth) * shape.rows / shape.warpgroups / kernel::wgmma_rows;
-    // Each factor has an address too, and many also need room to be multiplied out.
+    // Each factor has an offset too, and those that lanes exchange need room to arrive in.
     const auto factors = [&](const std::optional<BlockScales>& scales, kernel::Axis axis) {
         const int places = has_uniform_scales(problem, axis)
                                ? 1
                                : epilogue.layout.piece(shape.columns / 2).registers.along(axis).size();
-        return !scales ? 0 : (parts + (places > 2 ? 4 : 1)) * places;
+        const bool shared = places > kernel::most_own_factors;
+        const int held = shared ? kernel::divide_up(shape.columns, kernel::warp_size) : places;
+        return !scales ? 0 : (parts + 1) * held + (shared ? places : 0);
     };
     return (widens() ? widening_registers : hooked_mainloop_registers) + shape.columns / 2 +
            factors(problem.scale_a, kernel::Axis::row) + factors(problem.scale_b, kernel::Axis::column);
@@ -164,17 +176,15 @@ std::string HopperConfig::name() const {
 }
 
 int HopperConfig::depth() const {
-    return widens() ? kernel::widening_depth : kernel::swizzle_bytes / size_in_bytes(route.loaded.b);
+    // One swizzled row of A, unless that makes a stage of a wide B too large.
+    const int of_a = kernel::swizzle_bytes * 8 / size_in_bits(route.loaded.a);
+    return shape.columns > widest_deep_stage ? std::min(of_a, kernel::swizzle_bytes) : of_a;
 }
 
 int HopperConfig::stage_bytes() const {
     const auto bytes = [&](DType dtype) { return static_cast<int>(bytes_of(dtype, depth())); };
     return kernel::operand_stage_bytes(shape.rows, a.major, bytes(route.loaded.a)) +
            kernel::operand_stage_bytes(shape.columns, b.major, bytes(route.loaded.b));
-}
-
-int HopperConfig::shared_bytes() const {
-    return kernel::first_stage_offset(epilogue.shared_bytes()) + stages * stage_bytes();
 }
 
 Tiling HopperConfig::tiling(const Gpu& gpu) const {
@@ -192,7 +202,7 @@ std::string HopperConfig::instruction() const {
 }
 
 std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
-    std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes(), " bytes of shared memory")};
+    std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes, " bytes of shared memory")};
     const Program& program = first_epilogue(problem);
     for (std::size_t i = 0; i < epilogue.stores.size(); ++i) {
         if (!epilogue.stores[i].by_tma && (i == 0 || is_store(program.sinks[i - 1]))) {
@@ -227,7 +237,7 @@ LaunchShape HopperConfig::launch_shape(int workers) const {
     return {.blocks = static_cast<unsigned>(workers * cluster_blocks()),
             .threads = static_cast<unsigned>(shape.warps() * kernel::warp_size),
             .cluster_blocks = static_cast<unsigned>(cluster_blocks()),
-            .shared_memory_bytes = static_cast<unsigned>(shared_bytes())};
+            .shared_memory_bytes = static_cast<unsigned>(shared_bytes)};
 }
 
 void HopperConfig::add_arguments(ArgumentList& arguments, const Gpu& gpu, const Inputs& inputs) const {

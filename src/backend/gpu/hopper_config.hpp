@@ -16,6 +16,7 @@ struct HopperConfig final : Mainloop {
     /// What a consumer needs beside the accumulator if it is not to spill.
     int spare_registers = 0;
     int stages = 0;
+    int shared_bytes = 0;
 
     HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Route& chosen_route,
                  kernel::HopperShape tile_shape, kernel::Coordinate cluster_shape, Schedule chosen_schedule);
@@ -37,7 +38,6 @@ struct HopperConfig final : Mainloop {
     /// Of a stage, in elements.
     [[nodiscard]] int depth() const;
     [[nodiscard]] int stage_bytes() const;
-    [[nodiscard]] int shared_bytes() const;
     [[nodiscard]] int cluster_blocks() const { return cluster.row * cluster.column; }
 
 private:

@@ -54,7 +54,10 @@ constexpr double hook_latency = 0.08;
 constexpr double hook_time_per_register = 1.2e-3;
 /// What the hooks of several warpgroups still add to the time of their products.
 constexpr double hook_factor = 1.06;
-constexpr double widening_time_per_element = 2.2e-5;
+/// The same with block scales, and with one for each column.
+constexpr double scaled_hook_factor = 1.25;
+constexpr double column_scaled_hook_factor = 1.7;
+constexpr double widening_time_per_element = 1.9e-5;
 constexpr double park_time_per_byte = 4e-5;
 
 /// The larger of two times that overlap, and somewhat more where they are close.
@@ -174,12 +177,16 @@ private:
         if (config_.route.hook_depth == 0) {
             return products;
         }
-        const double busy = config_.widens()
-                                ? std::hypot(products, widening_time_per_element * shape_.rows * depth)
-                                : products;
+        const double busy =
+            products + (config_.widens() ? widening_time_per_element * shape_.rows * depth : 0);
+        const bool scaled = (problem_.scale_a || problem_.scale_b) && !config_.widens();
+        const double factor = !config_.has_uniform_scales(problem_, kernel::Axis::column)
+                                  ? column_scaled_hook_factor
+                              : scaled ? scaled_hook_factor
+                                       : hook_factor;
         const int hooks = kernel::divide_up(depth, config_.route.hook_depth) * shape_.rows /
                           shape_.warpgroups / kernel::wgmma_rows;
-        return std::max(busy * hook_factor,
+        return std::max(busy * factor,
                         busy / shape_.warpgroups +
                             hooks * (hook_latency + hook_time_per_register * shape_.columns / 2));
     }

@@ -6,7 +6,6 @@
 #include "backend/gpu/instructions.hpp"
 #include "backend/gpu/mainloop.hpp"
 #include "core/text.hpp"
-#include "tilework/kernel/loop/hopper_shape.hpp"
 #include "tilework/kernel/tile/atom.hpp"
 
 namespace tilework::detail::gpu {
@@ -16,6 +15,9 @@ using kernel::Instruction;
 
 /// NVIDIA's matrix units sum FP8 in about 14 bits, so their sums move to f32 this often.
 constexpr int promotion_depth = 128;
+
+/// Of the Hopper loop, with 4-bit weights.
+constexpr int deepest_stage = 256;
 
 /// The depth of MFMA's smaller atom of 8-bit numbers. The other atoms fit the shallowest scales.
 constexpr int deepest_atom = 64;
@@ -153,7 +155,7 @@ private:
                  .loaded = {narrow, wide},
                  .multiplied = {wide, wide},
                  .swaps = in_b,
-                 .hook_depth = kernel::widening_depth});
+                 .hook_depth = deepest_stage});
         }
         // The least numbers of e5m2 are subnormal in f16.
         const bool is_flushed = target_.flushes_subnormals && wide == DType::f16 &&
@@ -199,9 +201,8 @@ private:
             route.notes.emplace_back("the instruction applies the scales");
         } else if (scale_depth(problem_) > 0) {
             route.notes.push_back(
-                route.scales_first
-                    ? text("the scales of each ", scale_depth(problem_), " of K are applied in that pass")
-                    : text("sums over ", route.hook_depth, " of K are scaled and added in f32"));
+                text("each ", scale_depth(problem_), " of K have their own scales, which ",
+                     route.scales_first ? "that pass applies" : "multiply their sums in f32"));
         } else if (is_fp8(route.multiplied.a) && route.hook_depth > 0) {
             route.notes.push_back(text("sums are promoted to f32 every ", route.hook_depth, " of K"));
         }

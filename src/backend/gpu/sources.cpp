@@ -89,8 +89,9 @@ std::string hook_type(const Mainloop& loop, const GemmProblem& problem) {
         // Narrow weights are read once, so each of their scales' cache lines comes from memory.
         constexpr int blocks_in_a_trip = 4;
         const bool prefetches = loop.route.loaded != loop.route.multiplied && values.column_stride != 1;
-        return text("BlockScale<", name(values.dtype), ", ", std::boolalpha, loop.has_uniform_scales(problem, axis),
-                    fits_int ? ", int, " : ", i64, ", prefetches ? blocks_in_a_trip : 0, ">");
+        return text("BlockScale<", name(values.dtype), ", ", std::boolalpha,
+                    loop.has_uniform_scales(problem, axis), fits_int ? ", int, " : ", i64, ",
+                    prefetches ? blocks_in_a_trip : 0, ">");
     };
     return text("ScaledSum<", loop.route.hook_depth, ", ", scale(problem.scale_a, kernel::Axis::row), ", ",
                 scale(problem.scale_b, kernel::Axis::column), ", ", std::boolalpha, problem.gated, ">");

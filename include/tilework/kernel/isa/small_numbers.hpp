@@ -201,6 +201,31 @@ TW_INLINE u32 widen_pair(u32 word, int index) {
         // bf16 has room for seven bits, and the sign bit doubles its pivot.
         const u32 spread = bytes(0x4140 + index * 0x0202);
         return difference(masked(spread, 0x007f007f, pivots), masked(spread, 0x00800080, pivots));
+    } else if constexpr (is_same<Narrow, u8>) {
+        constexpr u32 doubled_pivots = is_same<Wide, f16> ? 0x68006800 : 0x43804380;
+        const u32 spread = bytes(0x4140 + index * 0x0202);
+        return difference(masked(spread, 0x007f007f, pivots),
+                          difference(doubled_pivots, masked(spread, 0x00800080, pivots)));
+    } else if constexpr (is_same<Narrow, e2m1>) {
+        // With its fraction in place, the number is only too small by the difference of the biases.
+        constexpr int shift = is_same<Wide, f16> ? 9 : 6;
+        const u32 spread = bytes(0x4440 + index) * 0x1001;
+        u32 small = masked(spread << shift, 0x00070007 << shift, spread << 12 & 0x80008000);
+        if constexpr (is_same<Wide, f16>) {
+            asm("mul.f16x2 %0, %0, %1;" : "+r"(small) : "r"(0x74007400));
+        } else {
+            asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(small) : "r"(0x7e807e80), "r"(0x80008000));
+        }
+        return small;
+    } else if constexpr (is_same<Narrow, e5m2> || (is_same<Narrow, e4m3> && __CUDA_ARCH__ >= 890)) {
+        // e5m2 is the high byte of an f16.
+        u32 halves = bytes(0x1404 + index * 0x2020);
+        if constexpr (is_same<Narrow, e4m3>) {
+            asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(static_cast<u16>(word >> 16 * index)));
+        }
+        return is_same<Wide, f16> ? halves
+                                  : round_pair_to<bf16>(half_of_pair_to_f32<f16>(halves, false),
+                                                        half_of_pair_to_f32<f16>(halves, true));
     }
 #endif
     const u32 pair = word >> (2 * width * index);

@@ -11,9 +11,6 @@ namespace tilework::kernel {
 /// Where M or N is contiguous, a stage is panels that are one swizzled row of 16-bit elements wide.
 inline constexpr int panel_width = swizzle_bytes / 2;
 
-/// A stage's depth in K if A is widened from 8 or 4 bits. Otherwise a stage is one swizzled row deep.
-inline constexpr int widening_depth = 128;
-
 /// The shared memory of one stage of an operand with `extent` rows of A or columns of B.
 TW_INLINE constexpr int operand_stage_bytes(int extent, Major major, int depth_bytes = swizzle_bytes) {
     return (major == Major::k ? extent : round_up(extent, panel_width)) * depth_bytes;

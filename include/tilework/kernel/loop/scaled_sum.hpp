@@ -1,6 +1,7 @@
 // The mainloops' hook for sums that are made in blocks of K: FP8's promotion to f32, and block scales.
 #pragma once
 
+#include "tilework/kernel/epilogue/resources.hpp"
 #include "tilework/kernel/schedule/work.hpp"
 #include "tilework/kernel/tile/tile.hpp"
 #include "tilework/kernel/tile/view.hpp"
@@ -20,15 +21,24 @@ struct BlockScale {
 
 using NoScale = BlockScale<void, true>;
 
-/// A lane's factors along one axis of a warp's tile, for one block of K.
+/// A lane's factors along one axis of a warp's tile, for one block of K. If it needs many, each is loaded by
+/// one lane only, and the lanes exchange them at their use.
 template <class Scale, Layout layout, Axis along, bool in_halves>
 class ScaleLine {
-public:
     static constexpr bool is_absent = is_same<typename Scale::Element, void>;
     using T = Choose<is_absent, f32, typename Scale::Element>;
+    /// How many of the tile's rows or columns a lane has.
     static constexpr int places = layout.registers.along(along).size();
-    static constexpr int count = Scale::uniform ? (in_halves ? 2 : 1) : places;
+    static constexpr int extent = along == Axis::row ? layout.shape().row : layout.shape().column;
+    static constexpr Coordinate of_last_lane =
+        layout.lanes.along(along).at(layout.lanes.along(along).size() - 1);
+    static constexpr bool shares =
+        !Scale::uniform && places > most_own_factors&& of_last_lane.row + of_last_lane.column < wave_size;
+    static constexpr int count = Scale::uniform ? (in_halves ? 2 : 1)
+                                 : shares       ? divide_up(extent, wave_size)
+                                                : places;
 
+public:
     /// For the rows or columns from `first` on. The factors are not converted, so nothing waits for them yet.
     TW_DEVICE void load(const ScaleView& view, int batch, int first, int second_half, int k) {
         if constexpr (!is_absent) {
@@ -39,7 +49,12 @@ public:
             const T* column = matrix + view.block_of({0, k}).column * k_stride;
             TW_UNROLL
             for (int i = 0; i < count; ++i) {
-                const Offset offset = view.block_of({first + position(i, second_half), 0}).row * row_stride;
+                // Even a uniform factor is read at the lane's own place. Otherwise ptxas moves it to a
+                // uniform register at once, and waits for the load to do so.
+                const int at =
+                    shares ? i * wave_size + lane_index() : of_place(i * (places / count)) + of_lane();
+                const int skip = in_halves && at >= extent / 2 ? second_half - extent / 2 : 0;
+                const Offset offset = view.block_of({first + at + skip, 0}).row * row_stride;
                 values_[i] = load_global(column + offset);
                 if (i == 0 && Scale::lead > 0) {
                     prefetch_global(column + Scale::lead * view.values.column_stride + offset);
@@ -48,30 +63,41 @@ public:
         }
     }
 
-    /// The factor of one of the layout's registers.
-    [[nodiscard]] TW_DEVICE f32 of_register(int index) const {
-        constexpr auto place = places_along<layout.registers, along>();
-        return is_absent ? 1 : to_f32(values_[place.values[index] / (places / count)]);
+    /// The factor for each of the lane's places.
+    [[nodiscard]] TW_DEVICE auto spread() const {
+        Array<f32, places> factors;
+        TW_UNROLL
+        for (int place = 0; place < places; ++place) {
+            if constexpr (shares) {
+                const int source = of_place(place) % wave_size + of_lane();
+                const f32 held = to_f32(values_[of_place(place) / wave_size]);
+                factors.values[place] =
+                    bit_cast<f32>(exchange_word(bit_cast<u32>(held), source ^ lane_index()));
+            } else {
+                factors.values[place] = is_absent ? 1 : to_f32(values_[place / (places / count)]);
+            }
+        }
+        return factors;
     }
 
 private:
-    /// From the warp's first row or column.
-    static TW_DEVICE int position(int index, int second_half) {
+    /// The two parts of a row or column's distance from the warp's first.
+    static TW_DEVICE int of_place(int place) {
         constexpr Digits registers = layout.registers.along(along);
+        return registers.at(place).row + registers.at(place).column;
+    }
+
+    static TW_DEVICE int of_lane() {
         constexpr Digits lanes = layout.lanes;
-        constexpr int half = in_halves ? places / 2 : places;
-        const int place = index * (places / count);
-        // Even a uniform factor is read at the lane's own place. Otherwise ptxas moves it to a uniform
-        // register at once, and waits for the load to do so.
-        const Coordinate at = registers.at(place % half) + lanes.at(lane_index());
-        return (along == Axis::row ? at.row : at.column) + place / half * second_half;
+        return along == Axis::row ? lanes.at(lane_index()).row : lanes.at(lane_index()).column;
     }
 
     T values_[count] = {};
 };
 
-/// A hook has `depth`, `fetch` and `add`. The mainloop multiplies at most `depth` of K at a time, and hands each
-/// product, in one or more parts, to `add`. It may call `fetch` well before that, and for blocks past the end.
+/// A hook has `depth`, `fetch` and `add`. The mainloop multiplies at most `depth` of K at a time, and hands
+/// each product, in one or more parts, to `add`. It may call `fetch` well before that, and for blocks past
+/// the end.
 template <int hook_depth, class A = NoScale, class B = NoScale, bool gated = false>
 class ScaledSum {
 public:
@@ -85,7 +111,8 @@ public:
     [[nodiscard]] TW_DEVICE auto fetch(Coordinate corner, int k) const {
         Factors<part> factors;
         factors.rows.load(scales_.a, batch_, origin_.row + corner.row, 0, k);
-        factors.columns.load(scales_.b, batch_, origin_.column + corner.column / (gated ? 2 : 1), scales_.second_half, k);
+        factors.columns.load(scales_.b, batch_, origin_.column + corner.column / (gated ? 2 : 1),
+                             scales_.second_half, k);
         // Or the compiler moves the loads down to their use.
         keep_instruction_order();
         return factors;
@@ -93,9 +120,14 @@ public:
 
     template <class Product, Layout part, class Fetched>
     static TW_DEVICE void add(f32* sum, const Tile<Product, part>& product, const Fetched& factors) {
+        constexpr auto row_of = places_along<part.registers, Axis::row>();
+        constexpr auto column_of = places_along<part.registers, Axis::column>();
+        const auto rows = factors.rows.spread();
+        const auto columns = factors.columns.spread();
         TW_UNROLL
         for (int i = 0; i < product.size; ++i) {
-            sum[i] += cast<f32>(product.values[i]) * (factors.rows.of_register(i) * factors.columns.of_register(i));
+            sum[i] += cast<f32>(product.values[i]) *
+                      (rows.values[row_of.values[i]] * columns.values[column_of.values[i]]);
         }
     }
 

@@ -60,6 +60,9 @@ struct ScaleView {
     }
 };
 
+/// A lane that needs more factors than this along one axis of a tile gets them from the other lanes.
+inline constexpr int most_own_factors = 4;
+
 /// Of A, and of B transposed.
 struct Scales {
     ScaleView a;
