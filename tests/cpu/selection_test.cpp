@@ -14,6 +14,7 @@ using detail::cpu::instruction_sets;
 using testing::AllOf;
 using testing::Contains;
 using testing::HasSubstr;
+using testing::Not;
 using testing::StartsWith;
 using testing::ThrowsMessage;
 
@@ -67,9 +68,28 @@ TEST_F(Selection, FollowsTheVariableOrRefuses) {
         request(set.name);
         if (set.present) {
             EXPECT_EQ(describe(Device{}).target, set.name);
-            EXPECT_THAT(product.kernels(d), testing::Each(StartsWith("cpu_" + std::string(set.name))));
+            EXPECT_EQ(product.plan(d).target(), set.name);
+            // Only a base has kernels for f32.
+            const auto* const base = std::find_if(&set, &instruction_sets().back(), [&](const auto& other) {
+                return other.routines == set.base;
+            });
+            EXPECT_THAT(product.kernels(d), testing::Each(StartsWith("cpu_" + std::string(base->name))));
         } else {
             EXPECT_THAT([&] { product.plan(d).run(); }, ThrowsMessage<Unsupported>(HasSubstr("lacks")));
+        }
+    }
+}
+
+TEST_F(Selection, UsesNoInstructionBeyondTheRequestedSet) {
+    for (const auto& set : instruction_sets()) {
+        if (!set.present) {
+            continue;
+        }
+        request(set.name);
+        const Product narrow(DType::bf16, product.shape);
+        for (const auto* wider = instruction_sets().data(); wider != &set; ++wider) {
+            EXPECT_THAT(narrow.kernels(narrow.output()),
+                        Not(Contains(StartsWith("cpu_" + std::string(wider->name)))));
         }
     }
 }

@@ -1,7 +1,7 @@
 # The loops are compiled once, for any processor. The headers in micro/ are compiled once per instruction set.
 target_sources(tilework_objects PRIVATE
-    backend.cpp blocking.cpp cost.cpp epilogue.cpp factor.cpp gemm.cpp instruction_sets.cpp processor.cpp
-    reductions.cpp run.cpp schedule.cpp scratch.cpp threads.cpp tile.cpp tiling.cpp variants.cpp)
+    backend.cpp blocking.cpp cost.cpp epilogue.cpp factor.cpp features.cpp gemm.cpp instruction_sets.cpp
+    processor.cpp reductions.cpp run.cpp schedule.cpp scratch.cpp threads.cpp tile.cpp tiling.cpp variants.cpp)
 
 # add_instruction_set(NAME compiler-option...) builds micro/NAME.cpp.
 function(add_instruction_set name)
@@ -16,7 +16,17 @@ add_instruction_set(portable)
 
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TILEWORK_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" TILEWORK_AARCH64)
 if(TILEWORK_X86_64)
-    add_instruction_set(avx2 -mavx2 -mfma -mf16c)
-    add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+    set(avx2 -mavx2 -mfma -mf16c)
+    set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+    add_instruction_set(avx2 ${avx2})
+    add_instruction_set(avx_vnni ${avx2} -mavxvnni)
+    add_instruction_set(avx512 ${avx512})
+    add_instruction_set(avx512_vnni ${avx512} -mavx512vnni)
+    add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
+    add_instruction_set(amx ${avx512} -mamx-tile -mamx-int8 -mamx-bf16)
+elseif(TILEWORK_AARCH64)
+    add_instruction_set(neon)
+    add_instruction_set(neon_dot -march=armv8.2-a+dotprod)
 endif()

@@ -71,9 +71,9 @@ void describe_numbers(const Multiplier& multiplier, const GemmProblem& problem,
 
 class BlockedGemm final : public GemmKernel {
 public:
-    BlockedGemm(const InstructionSet& set, const Blocking& blocking, const GemmProblem& problem)
+    BlockedGemm(std::string_view target_name, const Blocking& blocking, const GemmProblem& problem)
         : blocking_(blocking) {
-        target = set.name;
+        target = target_name;
         instruction = blocking.multiplier->instruction;
         describe_blocks(blocking, problem, notes);
         describe_numbers(*blocking.multiplier, problem, notes);
@@ -106,13 +106,13 @@ const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& 
     return nullptr;
 }
 
-void add_candidates(const InstructionSet& set, const std::string& ruled_out, double surcharge,
-                    const GemmProblem& problem, std::vector<GemmCandidate>& candidates) {
+void add_candidates(const InstructionSet& set, std::string_view target, const std::string& ruled_out,
+                    double surcharge, const GemmProblem& problem, std::vector<GemmCandidate>& candidates) {
     if (find_multiplier(set, problem, {}) == nullptr) {
         const bool scaled = problem.scale_a || problem.scale_b;
-        candidates.push_back(
-            {text("cpu_", set.name), text(set.name, " has no instruction for ", name(problem.a.dtype), " × ",
-                                          name(problem.b.dtype), scaled ? " with block scales" : "")});
+        const std::string unsuited = text(set.name, " has no instruction for ", name(problem.a.dtype), " × ",
+                                          name(problem.b.dtype), scaled ? " with block scales" : "");
+        candidates.push_back({text("cpu_", set.name), ruled_out.empty() ? unsuited : ruled_out});
         return;
     }
     for (const Variant variant : variants) {
@@ -128,8 +128,8 @@ void add_candidates(const InstructionSet& set, const std::string& ruled_out, dou
         if (candidate.refusal.empty()) {
             const Blocking blocking = choose_blocking(multiplier, set.base->arithmetic, work, variant);
             candidate.seconds = surcharge + estimate_seconds(blocking, work);
-            candidate.make = [&set, blocking, &problem] {
-                return std::make_shared<BlockedGemm>(set, blocking, problem);
+            candidate.make = [target, blocking, &problem] {
+                return std::make_shared<BlockedGemm>(target, blocking, problem);
             };
         }
     }
@@ -142,12 +142,17 @@ std::vector<GemmCandidate> gemm_candidates(const GemmProblem& problem, std::span
     std::vector<GemmCandidate> candidates;
     candidates.reserve(sets.size() * variants.size());
     double surcharge = 0;
+    std::string_view target;
     for (const InstructionSet& set : sets) {
-        add_candidates(set, why_ruled_out(set, requested), surcharge, problem, candidates);
+        const std::string ruled_out = why_ruled_out(set, requested);
+        // As on a GPU, the target says what the processor offers, of which a kernel may use only a part.
+        target = target.empty() && ruled_out.empty() ? set.name : target;
+        add_candidates(set, target, ruled_out, surcharge, problem, candidates);
         // Sets with one base compete. Each is priced above all wider ones, so that a machine keeps to one
         // width even for products too small to fill a vector.
         if (set.routines == set.base) {
             surcharge = std::ranges::max_element(candidates, {}, &GemmCandidate::seconds)->seconds;
+            target = {};
         }
     }
     return candidates;

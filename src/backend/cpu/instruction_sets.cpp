@@ -1,44 +1,33 @@
-// Detects instruction sets and reads TILEWORK_CPU_ISA.
+// Lists the instruction sets and reads TILEWORK_CPU_ISA.
 #include "backend/cpu/instruction_sets.hpp"
-
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 #include <algorithm>
 #include <cstdlib>
 #include <vector>
 
+#include "backend/cpu/features.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::detail::cpu {
 namespace {
 
-#ifdef __x86_64__
-/// Clang 16's __builtin_cpu_supports does not know this one.
-bool has_f16c() {
-    unsigned eax = 0;
-    unsigned ebx = 0;
-    unsigned ecx = 0;
-    unsigned edx = 0;
-    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
-}
-#endif
-
 std::vector<InstructionSet> detect() {
-    std::vector<InstructionSet> sets;
+    [[maybe_unused]] const Features has = detect_features();
+    return {
 #ifdef __x86_64__
-    __builtin_cpu_init();
-    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
-    const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") &&
-                            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                            __builtin_cpu_supports("avx512vl");
-    sets.push_back({"avx512", has_avx512, &avx512::routines});
-    sets.push_back({"avx2", has_avx2, &avx2::routines});
+        {"amx", has.amx, &amx::routines, &avx512::routines},
+        {"avx512_bf16", has.avx512_bf16, &avx512_bf16::routines, &avx512::routines},
+        {"avx512_vnni", has.avx512_vnni, &avx512_vnni::routines, &avx512::routines},
+        {"avx512", has.avx512, &avx512::routines},
+        {"avx_vnni", has.avx_vnni, &avx_vnni::routines, &avx2::routines},
+        {"avx2", has.avx2, &avx2::routines},
+#elif defined(__aarch64__)
+        {"neon_dot", has.neon_dot, &neon_dot::routines, &neon::routines},
+        {"neon", true, &neon::routines},
 #endif
-    sets.push_back({"portable", true, &portable::routines});
-    return sets;
+        {"portable", true, &portable::routines},
+    };
 }
 
 std::string present_names() {
@@ -73,8 +62,10 @@ const InstructionSet* requested_instruction_set() {
             "', which is not an instruction set of this build; unset it or use one of: ", present_names()));
     }
     if (!set->present) {
-        throw Unsupported(text("TILEWORK_CPU_ISA is '", request,
-                               "', which this processor lacks; unset it or use one of: ", present_names()));
+        throw Unsupported(
+            text("TILEWORK_CPU_ISA is '", request,
+                 "', which this processor lacks or the system does not allow; unset it or use one of: ",
+                 present_names()));
     }
     return &*set;
 }

@@ -1,7 +1,8 @@
 // Instantiates the packing and the micro-kernels for one multiplying instruction.
 //
 // An instruction is a type with the vectors of its set, a register tile, a name, `step_cycles` and
-// `multiply_add(a, b, sums)`. If its words hold several elements, `A` and `B` are their types.
+// `multiply_add(a, b, sums)`. If its words hold several elements, `A` and `B` are their types. Instructions
+// that differ only in those name one `Packing`, so that it is compiled once.
 #pragma once
 
 #include "backend/cpu/micro/dot.hpp"
@@ -12,17 +13,17 @@ namespace tilework::detail::cpu {
 
 /// All but the micro-kernels, for sums of T and elements of A and B.
 template <class Isa, class T, class A, class B>
-consteval Multiplier describe_multiplier(Operands operands) {
+consteval Multiplier describe_multiplier(Operands operands, const char* instruction, double step_cycles) {
     constexpr int usual_depth = 320;
     return {
         .operands = operands,
         .accumulator = dtype_of<T>,
-        .instruction = Isa::instruction,
+        .instruction = instruction,
         .word_bytes = sizeof(T),
         .word_depth = sizeof(T) / sizeof(A),
         .lanes = lanes<Isa, T>,
         .granule = granule<Isa>(),
-        .step_cycles = Isa::step_cycles,
+        .step_cycles = step_cycles,
         .usual_depth = usual_depth,
         .packed = {Isa::tile_rows, Isa::tile_vectors * lanes<Isa, T>},
         .streamed = {Isa::tile_rows, Isa::tile_vectors * lanes<Isa, T>},
@@ -33,11 +34,12 @@ consteval Multiplier describe_multiplier(Operands operands) {
     };
 }
 
-template <class Isa, class T, class A = T, class B = A>
+template <class Isa, class T, class A = T, class B = A, class Packing = Isa>
 consteval Multiplier make_multiplier(Operands operands) {
     static_assert((Isa::tile_rows + 1) * Isa::tile_vectors + 1 <= Isa::registers,
                   "the tile, a row of B and an element of A must fit in registers; shrink the tile");
-    Multiplier multiplier = describe_multiplier<Isa, T, A, B>(operands);
+    Multiplier multiplier =
+        describe_multiplier<Packing, T, A, B>(operands, Isa::instruction, Isa::step_cycles);
     multiplier.packed.multiply = multiply_packed<Isa, T>;
     multiplier.dot.multiply = multiply_dot<Isa, T>;
     if constexpr (is_same<T, A>) {
@@ -80,7 +82,8 @@ inline constexpr Operands byte_operands =
 template <class Isa, class B>
 consteval Multiplier make_byte_multiplier() {
     using A = typename Isa::A;
-    Multiplier multiplier = make_multiplier<Isa, u32, A, typename Isa::B>(byte_operands<A, B>);
+    Multiplier multiplier =
+        make_multiplier<Isa, u32, A, typename Isa::B, typename Isa::Packing>(byte_operands<A, B>);
     if constexpr (!is_same<B, typename Isa::B>) {
         multiplier.packed.multiply = multiply_moved<Isa, multiply_packed<Isa, u32>>;
         multiplier.streamed = multiplier.packed;

@@ -64,6 +64,15 @@ TW_INLINE void prefetch_sums(const Strip& strip, std::int64_t row, std::int64_t 
     }
 }
 
+/// Requests this panel's share of the next strip of A, for one run of a cache line of words.
+TW_INLINE void prefetch_next_a(const Upcoming& next, std::int64_t panel, std::int64_t run) {
+    const std::int64_t end = lesser(next.rows, (panel + 1) * next.rows_per_panel);
+    TW_NO_UNROLL
+    for (std::int64_t row = panel * next.rows_per_panel; row < end; ++row) {
+        prefetch(next.data, row * next.stride_bytes + run * next.run_bytes);
+    }
+}
+
 /// Multiplies the strip of A by one panel of a packed B.
 template <class Isa, class T, int Height, int Vectors>
 [[gnu::noinline]] void multiply_packed_panel(const Strip& strip, std::int64_t panel) {
@@ -73,9 +82,6 @@ template <class Isa, class T, int Height, int Vectors>
     const std::int64_t a_stride = strip.a.stride;
     const T* a = static_cast<const T*>(strip.a.data);
     const T* b = static_cast<const T*>(strip.b.data) + panel * strip.panel_stride;
-    const Upcoming& next = strip.next_a;
-    const std::int64_t first_next_row = panel * next.rows_per_panel;
-    const std::int64_t end_next_row = lesser(next.rows, first_next_row + next.rows_per_panel);
 
     RegisterTile<Isa, T, Height, Vectors> tile;
     tile.clear();
@@ -88,10 +94,7 @@ template <class Isa, class T, int Height, int Vectors>
     // queue of misses and stall the multiplications behind them.
     const std::int64_t runs = strip.b.rows / run_steps;
     for (std::int64_t run = 0; run < runs; ++run) {
-        TW_NO_UNROLL
-        for (std::int64_t row = first_next_row; row < end_next_row; ++row) {
-            prefetch(next.data, row * next.stride_bytes + run * next.run_bytes);
-        }
+        prefetch_next_a(strip.next_a, panel, run);
         if (run < Height) {
             prefetch_sums<T, Vectors * lanes<Isa, T>>(strip, run, column);
         }

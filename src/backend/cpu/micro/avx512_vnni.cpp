@@ -1,0 +1,29 @@
+// Bytes with AVX512-VNNI, whose instruction multiplies unsigned ones by signed ones.
+#include "backend/cpu/micro/avx512.hpp"
+#include "backend/cpu/micro/multipliers.hpp"
+
+namespace tilework::detail::cpu::avx512_vnni {
+namespace {
+
+struct Vectors : Avx512Vectors {};
+
+template <class Byte>
+struct Isa : Vectors {
+    using Packing = Vectors;
+    using A = Byte;
+    using B = kernel::Choose<is_same<A, u8>, i8, u8>;
+    static constexpr const char* instruction = "512-bit vpdpbusd";
+    static constexpr double step_cycles = 0.5;
+
+    static TW_INLINE Words multiply_add(Words a, Words b, Words sums) {
+        constexpr bool a_is_unsigned = is_same<A, u8>;
+        return in_register(Words(_mm512_dpbusd_epi32(__m512i(sums), __m512i(a_is_unsigned ? a : b),
+                                                     __m512i(a_is_unsigned ? b : a))));
+    }
+};
+
+} // namespace
+
+constinit const RoutineTable routines = {byte_multipliers<Isa>};
+
+} // namespace tilework::detail::cpu::avx512_vnni
