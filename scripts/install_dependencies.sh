@@ -77,6 +77,12 @@ if [[ $level == develop ]]; then
     need libamdhip64-dev has_header hip/hiprtc.h
     need python3-venv python3 -c 'import ensurepip, venv'
     need python3-dev has_python_headers
+    # For the test of the CPU back end's NEON code, which only `make test FULL=1` runs.
+    if [[ ${TILEWORK_FULL_TESTS:-} == 1 && $(uname -m) == x86_64 ]]; then
+        need g++-aarch64-linux-gnu aarch64-linux-gnu-g++ --version
+        need qemu-user qemu-aarch64 --version
+        need googletest test -d /usr/src/googletest
+    fi
 fi
 install_missing
 if [[ $level == develop ]]; then

@@ -8,3 +8,9 @@ set_source_files_properties(models.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 add_test(NAME InstructionSets.ShareNoCodeThroughTheLinker
     COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:tilework_objects>"
         -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
+
+if(TILEWORK_X86_64)
+    add_test(NAME full_Arm.PassesUnderQemu
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/arm/run.sh ${CMAKE_CURRENT_BINARY_DIR}/arm)
+    set_tests_properties(full_Arm.PassesUnderQemu PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+endif()

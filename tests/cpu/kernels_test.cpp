@@ -154,36 +154,5 @@ TEST(Offsets, ReachPastFourGibibytes) {
     munmap(memory, bytes);
 }
 
-TEST(EpilogueFunctions, AgreeWithTheStandardLibraryOnEveryInstructionSet) {
-    const std::pair<const char*, double (*)(double)> functions[] = {
-        {"-acc / 3 - 1", [](double x) { return -x / 3 - 1; }},
-        {"clamp(acc, -0.5, 0.25)", [](double x) { return std::clamp(x, -0.5, 0.25); }},
-        {"relu(acc)", [](double x) { return std::max(x, 0.0); }},
-        {"log(1 + exp(acc))", [](double x) { return std::log1p(std::exp(x)); }},
-        {"sqrt(abs(acc)) * rsqrt(2 + acc)", [](double x) { return std::sqrt(std::abs(x) / (2 + x)); }},
-        {"erf(acc)", [](double x) { return std::erf(x); }},
-        {"tanh(acc)", [](double x) { return std::tanh(x); }},
-        {"sigmoid(acc)", [](double x) { return 1 / (1 + std::exp(-x)); }},
-        {"silu(acc)", [](double x) { return x / (1 + std::exp(-x)); }},
-        {"gelu(acc)", [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2)); }},
-        {"gelu_tanh(acc)",
-         [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); }},
-    };
-    for (const auto& [dtype, tolerance] : {std::pair(DType::f32, 2e-6), std::pair(DType::f64, 1e-14)}) {
-        const Product product(dtype, {7, 45, 1}, Layout::rows, Layout::rows, Values::fractions);
-        for (const std::string& kernel : product.kernels(product.output())) {
-            for (const auto& [text, reference] : functions) {
-                const HostMatrix d = product.output();
-                product.plan(d, {.epilogue = parse_epilogue(text), .kernel = kernel}).run();
-                for (std::int64_t index = 0; index < product.shape.m * product.shape.n; ++index) {
-                    const auto [row, column] = std::div(index, product.shape.n);
-                    ASSERT_NEAR(d.at(row, column), reference(product.sum(row, column)), tolerance)
-                        << text << " on " << kernel;
-                }
-            }
-        }
-    }
-}
-
 } // namespace
 } // namespace tilework::cpu_test

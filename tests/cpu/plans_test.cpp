@@ -22,7 +22,7 @@ struct Choice {
     std::vector<std::string> refusals;
 };
 
-/// A plan for dense matrices, with B stored N×K unless `b_by_rows`. It touches no data.
+/// Dense matrices without data, with B stored N×K unless `b_by_rows`.
 detail::GemmProblem shapes(DType a, DType b, std::int64_t m, std::int64_t size, bool b_by_rows = false) {
     const detail::Matrix weights{nullptr, b, size, size, size, 1};
     return {.a = {nullptr, a, m, size, size, 1},
@@ -71,6 +71,19 @@ TEST(Plans, KeepFromBf16WhatItWouldRound) {
     EXPECT_THAT(choose(scaled.problem, "amx").name, StartsWith("cpu_avx512_packed"));
 }
 
+TEST(Plans, PutASlowSetLastUnlessItIsRequested) {
+    std::vector sets(detail::cpu::instruction_sets().begin(), detail::cpu::instruction_sets().end());
+    auto& set = *std::ranges::find(sets, "avx512_bf16", &detail::cpu::InstructionSet::name);
+    set.present = set.slow = true;
+    const auto is_second_choice = [&](const detail::cpu::InstructionSet* requested) {
+        const auto candidates = detail::cpu::gemm_candidates(shapes(bf16, bf16, 64, 64), sets, requested);
+        return std::ranges::find(candidates, "cpu_avx512_bf16_packed_6x64", &GemmCandidate::name)
+            ->second_choice;
+    };
+    EXPECT_TRUE(is_second_choice(nullptr));
+    EXPECT_FALSE(is_second_choice(&set));
+}
+
 TEST(Plans, SayWhenSubnormalsAreFlushed) {
     for (const char* set : {"amx", "avx512_bf16"}) {
         EXPECT_THAT(choose(shapes(bf16, bf16, 1024, 1024), set).notes,
@@ -99,8 +112,8 @@ TEST(Plans, StreamNarrowWeightsPastAFewRows) {
     for (const auto& set : detail::cpu::instruction_sets()) {
         for (const auto& [a, b] : {std::pair(f16, i4), std::pair(f16, e4m3), std::pair(i8, i8)}) {
             for (const bool b_by_rows : {false, true}) {
-                EXPECT_THAT(choose(shapes(a, b, 2, 4096, b_by_rows), set.name).notes,
-                            Contains(StartsWith("b is converted as it streams")))
+                EXPECT_THAT(choose(shapes(a, b, 2, 4096, b_by_rows), set.name).name,
+                            HasSubstr(b_by_rows ? "_streamed_" : "_dot_"))
                     << set.name << " with " << name(b);
             }
         }

@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <cstring>
 
 #include "cpu/job.hpp"
 
@@ -13,7 +12,8 @@ using enum DType;
 using detail::Operation;
 
 /// One for each way that words are made.
-const std::vector<std::pair<DType, DType>> word_pairs = {{bf16, bf16}, {i8, i8}, {u8, i8}, {bf16, i4}};
+const std::vector<std::pair<DType, DType>> word_pairs = {{f32, f32}, {f64, f64}, {bf16, bf16},
+                                                         {i8, i8},   {u8, i8},   {bf16, i4}};
 
 TEST(Types, MultiplyInEveryPairAndOrder) {
     std::vector<std::pair<DType, DType>> pairs = {{f32, f32},   {f64, f64},   {f16, f16},
@@ -131,6 +131,14 @@ TEST(BlockScales, ApplyToEitherFactorInEveryOrder) {
     }
 }
 
+TEST(BlockScales, MayBeDeeperThanABlockOfKOrThanKItself) {
+    for (const auto& [k, depth] : {std::pair(7000, 4096), std::pair(7000, 32), std::pair(1, 32)}) {
+        Job job({bf16, i4, 6, 7, k, Order::rows, k == 1 ? Order::rows : Order::columns});
+        job.scale_b(f32, 1, depth);
+        job.expect_exact();
+    }
+}
+
 TEST(Outputs, TakeEveryTypeAndSaturate) {
     for (const DType input : {f16, i8}) {
         for (const DType output : {f64, f32, f16, bf16, e4m3, e5m2, e4m3fnuz, e5m2fnuz, i8, u8, i32}) {
@@ -159,6 +167,51 @@ TEST(Operands, TakeEveryTypeInEitherPrecisionWhateverTheAccumulator) {
             job.set_output(i32);
             job.problem.epilogue.real = real;
             job.expect_exact();
+        }
+    }
+}
+
+TEST(EpilogueFunctions, AgreeWithTheStandardLibraryOnEveryInstructionSet) {
+    using enum Operation;
+    // Those of two arguments get 0.75 as the second.
+    const std::pair<Operation, double (*)(double)> functions[] = {
+        {negate, [](double x) { return -x; }},
+        {divide, [](double x) { return x / 0.75; }},
+        {min, [](double x) { return std::min(x, 0.75); }},
+        {max, [](double x) { return std::max(x, 0.75); }},
+        {abs, [](double x) { return std::abs(x); }},
+        {exp, [](double x) { return std::exp(x); }},
+        {log, [](double x) { return std::log(x); }},
+        {sqrt, [](double x) { return std::sqrt(x); }},
+        {rsqrt, [](double x) { return 1 / std::sqrt(x); }},
+        {erf, [](double x) { return std::erf(x); }},
+        {tanh, [](double x) { return std::tanh(x); }},
+        {sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+        {silu, [](double x) { return x / (1 + std::exp(-x)); }},
+        {gelu, [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2)); }},
+        {gelu_tanh,
+         [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); }},
+    };
+    for (const auto& [dtype, bound] : {std::pair(f32, 2e-6), std::pair(f64, 1e-14)}) {
+        for (const auto& function : functions) {
+            const double tolerance = bound;
+            Job job({dtype, dtype, 1, 45, 1});
+            set(job.a.matrix, 0, 0, 0, 1);
+            job.b.for_each([&](auto batch, auto row, auto column) {
+                set(job.b.matrix, batch, row, column, static_cast<double>(column - 22) / 17 + 0.01);
+            });
+            job.apply(function.first, 0, job.constant(0.75));
+            job.on_every_kernel([&](const std::string& kernel, const auto& run) {
+                run();
+                job.b.for_each([&](auto... at) {
+                    const double expected = function.second(get(job.b.matrix, at...));
+                    const double actual = get(job.problem.d, at...);
+                    ASSERT_TRUE(std::isnan(expected) ? std::isnan(actual)
+                                                     : std::abs(actual - expected) <= tolerance)
+                        << info(function.first).name << " on " << kernel << " gives " << actual << " for "
+                        << expected;
+                });
+            });
         }
     }
 }

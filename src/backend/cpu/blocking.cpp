@@ -60,6 +60,11 @@ bool is_ready(const Multiplier& multiplier, const Factor& factor, bool widens) {
            (dtype == multiplier.accumulator || (widens && size_in_bits(dtype) == 16));
 }
 
+/// Blocks and slices are whole multiples of this many words.
+std::int64_t depth_unit(const Blocking& blocking) {
+    return blocking.narrow_dot ? least_scale_depth : blocking.multiplier->line_words();
+}
+
 /// The largest block of B, with its depth in words.
 struct BlockShape {
     std::int64_t depth = 0;
@@ -71,7 +76,7 @@ BlockShape choose_block(const Blocking& blocking, const Workload& workload) {
     const Method method = blocking.variant.method;
     const MicroKernel& micro = micro_kernel(multiplier, method);
     const auto even_depth = [&](std::int64_t limit) {
-        return even_part(multiplier.words(blocking.slice_depth), limit, multiplier.line_words());
+        return even_part(multiplier.words(blocking.slice_depth), limit, depth_unit(blocking));
     };
     const std::int64_t cache_words =
         std::min(caches().level2_bytes, most_buffer_bytes) / multiplier.word_bytes;
@@ -97,6 +102,11 @@ BlockShape choose_block(const Blocking& blocking, const Workload& workload) {
         return {one_strip ? streamed_depth : 2 * streamed_depth,
                 whole_units(cache_words / (streamed_depth + rows), micro.columns)};
     }
+    if (blocking.narrow_dot) {
+        // A strip of A is read again for every column, so it must stay in the first-level cache.
+        const std::int64_t depth = even_depth(deepest_narrow_dot / std::min<std::int64_t>(rows, micro.rows));
+        return {depth, whole_units(block_words / depth, micro.columns)};
+    }
     if (blocking.packs_b) {
         const std::int64_t columns = std::int64_t{2} * micro.columns;
         return {even_depth(converted_words / columns), columns};
@@ -113,17 +123,19 @@ Blocking choose_blocking(const Multiplier& multiplier, std::span<const Arithmeti
                          const Workload& workload, Variant variant) {
     const auto& [a, b] = workload.factors;
     const std::int64_t k = workload.k();
+    const bool narrow_dot = variant.method == Method::dot && multiplier.narrow_dot.multiply != nullptr &&
+                            size_in_bits(b.matrix.dtype) <= 8;
     Blocking blocking{
         .multiplier = &multiplier,
         .arithmetic = arithmetic,
         .variant = variant,
         .must_pack_a = !is_ready(multiplier, a, false) || !has_contiguous_rows(a.matrix) || k == 0,
-        .packs_b = variant.method == Method::packed || !is_ready(multiplier, b, true),
+        .packs_b = variant.method == Method::packed || !(narrow_dot || is_ready(multiplier, b, true)),
+        .narrow_dot = narrow_dot,
         .slice_depth = k,
     };
     if (const std::int64_t slices = count_slices(multiplier, workload, variant); slices > 1) {
-        blocking.slice_depth =
-            round_up(divide_up(k, slices), multiplier.line_words() * multiplier.word_depth);
+        blocking.slice_depth = round_up(divide_up(k, slices), depth_unit(blocking) * multiplier.word_depth);
         blocking.slices = divide_up(k, blocking.slice_depth);
     }
     const BlockShape shape = choose_block(blocking, workload);

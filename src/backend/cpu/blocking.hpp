@@ -22,6 +22,8 @@ struct Blocking {
     /// A's type or strides are not those that the micro-kernel reads, or it has scales.
     bool must_pack_a = false;
     bool packs_b = false;
+    /// The micro-kernel of that name stands in for `dot`.
+    bool narrow_dot = false;
     /// The largest block of B, in elements.
     std::int64_t depth = 0;
     std::int64_t columns = 0;

@@ -17,6 +17,8 @@ constexpr double cycles_per_second = 3e9;
 constexpr double multiply_add_latency = 4;
 /// What a step of a dot product takes longer if both factors come from the second-level cache.
 constexpr double uncached_dot_cycles = 0.2;
+/// To widen a vector of 8-bit or 4-bit numbers, which `narrow_dot` does again for each strip.
+constexpr double widen_cycles = 1.5;
 constexpr double sum_lanes_cycles = 6;
 /// To clear, load and store a vector of partial sums.
 constexpr double partial_sums_cycles = 3;
@@ -46,8 +48,8 @@ double row_cycles(const Blocking& blocking, std::int64_t rows, std::int64_t colu
     const auto blocks = static_cast<double>(divide_up(blocking.slice_depth, blocking.depth));
     if (blocking.variant.method == Method::dot) {
         const auto steps = static_cast<double>(divide_up<std::int64_t>(k, multiplier.lanes));
-        const double step_cycles =
-            multiplier.step_cycles + (rows <= multiplier.dot.rows ? 0 : uncached_dot_cycles);
+        const double again = blocking.narrow_dot ? widen_cycles / multiplier.dot.rows : uncached_dot_cycles;
+        const double step_cycles = multiplier.step_cycles + (rows <= multiplier.dot.rows ? 0 : again);
         return static_cast<double>(columns) * (steps * step_cycles + blocks * sum_lanes_cycles);
     }
     const auto vectors = divide_up<std::int64_t>(columns, multiplier.lanes);
@@ -65,7 +67,8 @@ double tile_cycles(const Blocking& blocking, const Workload& workload, std::int6
     const Multiplier& multiplier = *blocking.multiplier;
     const auto& [a, b] = workload.factors;
     const double read = read_cycles_per_byte * multiplier.word_bytes;
-    const double thin = blocking.packs_b ? near_copy_cycles_per_byte * multiplier.word_bytes : read;
+    const double thin = blocking.packs_b ? near_copy_cycles_per_byte * multiplier.word_bytes
+                                         : read_cycles_per_byte * size_in_bits(b.matrix.dtype) / 8;
     const double fetch_a = packs_a(blocking, columns) ? pack_cycles(multiplier, a.matrix) : read;
     const double fetch_b =
         blocking.variant.method == Method::packed ? pack_cycles(multiplier, b.matrix) : thin;

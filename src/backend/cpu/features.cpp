@@ -48,6 +48,8 @@ Features detect_features() {
     has.avx512_bf16 = has.avx512 && __builtin_cpu_supports("avx512bf16");
     has.amx = has.avx512 && (Leaf(7, 0).edx & amx_bf16_tile_and_int8_bits) == amx_bf16_tile_and_int8_bits &&
               request_tiles();
+    // On an Emerald Rapids Xeon, a large product takes 1.8 times as long with it.
+    has.slow_bf16 = __builtin_cpu_is("intel");
     return has;
 }
 #elif defined(__aarch64__)

@@ -3,7 +3,7 @@
 
 namespace tilework::detail::cpu {
 
-/// Each is the condition of the instruction set of that name.
+/// Most are the condition of the instruction set of that name.
 struct Features {
     bool avx2 = false;
     bool avx_vnni = false;
@@ -12,6 +12,8 @@ struct Features {
     bool avx512_bf16 = false;
     bool amx = false;
     bool neon_dot = false;
+    /// vdpbf16ps is slower than widening its inputs and multiplying in f32.
+    bool slow_bf16 = false;
 };
 
 /// On a processor with AMX, this asks Linux to let the process use it.

@@ -48,7 +48,7 @@ void describe_numbers(const Multiplier& multiplier, const GemmProblem& problem,
                       std::vector<std::string>& notes) {
     constexpr std::array<std::string_view, 4> element_names = {"f64", "f32", "bf16", "i16"};
     const auto note_widening = [&](DType dtype) {
-        const auto index = static_cast<std::size_t>(multiplier.operands);
+        const auto index = static_cast<std::size_t>(multiplier.word_type);
         if (index < element_names.size() && name(dtype) != element_names[index]) {
             notes.push_back(text(name(dtype), " is widened to ", element_names[index]));
         }
@@ -58,13 +58,13 @@ void describe_numbers(const Multiplier& multiplier, const GemmProblem& problem,
         note_widening(problem.b.dtype);
     }
     if (problem.scale_a || problem.scale_b) {
-        notes.emplace_back("block scales multiply the elements in f32, before the product");
+        notes.emplace_back("block scales are applied in f32");
     }
     if (problem.precision != Precision::f32) {
         notes.push_back(
             text("the CPU has no TF32 instruction, so ", name(problem.precision), " runs as f32"));
     }
-    if (multiplier.operands == Operands::bf16) {
+    if (multiplier.word_type == WordType::bf16) {
         notes.push_back(text(multiplier.instruction, " flushes subnormal inputs and sums to zero"));
     }
 }
@@ -106,8 +106,17 @@ const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& 
     return nullptr;
 }
 
-void add_candidates(const InstructionSet& set, std::string_view target, const std::string& ruled_out,
-                    double surcharge, const GemmProblem& problem, std::vector<GemmCandidate>& candidates) {
+/// What all kernels of a set share.
+struct Standing {
+    std::string_view target;
+    std::string ruled_out;
+    bool second_choice = false;
+    double surcharge = 0;
+};
+
+void add_candidates(const InstructionSet& set, const Standing& standing, const GemmProblem& problem,
+                    std::vector<GemmCandidate>& candidates) {
+    const std::string& ruled_out = standing.ruled_out;
     if (find_multiplier(set, problem, {}) == nullptr) {
         const bool scaled = problem.scale_a || problem.scale_b;
         const std::string unsuited = text(set.name, " has no instruction for ", name(problem.a.dtype), " × ",
@@ -127,8 +136,9 @@ void add_candidates(const InstructionSet& set, std::string_view target, const st
         candidate.refusal = ruled_out.empty() ? refusal(work, variant.method) : ruled_out;
         if (candidate.refusal.empty()) {
             const Blocking blocking = choose_blocking(multiplier, set.base->arithmetic, work, variant);
-            candidate.seconds = surcharge + estimate_seconds(blocking, work);
-            candidate.make = [target, blocking, &problem] {
+            candidate.second_choice = standing.second_choice;
+            candidate.seconds = standing.surcharge + estimate_seconds(blocking, work);
+            candidate.make = [target = standing.target, blocking, &problem] {
                 return std::make_shared<BlockedGemm>(target, blocking, problem);
             };
         }
@@ -141,18 +151,20 @@ std::vector<GemmCandidate> gemm_candidates(const GemmProblem& problem, std::span
                                            const InstructionSet* requested) {
     std::vector<GemmCandidate> candidates;
     candidates.reserve(sets.size() * variants.size());
-    double surcharge = 0;
-    std::string_view target;
+    Standing standing;
     for (const InstructionSet& set : sets) {
-        const std::string ruled_out = why_ruled_out(set, requested);
+        standing.ruled_out = why_ruled_out(set, requested);
+        standing.second_choice = set.slow && requested != &set;
         // As on a GPU, the target says what the processor offers, of which a kernel may use only a part.
-        target = target.empty() && ruled_out.empty() ? set.name : target;
-        add_candidates(set, target, ruled_out, surcharge, problem, candidates);
+        if (standing.target.empty() && standing.ruled_out.empty()) {
+            standing.target = set.name;
+        }
+        add_candidates(set, standing, problem, candidates);
         // Sets with one base compete. Each is priced above all wider ones, so that a machine keeps to one
         // width even for products too small to fill a vector.
         if (set.routines == set.base) {
-            surcharge = std::ranges::max_element(candidates, {}, &GemmCandidate::seconds)->seconds;
-            target = {};
+            standing.surcharge = std::ranges::max_element(candidates, {}, &GemmCandidate::seconds)->seconds;
+            standing.target = {};
         }
     }
     return candidates;

@@ -17,7 +17,7 @@ std::vector<InstructionSet> detect() {
     return {
 #ifdef __x86_64__
         {"amx", has.amx, &amx::routines, &avx512::routines},
-        {"avx512_bf16", has.avx512_bf16, &avx512_bf16::routines, &avx512::routines},
+        {"avx512_bf16", has.avx512_bf16, &avx512_bf16::routines, &avx512::routines, has.slow_bf16},
         {"avx512_vnni", has.avx512_vnni, &avx512_vnni::routines, &avx512::routines},
         {"avx512", has.avx512, &avx512::routines},
         {"avx_vnni", has.avx_vnni, &avx_vnni::routines, &avx2::routines},

@@ -16,6 +16,8 @@ struct InstructionSet {
     const RoutineTable* routines = nullptr;
     /// That of the set that can run every product, and to which this one adds instructions; or its own.
     const RoutineTable* base = routines;
+    /// On this processor it is slower than its base, so it runs only if it is asked for by name.
+    bool slow = false;
 };
 
 /// Those built for this architecture, widest first. The last is "portable".

@@ -13,6 +13,9 @@
 namespace tilework::detail::cpu {
 
 inline constexpr int cache_line_bytes = 64;
+/// Block scales change along K only at multiples of this, and `narrow_dot` takes blocks that start at one.
+inline constexpr int least_scale_depth = 32;
+inline constexpr int deepest_narrow_dot = 6144;
 
 /// Rows of adjacent words or sums, which the stride counts.
 struct Rows {
@@ -45,6 +48,8 @@ struct Strip {
     Rows sums;
     /// The next strip of A, or what it will be packed from.
     Upcoming next_a;
+    /// For `narrow_dot`: b again, with its scales.
+    const Factor* narrow_b = nullptr;
 };
 
 struct MicroKernel {
@@ -56,11 +61,11 @@ struct MicroKernel {
 };
 
 /// What the words of A and B hold. Other types are widened to these, always exactly.
-enum class Operands : std::uint8_t { f64, f32, bf16, i16, i8_i8, i8_u8, u8_i8, u8_u8 };
+enum class WordType : std::uint8_t { f64, f32, bf16, i16, i8_i8, i8_u8, u8_i8, u8_u8 };
 
 /// The packing and the micro-kernels for one multiplying instruction.
 struct Multiplier {
-    Operands operands = Operands::f32;
+    WordType word_type = WordType::f32;
     DType accumulator = DType::f32;
     const char* instruction = nullptr;
     int word_bytes = 0;
@@ -80,6 +85,8 @@ struct Multiplier {
     MicroKernel streamed;
     /// Dot products with a b whose columns are contiguous.
     MicroKernel dot;
+    /// The same for a b of 8 or 4 bits, with or without scales. Only f32 has it.
+    MicroKernel narrow_dot = {};
 
     /// Each converts a factor of any strides to words, applies its scales, and pads rows to whole vectors
     /// with zeros. `pack_columns` takes B transposed, for the dot products.

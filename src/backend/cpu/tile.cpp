@@ -58,7 +58,8 @@ private:
         const std::int64_t columns = b.matrix.columns;
         if (!blocking_.packs_b && (method_ == Method::dot || columns >= multiplier_.lanes)) {
             strip.b = b.matrix;
-            return micro_kernel(multiplier_, method_);
+            strip.narrow_b = &b;
+            return blocking_.narrow_dot ? multiplier_.narrow_dot : micro_kernel(multiplier_, method_);
         }
         const std::int64_t depth = multiplier_.words(b.matrix.rows);
         if (method_ == Method::dot) {
@@ -82,7 +83,8 @@ private:
 
     void multiply_block(std::int64_t k, std::int64_t column) const {
         Strip strip;
-        const MicroKernel& micro = fetch_b(block(b_, k, column, blocking_.depth, block_width(column)), strip);
+        const Factor b = block(b_, k, column, blocking_.depth, block_width(column));
+        const MicroKernel& micro = fetch_b(b, strip);
 
         // Where rows run along memory, each strip of A is packed just before its first use, so that the
         // micro-kernel can fetch its source during the strip before.

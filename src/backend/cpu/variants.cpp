@@ -25,11 +25,11 @@ bool fits_bf16(DType dtype) {
     return dtype == DType::bf16 || size_in_bits(dtype) <= 8;
 }
 
-Operands byte_operands(DType a, DType b) {
+WordType byte_word_type(DType a, DType b) {
     if (a == DType::i8) {
-        return b == DType::i8 ? Operands::i8_i8 : Operands::i8_u8;
+        return b == DType::i8 ? WordType::i8_i8 : WordType::i8_u8;
     }
-    return b == DType::i8 ? Operands::u8_i8 : Operands::u8_u8;
+    return b == DType::i8 ? WordType::u8_i8 : WordType::u8_u8;
 }
 
 } // namespace
@@ -68,11 +68,11 @@ bool suits(const Multiplier& multiplier, const GemmProblem& problem, Variant var
     if (multiplier.accumulator != problem.accumulator()) {
         return false;
     }
-    if (multiplier.operands == Operands::bf16) {
+    if (multiplier.word_type == WordType::bf16) {
         // A scaled element would have to be rounded.
         return fits_bf16(a) && fits_bf16(b) && !problem.scale_a && !problem.scale_b;
     }
-    return multiplier.word_depth < 4 || multiplier.operands == byte_operands(a, b);
+    return multiplier.word_depth < 4 || multiplier.word_type == byte_word_type(a, b);
 }
 
 const MicroKernel& micro_kernel(const Multiplier& multiplier, Method method) {

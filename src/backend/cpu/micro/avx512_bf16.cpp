@@ -8,14 +8,14 @@ namespace {
 struct Isa : Avx512Vectors {
     using A = bf16;
     static constexpr const char* instruction = "512-bit vdpbf16ps";
-    static constexpr double step_cycles = 0.75;
+    static constexpr double step_cycles = 0.5;
 
     static TW_INLINE __m512 multiply_add(__m512 a, __m512 b, __m512 sums) {
         return _mm512_dpbf16_ps(sums, __m512bh(a), __m512bh(b));
     }
 };
 
-constexpr Multiplier multipliers[] = {make_multiplier<Isa, f32, bf16>(Operands::bf16)};
+constexpr Multiplier multipliers[] = {make_multiplier<Isa, f32, bf16>(WordType::bf16)};
 
 } // namespace
 

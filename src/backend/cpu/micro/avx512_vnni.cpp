@@ -17,8 +17,9 @@ struct Isa : Vectors {
 
     static TW_INLINE Words multiply_add(Words a, Words b, Words sums) {
         constexpr bool a_is_unsigned = is_same<A, u8>;
-        return in_register(Words(_mm512_dpbusd_epi32(__m512i(sums), __m512i(a_is_unsigned ? a : b),
-                                                     __m512i(a_is_unsigned ? b : a))));
+        // Around the intrinsic, GCC 12 copies the sums from register to register.
+        asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a_is_unsigned ? a : b), "v"(a_is_unsigned ? b : a));
+        return sums;
     }
 };
 

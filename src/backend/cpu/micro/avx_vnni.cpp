@@ -17,8 +17,11 @@ struct Isa : Vectors {
 
     static TW_INLINE Words multiply_add(Words a, Words b, Words sums) {
         constexpr bool a_is_unsigned = is_same<A, u8>;
-        return in_register(Words(_mm256_dpbusd_avx_epi32(__m256i(sums), __m256i(a_is_unsigned ? a : b),
-                                                         __m256i(a_is_unsigned ? b : a))));
+        // Around the intrinsic, GCC 12 copies the sums from register to register.
+        asm("%{vex%} vpdpbusd %2, %1, %0"
+            : "+x"(sums)
+            : "x"(a_is_unsigned ? a : b), "x"(a_is_unsigned ? b : a));
+        return sums;
     }
 };
 

@@ -13,10 +13,10 @@ namespace tilework::detail::cpu {
 
 /// All but the micro-kernels, for sums of T and elements of A and B.
 template <class Isa, class T, class A, class B>
-consteval Multiplier describe_multiplier(Operands operands, const char* instruction, double step_cycles) {
+consteval Multiplier describe_multiplier(WordType word_type, const char* instruction, double step_cycles) {
     constexpr int usual_depth = 320;
     return {
-        .operands = operands,
+        .word_type = word_type,
         .accumulator = dtype_of<T>,
         .instruction = instruction,
         .word_bytes = sizeof(T),
@@ -35,11 +35,11 @@ consteval Multiplier describe_multiplier(Operands operands, const char* instruct
 }
 
 template <class Isa, class T, class A = T, class B = A, class Packing = Isa>
-consteval Multiplier make_multiplier(Operands operands) {
+consteval Multiplier make_multiplier(WordType word_type) {
     static_assert((Isa::tile_rows + 1) * Isa::tile_vectors + 1 <= Isa::registers,
                   "the tile, a row of B and an element of A must fit in registers; shrink the tile");
     Multiplier multiplier =
-        describe_multiplier<Packing, T, A, B>(operands, Isa::instruction, Isa::step_cycles);
+        describe_multiplier<Packing, T, A, B>(word_type, Isa::instruction, Isa::step_cycles);
     multiplier.packed.multiply = multiply_packed<Isa, T>;
     multiplier.dot.multiply = multiply_dot<Isa, T>;
     if constexpr (is_same<T, A>) {
@@ -74,16 +74,16 @@ void multiply_moved(const Strip& strip) {
 }
 
 template <class A, class B>
-inline constexpr Operands byte_operands =
-    is_same<A, i8> ? (is_same<B, i8> ? Operands::i8_i8 : Operands::i8_u8)
-                   : (is_same<B, i8> ? Operands::u8_i8 : Operands::u8_u8);
+inline constexpr WordType byte_word_type =
+    is_same<A, i8> ? (is_same<B, i8> ? WordType::i8_i8 : WordType::i8_u8)
+                   : (is_same<B, i8> ? WordType::u8_i8 : WordType::u8_u8);
 
 /// For bytes of `Isa::A` times bytes of B, though the instruction takes only `Isa::B`.
 template <class Isa, class B>
 consteval Multiplier make_byte_multiplier() {
     using A = typename Isa::A;
     Multiplier multiplier =
-        make_multiplier<Isa, u32, A, typename Isa::B, typename Isa::Packing>(byte_operands<A, B>);
+        make_multiplier<Isa, u32, A, typename Isa::B, typename Isa::Packing>(byte_word_type<A, B>);
     if constexpr (!is_same<B, typename Isa::B>) {
         multiplier.packed.multiply = multiply_moved<Isa, multiply_packed<Isa, u32>>;
         multiplier.streamed = multiplier.packed;

@@ -1,4 +1,5 @@
 // The vector code for NEON, which every 64-bit Arm processor has.
+#ifdef __aarch64__ // The linter also reads files that the build leaves out.
 #include "backend/cpu/micro/neon.hpp"
 
 #include "backend/cpu/micro/table.hpp"
@@ -23,3 +24,5 @@ struct Isa : NeonVectors {
 constinit const RoutineTable routines = CompleteSet<Isa, PlainPairs<Isa>>::table;
 
 } // namespace tilework::detail::cpu::neon
+
+#endif

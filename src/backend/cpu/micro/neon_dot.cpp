@@ -1,4 +1,5 @@
 // Bytes with Arm's dot-product extension, whose instructions multiply two signed or two unsigned ones.
+#ifdef __aarch64__ // The linter also reads files that the build leaves out.
 #include "backend/cpu/micro/multipliers.hpp"
 #include "backend/cpu/micro/neon.hpp"
 
@@ -30,3 +31,5 @@ struct Isa : Vectors {
 constinit const RoutineTable routines = {byte_multipliers<Isa>};
 
 } // namespace tilework::detail::cpu::neon_dot
+
+#endif

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/micro/elementwise.hpp"
 #include "backend/cpu/micro/multipliers.hpp"
+#include "backend/cpu/micro/narrow_dot.hpp"
 #include "backend/cpu/micro/reduce.hpp"
 
 namespace tilework::detail::cpu {
@@ -33,13 +34,20 @@ consteval Arithmetic make_arithmetic() {
     return arithmetic;
 }
 
+template <class Isa>
+consteval Multiplier make_f32_multiplier() {
+    Multiplier multiplier = make_multiplier<Isa, f32>(WordType::f32);
+    multiplier.narrow_dot = {multiplier.dot.rows, multiplier.dot.columns, multiply_narrow_dot<Isa>};
+    return multiplier;
+}
+
 /// `Pairs` multiplies pairs of i16. Bytes are widened to those, since the instructions that multiply pairs of
 /// bytes saturate.
 template <VectorUnit Isa, class Pairs>
 struct CompleteSet {
-    static constexpr Multiplier multipliers[] = {make_multiplier<Isa, f32>(Operands::f32),
-                                                 make_multiplier<Isa, f64>(Operands::f64),
-                                                 make_multiplier<Pairs, u32, i16>(Operands::i16)};
+    static constexpr Multiplier multipliers[] = {make_f32_multiplier<Isa>(),
+                                                 make_multiplier<Isa, f64>(WordType::f64),
+                                                 make_multiplier<Pairs, u32, i16>(WordType::i16)};
     static constexpr Arithmetic arithmetic[] = {make_arithmetic<Isa, f32>(), make_arithmetic<Isa, f64>(),
                                                 make_arithmetic<Isa, i32>()};
     static constexpr RoutineTable table = {multipliers, arithmetic};

@@ -9,6 +9,7 @@
 namespace tilework::detail::cpu {
 
 inline constexpr int tile_size = 16;
+inline constexpr std::int64_t tile_panel_width = 32;
 
 /// Two by two tiles of sums, two of A and two of B.
 struct TileShape {
@@ -27,12 +28,27 @@ TW_INLINE void for_each_tile(Visit visit) {
     }(std::make_integer_sequence<int, Height * Width>{});
 }
 
+/// Requests rows of the sums that this panel will store, and of the partial sums that the next will load. The
+/// unit stands still during both, so they go to the first-level cache.
+template <int Count>
+TW_INLINE void prefetch_tile_rows(const Strip& strip, std::int64_t first_row, std::int64_t column) {
+    TW_UNROLL
+    for (int line = 0; line < 2 * Count; ++line) {
+        const std::int64_t row = first_row + line / 2;
+        const std::int64_t at = column + std::int64_t{line % 2} * tile_size;
+        prefetch<Need::write>(static_cast<const u32*>(strip.sums.data), row * strip.sums.stride + at);
+        if (strip.partial.data != nullptr) {
+            prefetch<Need::read>(static_cast<const u32*>(strip.partial.data),
+                                 row * strip.partial.stride + at + tile_panel_width);
+        }
+    }
+}
+
 template <class Isa, int Height, int Width>
 [[gnu::noinline]] void multiply_tile_panel(const Strip& strip, std::int64_t panel) {
     constexpr int first_of_a = 4;
     constexpr int first_of_b = 6;
-    constexpr std::int64_t panel_width = 2 * tile_size;
-    const std::int64_t first_column = panel * panel_width;
+    const std::int64_t first_column = panel * tile_panel_width;
     const auto corner = [&](Rows rows, std::int64_t row, std::int64_t column) {
         return static_cast<u32*>(rows.data) + row * tile_size * rows.stride + first_column +
                column * tile_size;
@@ -49,7 +65,7 @@ template <class Isa, int Height, int Width>
     const std::int64_t steps = strip.b.rows / tile_size;
     const u32* a = static_cast<const u32*>(strip.a.data);
     const u32* b = static_cast<const u32*>(strip.b.data) + panel * strip.panel_stride;
-    for (std::int64_t step = 0; step < steps; ++step, a += tile_size, b += tile_size * panel_width) {
+    for (std::int64_t step = 0; step < steps; ++step, a += tile_size, b += tile_size * tile_panel_width) {
         // Tile registers are not renamed, so each is loaded just before its first use, when its last has
         // ended.
         for_each_tile<Height, Width>([&]<int Row, int Column>() {
@@ -57,15 +73,14 @@ template <class Isa, int Height, int Width>
                 Isa::template load<first_of_a + Row>(a + Row * tile_size * a_stride, a_stride);
             }
             if constexpr (Row == 0) {
-                Isa::template stream<first_of_b + Column>(b + std::int64_t{Column} * tile_size, panel_width);
+                Isa::template stream<first_of_b + Column>(b + std::int64_t{Column} * tile_size,
+                                                          tile_panel_width);
             }
             Isa::template multiply_add<2 * Row + Column, first_of_a + Row, first_of_b + Column>();
         });
         prefetch_next_a(strip.next_a, panel, step);
         if (step < tile_size) {
-            for (int row = 0; row < Height; ++row) {
-                prefetch_sums<u32, panel_width>(strip, step * Height + row, first_column + panel_width);
-            }
+            prefetch_tile_rows<Height>(strip, step * Height, first_column);
         }
     }
 
@@ -89,11 +104,11 @@ void multiply_tiles(const Strip& strip) {
 }
 
 template <class Isa, class T, class A, class B>
-consteval Multiplier make_tile_multiplier(Operands operands) {
+consteval Multiplier make_tile_multiplier(WordType word_type) {
     // A strip of A is then 32 KiB, and stays in the first-level cache while B streams past.
     constexpr int usual_depth = 256;
     Multiplier multiplier =
-        describe_multiplier<typename Isa::Packing, T, A, B>(operands, Isa::instruction, Isa::step_cycles);
+        describe_multiplier<typename Isa::Packing, T, A, B>(word_type, Isa::instruction, Isa::step_cycles);
     multiplier.usual_depth = usual_depth;
     multiplier.packed.multiply = multiply_tiles<Isa>;
     multiplier.acquire = Isa::configure;
@@ -103,10 +118,10 @@ consteval Multiplier make_tile_multiplier(Operands operands) {
 
 template <template <class A, class B> class Isa>
 inline constexpr Multiplier tile_multipliers[] = {
-    make_tile_multiplier<Isa<bf16, bf16>, f32, bf16, bf16>(Operands::bf16),
-    make_tile_multiplier<Isa<i8, i8>, u32, i8, i8>(Operands::i8_i8),
-    make_tile_multiplier<Isa<i8, u8>, u32, i8, u8>(Operands::i8_u8),
-    make_tile_multiplier<Isa<u8, i8>, u32, u8, i8>(Operands::u8_i8),
-    make_tile_multiplier<Isa<u8, u8>, u32, u8, u8>(Operands::u8_u8)};
+    make_tile_multiplier<Isa<bf16, bf16>, f32, bf16, bf16>(WordType::bf16),
+    make_tile_multiplier<Isa<i8, i8>, u32, i8, i8>(WordType::i8_i8),
+    make_tile_multiplier<Isa<i8, u8>, u32, i8, u8>(WordType::i8_u8),
+    make_tile_multiplier<Isa<u8, i8>, u32, u8, i8>(WordType::u8_i8),
+    make_tile_multiplier<Isa<u8, u8>, u32, u8, u8>(WordType::u8_u8)};
 
 } // namespace tilework::detail::cpu

@@ -38,14 +38,16 @@ TW_INLINE void with_count(std::int64_t count, Visit visit) {
     }
 }
 
-/// Requests a line for the second-level cache. The address may lie outside every object, so it is formed as
-/// an integer.
-template <class T>
+/// What is needed later goes to the second-level cache, and the rest to the first.
+enum class Need : std::uint8_t { later, read, write };
+
+/// Requests a cache line. The address may lie outside every object, so it is formed as an integer.
+template <Need When = Need::later, class T>
 TW_INLINE void prefetch(const T* base, std::int64_t offset) {
     const auto address =
         reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset) * sizeof(T);
-    constexpr int second_level = 2;
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, second_level);
+    constexpr int locality = When == Need::later ? 2 : 3;
+    __builtin_prefetch(reinterpret_cast<const void*>(address), When == Need::write ? 1 : 0, locality);
 }
 
 /// Requests `Count` adjacent elements.
