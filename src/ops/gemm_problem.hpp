@@ -75,7 +75,7 @@ struct GemmProblem {
     [[nodiscard]] DType accumulator() const;
 };
 
-/// dᵀ = bᵀ × aᵀ. The problem must not be gated, and `groups` is left as it is.
+/// dᵀ = bᵀ × aᵀ. `groups` and `gated` are left as they are, so they then refer to the other axis.
 GemmProblem transposed(GemmProblem problem);
 
 /// The call's problem, or the first if it takes several. Throws InvalidArgument or Unsupported for a call

@@ -160,6 +160,13 @@ std::vector<Case> kinds(std::int64_t m, std::int64_t n) {
          with_shape(19, n, 4160,
                     {.input = bf16, .weights = i4, .b = by_columns, .scale_b = per_block(128, bf16)})},
         {"gated", large({.input = bf16, .b = by_columns, .shorthands = bias_relu, .gated = true})},
+        {"gated_i4_weights", with_shape(19, 1500, 640,
+                                        {.input = bf16,
+                                         .weights = i4,
+                                         .b = by_columns,
+                                         .shorthands = bias_relu,
+                                         .scale_b = per_block(64, bf16),
+                                         .gated = true})},
         {"batch_with_every_sink",
          with_shape(
              300, 264, 72,

@@ -6,7 +6,7 @@
 namespace tilework::detail::gpu {
 
 kernel::Coordinate EpilogueConfig::piece() const {
-    return layout.piece(piece_registers).shape();
+    return (gated ? layout.halved(pairs) : layout).piece(piece_registers).shape();
 }
 
 int EpilogueConfig::shared_bytes() const {

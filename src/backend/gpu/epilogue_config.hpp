@@ -23,6 +23,8 @@ struct EpilogueConfig {
     /// That run the epilogue in a block.
     int warps = 0;
     bool gated = false;
+    /// The axis along which a gated accumulator has its two halves.
+    kernel::Axis pairs = kernel::Axis::column;
     /// The output's rows are cut into groups.
     bool grouped = false;
     /// What a warp finishes at a time.
@@ -37,6 +39,11 @@ struct EpilogueConfig {
     std::vector<bool> staged = {};
     int staged_bytes = 0;
 
+    /// The output's part for one of the accumulator.
+    [[nodiscard]] kernel::Coordinate output_of(kernel::Coordinate tile) const {
+        return gated ? tile.halved(pairs) : tile;
+    }
+    [[nodiscard]] bool pairs_along(kernel::Axis axis) const { return gated && pairs == axis; }
     [[nodiscard]] kernel::Coordinate piece() const;
     [[nodiscard]] int shared_bytes() const;
 };

@@ -130,7 +130,7 @@ Source FragmentConfig::source() const {
 }
 
 Tiling FragmentConfig::tiling(const Gpu& gpu) const {
-    return {.tile = {shape.rows, shape.columns / (epilogue.gated ? 2 : 1)},
+    return {.tile = epilogue.output_of({shape.rows, shape.columns}),
             .depth = shape.depth,
             .resident_workers = gpu.processors * resident_blocks,
             .most_workers = gpu.processors * blocks_per_processor};

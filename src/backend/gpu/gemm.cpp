@@ -164,10 +164,11 @@ private:
 
     Order multiply(const GemmProblem& slab, const Matrix& output, const Run& run) const {
         const Order order = order_of(slab, loop_->schedule.streams ? run.at(partials_offset_) : nullptr);
-        const Inputs inputs{
-            .a = repacks_[0] ? repacks_[0]->run(slab, run) : loop_->a.as_stored(slab.a),
-            .b = repacks_[1] ? repacks_[1]->run(slab, run) : loop_->b.as_stored(transposed(slab.b)),
-            .scales = {view_of(slab.scale_a), view_of(slab.scale_b), static_cast<int>(slab.n())}};
+        const Inputs inputs{.a = repacks_[0] ? repacks_[0]->run(slab, run) : loop_->a.as_stored(slab.a),
+                            .b = repacks_[1] ? repacks_[1]->run(slab, run)
+                                             : loop_->b.as_stored(transposed(slab.b)),
+                            .scales = {view_of(slab.scale_a), view_of(slab.scale_b),
+                                       static_cast<int>(loop_->route.swaps ? slab.m() : slab.n())}};
         const Program& epilogue = loop_->first_epilogue(slab);
         const LaunchShape shape = loop_->launch_shape(order.workers);
         ArgumentList arguments;

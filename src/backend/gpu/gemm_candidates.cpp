@@ -119,7 +119,7 @@ private:
                 tiles > max_slab_extent ? "the output has more than 2^30 tiles" : config.refusal(gpu_);
         }
         if (config.cut == Cut::k && config.b.major == kernel::Major::mn && problem_.gated &&
-            bytes_of(route_.loaded.b, problem_.n()) % kernel::vector_bytes != 0) {
+            !fills_vectors(route_.loaded.b, problem_.n())) {
             candidate.refusal =
                 "with groups along K, each half of a gated B must be a multiple of 16 bytes wide";
         }

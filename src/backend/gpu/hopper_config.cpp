@@ -63,13 +63,18 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
     spare_registers = std::max(spare_registers, hook_registers(problem));
 }
 
+bool HopperConfig::has_plain_pieces() const {
+    return cut != Cut::columns && !epilogue.pairs_along(kernel::Axis::row);
+}
+
 void HopperConfig::choose_stores(const std::vector<Sink>& outputs) {
     for (const Sink& output : outputs) {
         // The padding of split-K's partial sums absorbs what TMA writes past a row's end.
         const bool by_tma =
-            is_store(output) && cut != Cut::columns && (schedule.splits > 1 || is_storable(output.matrix));
+            is_store(output) && has_plain_pieces() && (schedule.splits > 1 || is_storable(output.matrix));
         // In the accumulator, eight lanes already lie along a column.
-        const bool rearranged = is_store(output) && !by_tma && !is_column_major(output.matrix);
+        const bool rearranged = is_store(output) && !by_tma && !epilogue.pairs_along(kernel::Axis::row) &&
+                                !is_column_major(output.matrix);
         epilogue.stores.push_back({.by_tma = by_tma, .rearranged = rearranged});
     }
     epilogue.tma_buffer_bytes =
@@ -84,7 +89,7 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
         const int bytes =
             kernel::staged_operand_bytes({operand.row_stride != 0, true}, size_in_bytes(operand.dtype));
         epilogue.staged.push_back(operand.column_stride == 1 && has_whole_vectors(operand) &&
-                                  operand.dtype != DType::f64 && cut != Cut::columns &&
+                                  operand.dtype != DType::f64 && has_plain_pieces() &&
                                   stages_beside(epilogue.shared_bytes() + epilogue.warps * bytes) >=
                                       fewest_stages);
         epilogue.staged_bytes += epilogue.staged.back() ? bytes : 0;
@@ -125,9 +130,12 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
     epilogue.unrolled = instructions <= longest_unrolled_epilogue && !in_f64 && !epilogue.grouped;
     spare_registers += epilogue.unrolled ? 0 : piece_loop_registers;
 
-    const auto registers = [&] { return kernel::piece_rows * columns / kernel::warp_size; };
-    while (columns > kernel::piece_rows && (shape.columns / (epilogue.gated ? 2 : 1) % columns != 0 ||
-                                            registers() * instructions > longest_piece)) {
+    const auto registers = [&] {
+        return epilogue.output_of({kernel::piece_rows, 0}).row * columns / kernel::warp_size;
+    };
+    while (columns > kernel::piece_rows &&
+           (epilogue.output_of({shape.rows, shape.columns}).column % columns != 0 ||
+            registers() * instructions > longest_piece)) {
         columns /= 2;
     }
     epilogue.piece_registers = registers();
@@ -157,7 +165,7 @@ std::string HopperConfig::refusal(const Gpu& gpu) const {
         return "the GPU is smaller than the cluster";
     }
     const int half = b.major == kernel::Major::k ? kernel::piece_rows : kernel::panel_width;
-    if (epilogue.gated && shape.columns % (2 * half) != 0) {
+    if (epilogue.pairs_along(kernel::Axis::column) && shape.columns % (2 * half) != 0) {
         return text("each half of a gated tile must be a multiple of ", half, " wide");
     }
     if (shape.consumer_registers() - shape.accumulator_registers() < spare_registers) {
@@ -189,7 +197,7 @@ int HopperConfig::stage_bytes() const {
 
 Tiling HopperConfig::tiling(const Gpu& gpu) const {
     const int clusters = gpu.processors / cluster_blocks();
-    return {.tile = {shape.rows * cluster.row, shape.columns * cluster.column / (epilogue.gated ? 2 : 1)},
+    return {.tile = epilogue.output_of({shape.rows * cluster.row, shape.columns * cluster.column}),
             .depth = depth(),
             .resident_workers = clusters,
             .most_workers = clusters};
@@ -221,16 +229,16 @@ std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
 }
 
 Source HopperConfig::source() const {
-    const auto view = [&](const char* kind, DType dtype, int extent, const OperandPath& path) {
-        return text(",\n    ", kind, "<", route.type_name(dtype), ", ", extent, ", ", major_name(path.major),
+    const auto view = [&](kernel::Axis axis, DType dtype, int extent, const OperandPath& path) {
+        return text(",\n    ", epilogue.pairs_along(axis) ? "GatedTmaView<" : "TmaView<",
+                    route.type_name(dtype), ", ", extent, ", ", major_name(path.major),
                     widens() ? text(", ", depth(), ">") : ">");
     };
     return {text("tilework_gemm_", route.type_name(route.loaded.a), "_", shape_name()),
             text(include("loop/hopper"), namespace_line, "using Loop = HopperLoop<\n    HopperShape{.rows = ",
                  shape.rows, ", .columns = ", shape.columns, ", .warpgroups = ", shape.warpgroups,
-                 ", .teams = ", shape.teams, "}", view("TmaView", route.loaded.a, shape.rows, a),
-                 view(epilogue.gated ? "GatedTmaView" : "TmaView", route.loaded.b, shape.columns, b),
-                 ">;\n")};
+                 ", .teams = ", shape.teams, "}", view(kernel::Axis::row, route.loaded.a, shape.rows, a),
+                 view(kernel::Axis::column, route.loaded.b, shape.columns, b), ">;\n")};
 }
 
 LaunchShape HopperConfig::launch_shape(int workers) const {
@@ -245,12 +253,12 @@ void HopperConfig::add_arguments(ArgumentList& arguments, const Gpu& gpu, const 
         return tma_operand(*gpu.runtime, stored,
                            {path.major, extent, sharers, depth(), route.uses_tf32(), cut == Cut::k});
     };
-    arguments.add(kernel::HopperArguments{
-        .a = operand(inputs.a, a, shape.rows, cluster.column),
-        .b = operand(inputs.b, b, shape.columns / (epilogue.gated ? 2 : 1), cluster.row),
-        .cluster = cluster,
-        .stages = stages,
-        .scales = inputs.scales});
+    const kernel::Coordinate reach = epilogue.output_of({shape.rows, shape.columns});
+    arguments.add(kernel::HopperArguments{.a = operand(inputs.a, a, reach.row, cluster.column),
+                                          .b = operand(inputs.b, b, reach.column, cluster.row),
+                                          .cluster = cluster,
+                                          .stages = stages,
+                                          .scales = inputs.scales});
 }
 
 } // namespace tilework::detail::gpu

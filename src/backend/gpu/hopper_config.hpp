@@ -42,6 +42,8 @@ struct HopperConfig final : Mainloop {
 
 private:
     [[nodiscard]] std::string shape_name() const;
+    /// They are 16 rows high and start on whole vectors, as TMA stores and staged operands need.
+    [[nodiscard]] bool has_plain_pieces() const;
     void choose_stores(const std::vector<Sink>& outputs);
     void share_memory(const Gpu& gpu, const Program& program);
     void shape_epilogue(const Program& program, const std::vector<Sink>& outputs);

@@ -28,8 +28,7 @@ OperandPath path_of(const GemmProblem& problem, const Route& route, Cut own_cut,
     const Cut cut = cut_of(problem, route);
     // Loads start on 16 bytes. So an axis along which a tile may start anywhere cannot be the contiguous one.
     const bool starts_anywhere =
-        cut == own_cut ||
-        (!is_a && problem.gated && bytes_of(loaded, problem.n()) % kernel::vector_bytes != 0);
+        cut == own_cut || (!is_a && problem.gated && !fills_vectors(loaded, problem.n()));
     const bool in_terms = route.precision == Precision::tf32x3;
     needs.allows_k_major = needs.allows_k_major && cut != Cut::k;
     needs.allows_mn_major = needs.allows_mn_major && !starts_anywhere && !in_terms;
@@ -70,7 +69,10 @@ Mainloop::Mainloop(const GemmProblem& problem, Route chosen_route, Schedule chos
                    const OperandNeeds& needs)
     : route(std::move(chosen_route)), schedule(chosen_schedule), cut(cut_of(problem, route)),
       a(path_of(problem, route, Cut::rows, needs)), b(path_of(problem, route, Cut::columns, needs)),
-      epilogue{.layout = {}, .gated = problem.gated, .grouped = cut == Cut::rows} {}
+      epilogue{.layout = {},
+               .gated = problem.gated,
+               .pairs = route.swaps ? kernel::Axis::row : kernel::Axis::column,
+               .grouped = cut == Cut::rows} {}
 
 const Program& Mainloop::first_epilogue(const GemmProblem& problem) const {
     return schedule.splits > 1 ? identity_program(problem.accumulator()) : problem.epilogue;
@@ -88,11 +90,9 @@ bool Mainloop::has_uniform_scales(const GemmProblem& problem, kernel::Axis axis)
     if (!scales || scales->values.row_stride == 0) {
         return true;
     }
-    const kernel::Coordinate tile = epilogue.layout.shape();
-    const bool in_halves = !of_rows && problem.gated;
-    const int extent = (of_rows ? tile.row : tile.column) / (in_halves ? 2 : 1);
+    const int extent = epilogue.output_of(epilogue.layout.shape()).along(axis);
     return cut != (of_rows ? Cut::rows : Cut::columns) && scales->extent % extent == 0 &&
-           (!in_halves || problem.n() % scales->extent == 0);
+           (!epilogue.pairs_along(axis) || (of_rows ? problem.m() : problem.n()) % scales->extent == 0);
 }
 
 Workload Mainloop::workload(const GemmProblem& problem) const {
@@ -100,7 +100,7 @@ Workload Mainloop::workload(const GemmProblem& problem) const {
     const auto share = [&](std::int64_t extent, Cut along) {
         return std::max(static_cast<double>(extent) / (cut == along ? matrices : 1), 1.0 / matrices);
     };
-    return {.m = share(problem.m(), Cut::rows),
+    return {.m = share(problem.a.rows, Cut::rows),
             .n = share(problem.b.columns, Cut::columns),
             .k = share(route.loaded_depth(problem.k()), Cut::k),
             .matrices = matrices,

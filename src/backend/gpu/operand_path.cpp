@@ -6,13 +6,9 @@
 #include "tilework/kernel/isa/tensor_map.hpp"
 
 namespace tilework::detail::gpu {
-namespace {
-
 bool fills_vectors(DType dtype, std::int64_t elements) {
     return elements % (kernel::vector_bytes * 8 / size_in_bits(dtype)) == 0;
 }
-
-} // namespace
 
 bool has_aligned_rows(const Matrix& matrix) {
     return (matrix.column_stride == 1 || matrix.columns == 1) &&

@@ -8,6 +8,9 @@
 
 namespace tilework::detail::gpu {
 
+/// Whether so many elements are a multiple of 16 bytes.
+bool fills_vectors(DType dtype, std::int64_t elements);
+
 /// Whether the rows are contiguous and each starts on a multiple of 16 bytes.
 bool has_aligned_rows(const Matrix& matrix);
 

@@ -150,7 +150,8 @@ private:
         const bool in_b = size_in_bits(given_.b) < size_in_bits(given_.a);
         const auto [narrow, wide] = in_b ? TypePair{given_.b, given_.a} : given_;
         // wgmma takes only A from registers.
-        if (best_instruction(target_, wide) == Instruction::wgmma && !problem_.gated && !cuts_k(problem_)) {
+        if (best_instruction(target_, wide) == Instruction::wgmma && (in_b || !problem_.gated) &&
+            !cuts_k(problem_)) {
             add({.instruction = Instruction::wgmma,
                  .loaded = {narrow, wide},
                  .multiplied = {wide, wide},

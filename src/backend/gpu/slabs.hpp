@@ -6,7 +6,7 @@
 namespace tilework::detail::gpu {
 
 inline bool is_one_slab(const GemmProblem& problem) {
-    return std::max({problem.m(), problem.b.columns, problem.k()}) <= max_slab_extent;
+    return std::max({problem.a.rows, problem.b.columns, problem.k()}) <= max_slab_extent;
 }
 
 /// The part whose output starts at (row, column). Its reductions continue those of the parts before it.

@@ -79,6 +79,10 @@ struct EpilogueSource {
     }
 };
 
+const char* pairs_argument(const EpilogueConfig& config) {
+    return config.pairs_along(kernel::Axis::row) ? ", Axis::row" : "";
+}
+
 std::string hook_type(const Mainloop& loop, const GemmProblem& problem) {
     const auto scale = [&](const std::optional<BlockScales>& scales, kernel::Axis axis) -> std::string {
         if (!scales || loop.route.scales_first) {
@@ -94,7 +98,8 @@ std::string hook_type(const Mainloop& loop, const GemmProblem& problem) {
                     prefetches ? blocks_in_a_trip : 0, ">");
     };
     return text("ScaledSum<", loop.route.hook_depth, ", ", scale(problem.scale_a, kernel::Axis::row), ", ",
-                scale(problem.scale_b, kernel::Axis::column), ", ", std::boolalpha, problem.gated, ">");
+                scale(problem.scale_b, kernel::Axis::column), ", ", std::boolalpha, problem.gated,
+                pairs_argument(loop.epilogue), ">");
 }
 
 } // namespace
@@ -112,7 +117,7 @@ Source gemm_source(const Mainloop& loop, const Order& order, const GemmProblem& 
     const EpilogueSource epilogue(loop.first_epilogue(problem), loop.first_output(problem), config,
                                   text("EpilogueShape{Loop::accumulator_layout, Loop::consumer_warps, ",
                                        config.piece_registers, ", ", std::boolalpha, config.unrolled, ", ",
-                                       config.gated, "}"));
+                                       config.gated, pairs_argument(config), "}"));
     const bool hooked = loop.route.hook_depth > 0;
     const Source mainloop = loop.source();
     return {mainloop.entry,

@@ -30,8 +30,9 @@ struct EpilogueShape {
     int piece_registers;
     /// A loop over the pieces copies each one, but keeps a long function's code, and its compilation, short.
     bool unrolled;
-    /// The function takes two accumulators, one from each half of the warp's columns.
+    /// The function takes two accumulators, one from each half of the warp's tile along `pairs`.
     bool gated = false;
+    Axis pairs = Axis::column;
 };
 
 /// What a function takes its arguments in: f32, unless it names another type `Real`.
@@ -73,16 +74,11 @@ public:
 
     template <class Sum>
     TW_DEVICE void tile(const Tile<Sum, shape.layout>& accumulator, const Work& work) {
-        if constexpr (shape.unrolled) {
-            TW_UNROLL
-            for (int index = 0; index < pieces; ++index) {
-                finish_piece(accumulator, work, index);
-            }
+        if constexpr (shape.gated) {
+            finish_pieces(work, accumulator.template half<shape.pairs>(0),
+                          accumulator.template half<shape.pairs>(1));
         } else {
-            TW_NO_UNROLL
-            for (int index = 0; index < pieces; ++index) {
-                finish_piece(accumulator, work, index);
-            }
+            finish_pieces(work, accumulator);
         }
     }
 
@@ -90,7 +86,7 @@ public:
 
 private:
     using Real = typename RealOf<Function>::Type;
-    static constexpr Layout output_layout = shape.gated ? shape.layout.halved() : shape.layout;
+    static constexpr Layout output_layout = shape.gated ? shape.layout.halved(shape.pairs) : shape.layout;
     static constexpr Layout piece = output_layout.piece(shape.piece_registers);
     static constexpr int pieces = output_layout.registers.size() / shape.piece_registers;
     static constexpr int pieces_in_flight = lesser(pieces, greater(staged_columns / piece.shape().column, 1));
@@ -125,22 +121,23 @@ private:
         }
     }
 
-    template <class Sum>
-    TW_DEVICE void finish_piece(const Tile<Sum, shape.layout>& accumulator, const Work& work, int index) {
-        constexpr int count = shape.piece_registers;
-        if constexpr (shape.gated) {
-            constexpr int run = shape.layout.half_run() / count;
-            static_assert(run > 0, "each half of a lane's columns must be whole pieces");
-            const int first = index + index / run * run;
-            finish_sums(work, index, accumulator.template piece<count>(first),
-                        accumulator.template piece<count>(first + run));
+    template <class... Tiles>
+    TW_DEVICE void finish_pieces(const Work& work, const Tiles&... tiles) {
+        if constexpr (shape.unrolled) {
+            TW_UNROLL
+            for (int index = 0; index < pieces; ++index) {
+                finish_piece(work, index, tiles.template piece<shape.piece_registers>(index)...);
+            }
         } else {
-            finish_sums(work, index, accumulator.template piece<count>(index));
+            TW_NO_UNROLL
+            for (int index = 0; index < pieces; ++index) {
+                finish_piece(work, index, tiles.template piece<shape.piece_registers>(index)...);
+            }
         }
     }
 
     template <class... Sums>
-    TW_DEVICE void finish_sums(const Work& work, int index, const Sums&... sums) {
+    TW_DEVICE void finish_piece(const Work& work, int index, const Sums&... sums) {
         constexpr Digits registers = piece.registers;
         const PiecePlace here = place(work, index);
         Tile<decltype(function_(cast<Real>(sums.values[0])..., Real{Operands::position}...)), piece> results;

@@ -29,11 +29,11 @@ class ScaleLine {
     using T = Choose<is_absent, f32, typename Scale::Element>;
     /// How many of the tile's rows or columns a lane has.
     static constexpr int places = layout.registers.along(along).size();
-    static constexpr int extent = along == Axis::row ? layout.shape().row : layout.shape().column;
-    static constexpr Coordinate of_last_lane =
-        layout.lanes.along(along).at(layout.lanes.along(along).size() - 1);
-    static constexpr bool shares =
-        !Scale::uniform && places > most_own_factors&& of_last_lane.row + of_last_lane.column < wave_size;
+    static constexpr int extent = layout.shape().along(along);
+
+    static constexpr bool
+        shares = !Scale::uniform &&
+                 places > most_own_factors&& layout.lanes.at(wave_size - 1).along(along) < wave_size;
     static constexpr int count = Scale::uniform ? (in_halves ? 2 : 1)
                                  : shares       ? divide_up(extent, wave_size)
                                                 : places;
@@ -84,12 +84,12 @@ private:
     /// The two parts of a row or column's distance from the warp's first.
     static TW_DEVICE int of_place(int place) {
         constexpr Digits registers = layout.registers.along(along);
-        return registers.at(place).row + registers.at(place).column;
+        return registers.at(place).along(along);
     }
 
     static TW_DEVICE int of_lane() {
         constexpr Digits lanes = layout.lanes;
-        return along == Axis::row ? lanes.at(lane_index()).row : lanes.at(lane_index()).column;
+        return lanes.at(lane_index()).along(along);
     }
 
     T values_[count] = {};
@@ -98,7 +98,7 @@ private:
 /// A hook has `depth`, `fetch` and `add`. The mainloop multiplies at most `depth` of K at a time, and hands
 /// each product, in one or more parts, to `add`. It may call `fetch` well before that, and for blocks past
 /// the end.
-template <int hook_depth, class A = NoScale, class B = NoScale, bool gated = false>
+template <int hook_depth, class A = NoScale, class B = NoScale, bool gated = false, Axis pairs = Axis::column>
 class ScaledSum {
 public:
     static constexpr int depth = hook_depth;
@@ -110,9 +110,9 @@ public:
     template <Layout part>
     [[nodiscard]] TW_DEVICE auto fetch(Coordinate corner, int k) const {
         Factors<part> factors;
-        factors.rows.load(scales_.a, batch_, origin_.row + corner.row, 0, k);
-        factors.columns.load(scales_.b, batch_, origin_.column + corner.column / (gated ? 2 : 1),
-                             scales_.second_half, k);
+        const Coordinate first = origin_ + (gated ? corner.halved(pairs) : corner);
+        factors.rows.load(scales_.a, batch_, first.row, scales_.second_half, k);
+        factors.columns.load(scales_.b, batch_, first.column, scales_.second_half, k);
         // Or the compiler moves the loads down to their use.
         keep_instruction_order();
         return factors;
@@ -134,8 +134,8 @@ public:
 private:
     template <Layout part>
     struct Factors {
-        ScaleLine<A, part, Axis::row, false> rows;
-        ScaleLine<B, part, Axis::column, gated> columns;
+        ScaleLine<A, part, Axis::row, gated && pairs == Axis::row> rows;
+        ScaleLine<B, part, Axis::column, gated && pairs == Axis::column> columns;
     };
 
     /// A copy, so that what does not depend on K is worked out once.

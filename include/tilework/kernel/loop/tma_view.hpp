@@ -116,11 +116,12 @@ private:
     const TensorMap& map_;
 };
 
-/// B of a gated product. Each half of a tile comes from that half of the operand.
-template <class T, int extent, Major major>
+/// The operand of a gated product that has two halves. Each half of a tile comes from that half of it.
+template <class T, int extent, Major major, int block_depth = swizzle_bytes / static_cast<int>(sizeof(T))>
 class GatedTmaView {
-    using Whole = TmaView<T, extent, major>;
-    using Part = TmaView<T, extent / 2, major>;
+    using Whole = TmaView<T, extent, major, block_depth>;
+    using Part = TmaView<T, extent / 2, major, block_depth>;
+    static_assert(Whole::depth_bytes == Whole::row_bytes, "a stage must be one box deep");
     static_assert(2 * Part::stage_bytes == Whole::stage_bytes, "each half must be whole panels");
 
 public:
@@ -128,6 +129,7 @@ public:
     static constexpr bool transposed = Whole::transposed;
     static constexpr int depth = Whole::depth;
     static constexpr int stage_bytes = Whole::stage_bytes;
+    static constexpr int row_bytes = Whole::row_bytes;
     static constexpr int reach = extent / 2;
 
     static TW_DEVICE void prefetch_maps(const TmaOperand& operand) { Whole::prefetch_maps(operand); }

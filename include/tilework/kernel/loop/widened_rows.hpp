@@ -13,12 +13,13 @@ class WidenedRows {
 public:
     TW_DEVICE WidenedRows(SharedAddress stage, int first_row, int first_k) {
         constexpr int step = picks ? vector_bytes : 8;
-        const SharedTile<u8, View::row_bytes> tile{stage + static_cast<u32>(first_row * View::row_bytes)};
+        const SharedTile<u8, View::row_bytes> tile{
+            stage + static_cast<u32>(first_row / (gated ? 2 : 1) * View::row_bytes)};
         const Coordinate own{lane_index() / 4, picks ? 0 : lane_index() % 4 * 2};
         TW_UNROLL
         for (int i = 0; i < 2 * loads; ++i) {
-            rows_[i % 2][i / 2] =
-                load_shared<Loaded>(tile.at(own, {i % 2 * 8, first_k * bits / 8 + i / 2 * step}));
+            rows_[i % 2][i / 2] = load_shared<Loaded>(
+                tile.at(own, {i % 2 * (gated ? View::reach : 8), first_k * bits / 8 + i / 2 * step}));
         }
     }
 
@@ -42,6 +43,8 @@ public:
 
 private:
     static constexpr int bits = bits_of<typename View::Element>;
+    /// Then a lane's two rows come from the two halves of the stage, and make a pair.
+    static constexpr bool gated = View::reach * View::row_bytes < View::stage_bytes;
     static constexpr bool picks = bits == 4;
     using Loaded = Choose<picks, Vector<u32, 4>, u16>;
     static constexpr int loads = depth / (picks ? 32 : 8);

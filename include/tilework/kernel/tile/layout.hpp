@@ -5,6 +5,8 @@
 
 namespace tilework::kernel {
 
+enum class Axis : u8 { row, column };
+
 struct Coordinate {
     int row = 0;
     int column = 0;
@@ -12,10 +14,13 @@ struct Coordinate {
     TW_INLINE constexpr Coordinate operator+(Coordinate other) const {
         return {row + other.row, column + other.column};
     }
+    [[nodiscard]] TW_INLINE constexpr int along(Axis axis) const { return axis == Axis::row ? row : column; }
+    /// With half the value along `axis`.
+    [[nodiscard]] TW_INLINE constexpr Coordinate halved(Axis axis) const {
+        return axis == Axis::row ? Coordinate{row / 2, column} : Coordinate{row, column / 2};
+    }
     constexpr bool operator==(const Coordinate&) const = default;
 };
-
-enum class Axis : u8 { row, column };
 
 /// One digit of an index: each of its `extent` values moves `stride` along an axis. Stride 0 repeats data.
 struct Digit {
@@ -149,28 +154,28 @@ struct Layout {
         return fastest == across(fastest.extent) ? fastest.extent : 1;
     }
 
-    /// In a gated product, the left half of each warp's columns pairs up with the right half. The halves
-    /// alternate in runs of this many registers. It is 0 if a pair would lie in two lanes.
-    [[nodiscard]] TW_INLINE constexpr int half_run() const {
+    /// In a gated product, the first half of each warp's columns, or rows, pairs up with the second. The
+    /// halves alternate in runs of this many registers. It is 0 if a pair would lie in two lanes.
+    [[nodiscard]] TW_INLINE constexpr int half_run(Axis axis = Axis::column) const {
         int run = 0;
         int size = 1;
         for (const Digit digit : registers.digits) {
             size *= digit.extent;
-            run = digit.axis == Axis::column && digit.extent > 1 ? size / 2 : run;
+            run = digit.axis == axis && digit.extent > 1 ? size / 2 : run;
         }
-        return run > 0 && 2 * registers.at(run).column == piece(size).shape().column ? run : 0;
+        return run > 0 && 2 * registers.at(run).along(axis) == piece(size).shape().along(axis) ? run : 0;
     }
 
     /// The layout of those pairs.
-    [[nodiscard]] TW_INLINE constexpr Layout halved() const {
+    [[nodiscard]] TW_INLINE constexpr Layout halved(Axis axis) const {
         Layout half = *this;
         int size = 1;
         for (Digit& digit : half.registers.digits) {
             size *= digit.extent;
-            digit.extent /= digit.extent > 1 && size == 2 * half_run() ? 2 : 1;
+            digit.extent /= digit.extent > 1 && size == 2 * half_run(axis) ? 2 : 1;
         }
         for (Digit& digit : half.warps.digits) {
-            digit.stride /= digit.axis == Axis::column ? 2 : 1;
+            digit.stride /= digit.axis == axis ? 2 : 1;
         }
         return half;
     }

@@ -53,6 +53,19 @@ struct Tile {
         return part;
     }
 
+    /// The first or second members of a gated product's pairs.
+    template <Axis axis>
+    [[nodiscard]] TW_DEVICE auto half(int which) const {
+        constexpr int run = tile_layout.half_run(axis);
+        static_assert(run > 0, "both members of a pair must lie in one lane");
+        Tile<T, tile_layout.halved(axis)> part;
+        TW_UNROLL
+        for (int i = 0; i < size / 2; ++i) {
+            part.values[i] = values[i + (i / run + which) * run];
+        }
+        return part;
+    }
+
 private:
     template <int first, int end, class Piece>
     TW_DEVICE void copy_piece(Piece& part, int index) const {

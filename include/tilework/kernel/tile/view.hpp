@@ -67,7 +67,7 @@ inline constexpr int most_own_factors = 4;
 struct Scales {
     ScaleView a;
     ScaleView b;
-    /// In a gated product, where the second half of B's columns starts.
+    /// In a gated product, where the second half of the gated operand starts.
     int second_half;
 };
 
