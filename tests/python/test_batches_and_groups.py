@@ -75,7 +75,7 @@ def test_results_equal_those_of_grouped_mm(device, cut):
 
 def test_groups_take_gemms_options(device):
     a, b = (x.to(torch.float8_e4m3fn) for x in factors("m", device))
-    bias, scale_b = integers(3, 24, device=device), 2.0 ** integers(3, 24, device=device).float()
+    bias, scale_b = integers(3, 24, device=device), (2.0 ** integers(3, 24)).to(device, torch.float32)
     amax, ends = poisoned(1, device=device, dtype=torch.float32), [17, 17, 48]
     result = tw.grouped_gemm(
         a,

@@ -19,7 +19,7 @@ RECIPES = {
 
 
 def powers_of_two(*shape, device):
-    return 2.0 ** torch.randint(-1, 2, shape, device=device)
+    return (2.0 ** torch.randint(-1, 2, shape)).to(device)
 
 
 def fp8_product(recipe, device):
