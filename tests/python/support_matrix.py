@@ -1,4 +1,4 @@
-"""Makes the support matrices of docs/targets.md from the targets and the planner. Run it to rewrite the page."""
+"""Makes the support matrices of docs/targets.md from the planner. Run it to rewrite the page."""
 
 import re
 from itertools import groupby
