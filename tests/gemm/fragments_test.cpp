@@ -33,6 +33,8 @@ std::vector<OnDevice<Case>> nvidia_cases(const std::string& device) {
          large},
         {"gated_i4_nn",
          aligned({.weights = i4, .shorthands = relu, .scale_b = per_block(128, f16), .gated = true}), large},
+        {"bf16_i8_in_groups_nt",
+         aligned({.input = bf16, .weights = i8, .b = by_columns, .scale_b = per_block(64)}), large},
         {"thin_i4_nt", thin({.input = bf16, .weights = i4, .b = by_columns, .scale_b = per_block(64, bf16)}),
          "mma.sync_16x128_split1"},
         {"thin_i8_f16_tn", with_shape(288, 16, 416, {.input = i8, .weights = f16, .a = by_columns}),

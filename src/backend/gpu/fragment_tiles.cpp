@@ -47,17 +47,19 @@ private:
         shape.depth = std::max(shape.depth, least_vectors * vector_bits / std::min(a_bits_, b_bits_));
     }
 
-    /// A warp gets half of its usual share where registers are short: with FMA on f64, and with 32 lanes if
-    /// a hook keeps a product beside the sums.
+    /// A warp gets less than its usual share where registers are short: with FMA on f64, and with 32 lanes
+    /// if a hook keeps a product beside the sums.
     [[nodiscard]] FragmentShape large() const {
         FragmentShape shape = usual(true);
         const bool by_f64_fma = shape.instruction == Instruction::fma && shape.element_bytes == 8;
-        if (by_f64_fma || (route_.hook_depth > 0 && shape.lanes == 32)) {
-            if (shape.warp_count() == 4) {
-                shape.warps.row *= 2;
-            } else {
-                shape.columns /= 2;
-            }
+        if (!by_f64_fma && (route_.hook_depth == 0 || shape.lanes == 64)) {
+            return shape;
+        }
+        if (shape.warp_count() == 8) {
+            shape.columns /= 2;
+        } else {
+            // The narrower operand gets the shorter side, since each warp widens its own fragments.
+            shape.warps = b_bits_ < a_bits_ ? kernel::Coordinate{2, 4} : kernel::Coordinate{4, 2};
         }
         return shape;
     }

@@ -17,7 +17,8 @@ template <class T, FragmentShape shape, int extent, Major major, bool gated = fa
 class StridedView {
     static constexpr bool lands_transformed = shape.transforms_on_landing(this_target);
     static constexpr bool for_fma = shape.instruction == Instruction::fma;
-    static constexpr int run = 8 * vector_bytes / bits_of<T>;
+    /// The elements in one load. A small block of narrow ones has less than a vector for each thread.
+    static constexpr int run = lesser(8 * vector_bytes / bits_of<T>, extent* shape.depth / shape.threads());
 
     static TW_INLINE constexpr Swizzle swizzle() {
         if (for_fma) {
@@ -60,9 +61,7 @@ public:
             const bool inside = rest_.contains(place);
             const void* source = rest_.at<const T>(place);
             if constexpr (asynchronous) {
-                if (copies()) {
-                    async_copy(Stage{stage}.at(own_corner(), place_of(i)), source, inside ? vector_bytes : 0);
-                }
+                async_copy(Stage{stage}.at(own_corner(), place_of(i)), source, inside ? vector_bytes : 0);
             } else if constexpr (this_target.has_predicated_loads()) {
                 in_flight_[i] = {inside ? load_global(static_cast<const Words*>(source)) : Words{}, true};
             } else {
@@ -83,9 +82,7 @@ public:
             for (u32& word : words.values) {
                 word = in_flight_[i].inside ? word : 0;
             }
-            if (copies()) {
-                write(Stage{stage}, place_of(i), words);
-            }
+            write(Stage{stage}, place_of(i), words);
         }
     }
 
@@ -104,6 +101,8 @@ private:
         coalesced_layout(as_stored<major>({extent, shape.depth}), run, shape.threads());
     static constexpr int vectors = copy_layout.registers.size() / run;
     static_assert((major == Major::k ? shape.depth : extent) % run == 0, "make a stage's rows whole vectors");
+    static_assert(run * bits_of<T> >= (asynchronous ? 8 * vector_bytes : word_bits),
+                  "make the block large enough to give each thread a load");
     static_assert(!gated || major == Major::k || shape.warp_tile().column / 2 % run == 0,
                   "make each half of a warp's columns whole vectors");
 
@@ -122,12 +121,6 @@ private:
         return {gated ? tile.gated_column(place.row, half_) : place.row, place.column};
     }
 
-    /// A small block has fewer vectors than there are threads.
-    static TW_DEVICE bool copies() {
-        constexpr int all = extent * shape.depth / run;
-        return all >= shape.threads() || thread_index() < all;
-    }
-
     static TW_DEVICE Coordinate own_corner() {
         constexpr Digits threads = copy_layout.lanes;
         return as_stored<major>(threads.at(thread_index()));
@@ -140,7 +133,7 @@ private:
     }
 
     static TW_DEVICE void write(Stage stage, Coordinate place, const Words& words) {
-        constexpr int together = stage_major == major ? 8 * vector_bytes / bits_of<Staged> : 1;
+        constexpr int together = stage_major == major ? lesser(run, 8 * vector_bytes / bits_of<Staged>) : 1;
         const auto staged = transform<Staged, T, run>(words);
         TW_UNROLL
         for (int i = 0; i < run; i += together) {
