@@ -229,8 +229,11 @@ TW_INLINE u32 widen_pair(u32 word, int index) {
     }
 #endif
     const u32 pair = word >> (2 * width * index);
-    return round_pair_to<Wide>(to_f32(bit_cast<Narrow>(static_cast<u8>(pair))),
-                               to_f32(bit_cast<Narrow>(static_cast<u8>(pair >> width))));
+    const f32 low = to_f32(bit_cast<Narrow>(static_cast<u8>(pair)));
+    const f32 high = to_f32(bit_cast<Narrow>(static_cast<u8>(pair >> width)));
+    // Nothing is lost, and few targets have an instruction that rounds to bf16.
+    return is_same<Wide, bf16> ? bit_cast<u32>(low) >> 16 | (bit_cast<u32>(high) & 0xffff0000U)
+                               : round_pair_to<Wide>(low, high);
 }
 
 } // namespace tilework::kernel
