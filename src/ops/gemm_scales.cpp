@@ -47,7 +47,7 @@ public:
             return given_.elements() == 0 ? FactorScale{} : FactorScale{.of_product = values};
         }
         const int depth = block_depth(shape_.k, along_k);
-        if (given_.rank() < 2 || depth == 0 || !(by_line || across == blocks_in(lines_, block_extent))) {
+        if (given_.rank() < 2 || depth == 0 || (!by_line && across != blocks_in(lines_, block_extent))) {
             refuse_shape();
         }
         check_blocks(factor_type);

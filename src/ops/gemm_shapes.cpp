@@ -53,7 +53,8 @@ MatrixStack broadcast(const Tensor& tensor, std::string_view label, const Dimens
     int axis = tensor.rank();
     bool fits = true;
     const auto next_stride = [&](std::int64_t extent) -> std::int64_t {
-        if (--axis < 0 || tensor.shape()[axis] == 1) {
+        --axis;
+        if (axis < 0 || tensor.shape()[axis] == 1) {
             return 0;
         }
         fits = fits && tensor.shape()[axis] == extent;

@@ -48,8 +48,8 @@ TEST(Batches, OfSingleRowsKeepTheirOwnColumnSums) {
 TEST(Batches, FoldSquareBlocksOnlyIfNoneStraddlesTwoMatrices) {
     const CheckedCall whole = checked(dense({3, 128, 256}), dense({256, 8}), {.scale_a = dense({3, 1, 2})});
     EXPECT_EQ(sizes(whole), "1 of 384×8×256");
-    EXPECT_EQ(whole.problem.scale_a.value().values.rows, 3);
-    EXPECT_THAT(strides(whole.problem.scale_a.value().values), ElementsAre(0, 2, 1));
+    EXPECT_EQ(values(whole.problem.scale_a).rows, 3);
+    EXPECT_THAT(strides(values(whole.problem.scale_a)), ElementsAre(0, 2, 1));
     EXPECT_EQ(sizes(checked(dense({3, 200, 256}), dense({256, 8}), {.scale_a = dense({3, 2, 2})})),
               "3 of 200×8×256");
 }

@@ -48,6 +48,11 @@ inline std::array<std::int64_t, 3> strides(const detail::Matrix& matrix) {
     return {matrix.batch_stride, matrix.row_stride, matrix.column_stride};
 }
 
+/// Empty if there are none.
+inline detail::Matrix values(const std::optional<detail::BlockScales>& scales) {
+    return scales ? scales->values : detail::Matrix{};
+}
+
 /// One step written out. Operands are x0, x1 and so on.
 inline std::string formula(const detail::Program& program, int index) {
     using detail::text;

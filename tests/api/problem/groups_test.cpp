@@ -14,12 +14,16 @@ CheckedCall grouped(const Dimensions& a, const Dimensions& b, const GemmOptions&
                               dense(grouped_gemm_shape(dense(a), dense(b), offsets, options.gated)), options);
 }
 
+std::optional<Groups::Axis> axis(const CheckedCall& call) {
+    return call.problem.groups ? std::optional(call.problem.groups->axis) : std::nullopt;
+}
+
 TEST(Groups, OfRowsShareAAndD) {
     const CheckedCall call =
         grouped({4, 5}, {3, 5, 6}, {.bias = dense({3, 6}), .scale_a = dense({4}), .scale_b = dense({3, 6})});
     const GemmProblem& problem = call.problem;
     EXPECT_EQ(sizes(call), "3 of 4×6×5");
-    EXPECT_EQ(problem.groups.value().axis, Groups::Axis::m);
+    EXPECT_EQ(axis(call), Groups::Axis::m);
     EXPECT_THAT(strides(problem.d), ElementsAre(0, 6, 1));
     EXPECT_THAT(strides(problem.b), ElementsAre(30, 6, 1));
     EXPECT_THAT(strides(problem.epilogue.operands.at(0)), ElementsAre(0, 1, 0));
@@ -31,7 +35,7 @@ TEST(Groups, OfColumnsAreGroupsOfRowsTransposed) {
     const CheckedCall call =
         grouped({3, 4, 5}, {5, 6}, {.scale_a = dense({3, 4}), .scale_b = dense({3, 1, 1})});
     EXPECT_EQ(sizes(call), "3 of 6×4×5");
-    EXPECT_EQ(call.problem.groups.value().axis, Groups::Axis::m);
+    EXPECT_EQ(axis(call), Groups::Axis::m);
     EXPECT_THAT(strides(call.problem.a), ElementsAre(0, 1, 6));
     EXPECT_THAT(strides(call.problem.epilogue.operands.at(0)), ElementsAre(4, 0, 1));
     EXPECT_THAT(strides(call.problem.epilogue.operands.at(1)), ElementsAre(1, 0, 0));
@@ -40,7 +44,7 @@ TEST(Groups, OfColumnsAreGroupsOfRowsTransposed) {
 TEST(Groups, AlongKHaveAnOutputEach) {
     const CheckedCall call = grouped({4, 5}, {5, 6});
     EXPECT_EQ(sizes(call), "3 of 4×6×5");
-    EXPECT_EQ(call.problem.groups.value().axis, Groups::Axis::k);
+    EXPECT_EQ(axis(call), Groups::Axis::k);
     EXPECT_THAT(strides(call.problem.d), ElementsAre(24, 6, 1));
 }
 

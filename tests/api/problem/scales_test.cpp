@@ -38,14 +38,14 @@ TEST(Scales, GetTheirBlocksFromTheirShape) {
     EXPECT_EQ(blocks(scaled({.scale_a = dense({2, 1})}).scale_a), "2×1 of 128×512");
     const GemmProblem of_b = scaled({.scale_b = dense({5, 260})});
     EXPECT_EQ(blocks(of_b.scale_b), "260×5 of 1×64");
-    EXPECT_THAT(strides(of_b.scale_b.value().values), ElementsAre(0, 1, 260));
+    EXPECT_THAT(strides(values(of_b.scale_b)), ElementsAre(0, 1, 260));
     EXPECT_EQ(formula(of_b), "acc0");
 }
 
 TEST(Scales, OfOneRowBroadcast) {
     const GemmProblem problem = scaled({.scale_a = dense({1, 3})});
     EXPECT_EQ(blocks(problem.scale_a), "2×3 of 128×128");
-    EXPECT_THAT(strides(problem.scale_a.value().values), ElementsAre(0, 0, 1));
+    EXPECT_THAT(strides(values(problem.scale_a)), ElementsAre(0, 0, 1));
 }
 
 TEST(Scales, FollowTheirFactorWhenTheCallIsTransposed) {
