@@ -114,20 +114,21 @@ struct Cut {
     Axis axis;
 };
 
-class Offsets : public DeviceTest<Cut> {
-protected:
-    /// Writes over the offsets that the product was made with.
-    void overwrite(const Product& product, const std::vector<std::int64_t>& ends) const {
-        product.arguments().offsets.value().overwrite(
-            [&](auto, auto group) { return static_cast<double>(ends[group]); });
+/// Writes over the offsets that the product was made with.
+void overwrite(const Product& product, const std::vector<std::int64_t>& ends) {
+    if (const std::optional<GuardedMatrix>& offsets = product.arguments().offsets) {
+        offsets->overwrite([&](auto, auto group) { return static_cast<double>(ends[group]); });
     }
-};
+}
+
+using Offsets = DeviceTest<Cut>;
 
 TEST_P(Offsets, AreReadWhenThePlanRuns) {
-    const Product product(device(), uneven(variant().axis, {}));
+    const Recipe recipe = uneven(variant().axis, {});
+    const Product product(device(), recipe);
     overwrite(product, {304, 304, 304, 304, 304, 304, 304});
     const Plan plan = product.plan();
-    product.arguments().offsets.value().reset();
+    overwrite(product, recipe.groups.ends);
     plan.run();
     EXPECT_TRUE(product.is_right());
 }
