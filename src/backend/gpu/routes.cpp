@@ -124,7 +124,8 @@ private:
     }
 
     void add_small_floats() {
-        if (has_only_powers_as_scales(problem_) && scale_depth(problem_) < promotion_depth) {
+        if (has_only_powers_as_scales(problem_) && scale_depth(problem_) < promotion_depth &&
+            target_.instructions.bf16 != Instruction::fma) {
             // bf16 has f32's range, so it holds a small float times a power of two.
             constexpr TypePair scaled{DType::bf16, DType::bf16};
             add_chain(scaled, scaled, {.scales_first = true});
