@@ -25,6 +25,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+# The library does not export the names of instructions.
+list(APPEND sources ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp)
 add_executable(tilework_cli ${sources})
 # src/ is for two headers that need no linking: the nodes of an expression, which the reference walks, and `text`.
 target_include_directories(tilework_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)

@@ -147,7 +147,7 @@ void add_compile_gemm(CLI::App& command) {
 void add_layout(CLI::App& command) {
     LayoutArguments& arguments = on_run(command, show_layout);
     add_word(command, "--target", "NAME", arguments.target, "One of `tilework targets`")->required();
-    add_word(command, "--dtype", "TYPE", arguments.dtype, "The inputs' type: f16 (default), bf16 or f32");
+    add_word(command, "--dtype", "TYPE", arguments.dtype, "The inputs' type; by default f16");
     add_word(command, "--instruction", "NAME", arguments.instruction,
              "Another of the target's instructions, by its name or a part of it");
     add_word(command, "-o,--output", "FILE", arguments.output,

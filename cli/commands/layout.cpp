@@ -85,7 +85,7 @@ void show_layout(const LayoutArguments& arguments) {
     Diagram diagram = choose(diagrams, arguments.instruction);
     diagram.notes.insert(
         diagram.notes.begin(),
-        "Each cell gives a lane and its 32-bit register; .l and .h are the low and high halves.");
+        "Each cell gives a lane and its 32-bit register; .l and .h are its halves, and .0 to .3 its bytes.");
     const std::string title = text(arguments.target, ", ", name(dtype), ": ", diagram.instruction);
     if (arguments.output.empty()) {
         print(title, diagram);

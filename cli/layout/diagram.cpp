@@ -25,8 +25,11 @@ kernel::Layout transposed(kernel::Layout layout) {
 }
 
 std::string place_name(int element, int element_bytes) {
-    return element_bytes == register_bytes ? text('r', element)
-                                           : text('r', element / 2, element % 2 == 0 ? ".l" : ".h");
+    const std::string first = text('r', element * element_bytes / register_bytes);
+    if (element_bytes == 1) {
+        return text(first, '.', element % register_bytes);
+    }
+    return element_bytes == 2 ? first + (element % 2 == 0 ? ".l" : ".h") : first;
 }
 
 Grid enumerate(const std::string& title, const kernel::Layout& layout, int element_bytes) {
@@ -69,53 +72,52 @@ Diagram wgmma_diagram(DType dtype) {
         .accumulator = enumerate("D, M×N", layout, register_bytes)};
 }
 
-/// Gives the instruction's name, and says where the atom differs from one such instruction.
-Diagram describe_atom(const kernel::Atom& atom, DType dtype) {
+/// Where the atom differs from one instruction.
+std::vector<std::string> notes_on(const kernel::Atom& atom, int element_bytes) {
     const std::string permuted = "K is permuted, alike in A and B, so that a lane reads 16 contiguous bytes.";
+    const auto repeats = [&](int words) -> std::vector<std::string> {
+        const int count = kernel::vector_bytes / (words * register_bytes);
+        if (count == 1) {
+            return {};
+        }
+        return {text("The atom is ", count, " instructions, each on the next ",
+                     words == 1 ? "register" : "two registers", " of A and B."),
+                permuted};
+    };
     switch (atom.instruction) {
     case Instruction::mfma_half_k:
     case Instruction::mfma:
-    case Instruction::mfma_double_k: {
-        const int words = kernel::mfma_operand_words(atom.instruction);
-        const int count = kernel::vector_bytes / (words * register_bytes);
-        Diagram diagram{
-            text("mfma_f32_", atom.rows(), 'x', atom.columns(), 'x', atom.depth() / count, '_', name(dtype))};
-        if (count > 1) {
-            diagram.notes = {text("The atom is ", count, " instructions, each on the next ",
-                                  words == 1 ? "register" : "two registers", " of A and B."),
-                             permuted};
-        }
-        return diagram;
-    }
+    case Instruction::mfma_double_k:
+        return repeats(kernel::mfma_operand_words(atom.instruction));
     case Instruction::wmma_repeated:
-        return {text("wmma_f32_16x16x16_", name(dtype))};
+        return {};
     case Instruction::wmma:
-        return {.instruction = text("wmma_f32_16x16x16_", name(dtype)),
-                .notes = {permuted, "In AMD's numbering, lanes 0 to 15 hold k = 0 to 3 and 8 to 11."}};
+        if (element_bytes == 1) {
+            return repeats(2);
+        }
+        return {permuted, "In AMD's numbering, lanes 0 to 15 hold k = 0 to 3 and 8 to 11."};
     case Instruction::mma_sync:
-        return {.instruction = "mma.sync.m16n8k16",
-                .notes = {"The atom is 2 instructions, one for each 8 columns of B and D."}};
-    case Instruction::dot2_dpp8:
-        return {.instruction = "dot2_dpp8",
-                .notes = {"A lane reads the other rows of A from the registers of its group of eight."}};
-    case Instruction::fma:
         return {
-            .instruction = "fma",
-            .notes = {"Each lane makes the outer product of its rows of A and its columns of B, which are "
-                      "widened to the sum's type."}};
+            "The atom has an instruction for each 8 columns of B and D, and with m8 for each 8 rows too."};
+    case Instruction::dot2_dpp8:
+        return {"A lane reads the other rows of A from the registers of its group of eight."};
+    case Instruction::fma:
+        return {"Each lane makes the outer product of its rows of A and its columns of B, which are widened "
+                "to the sum's type."};
     default:
-        return {.instruction = atom.instruction == Instruction::dot2 ? "dot2" : "dot4",
-                .notes = {"Each lane makes one element from its own row of A and column of B."}};
+        return {"Each lane makes one element from its own row of A and column of B."};
     }
 }
 
-Diagram atom_diagram(const kernel::Atom& atom, DType dtype) {
+Diagram atom_diagram(const kernel::Target& target, const kernel::Atom& atom, DType dtype) {
     const int element_bytes = kernel::multiplied_bytes(atom.instruction, size_in_bytes(dtype));
-    Diagram diagram = describe_atom(atom, dtype);
+    Diagram diagram{.instruction =
+                        detail::gpu::instruction_name(target, atom, element_bytes, name(dtype), name(dtype)),
+                    .notes = notes_on(atom, element_bytes)};
     diagram.lanes = atom.c.lanes.size();
     diagram.a = enumerate("A, M×K", atom.a, element_bytes);
     diagram.b = enumerate("B, K×N", transposed(atom.b), element_bytes);
-    diagram.accumulator = enumerate("D, M×N", atom.c, register_bytes);
+    diagram.accumulator = enumerate("D, M×N", atom.c, std::max(element_bytes, register_bytes));
     note_copies(diagram, "A", atom.a);
     note_copies(diagram, "B", atom.b);
     return diagram;
@@ -124,9 +126,9 @@ Diagram atom_diagram(const kernel::Atom& atom, DType dtype) {
 } // namespace
 
 std::vector<Diagram> diagrams_of(const kernel::Target& target, DType dtype) {
-    if (dtype != DType::f16 && dtype != DType::bf16 && dtype != DType::f32) {
-        throw Unsupported(
-            text("layout: --dtype is ", name(dtype), "; it draws the atoms for f16, bf16 or f32"));
+    if (detail::gpu::best_instruction(target, dtype) == Instruction::none) {
+        throw Unsupported(text("layout: --dtype is ", name(dtype), ", which has no atom of its own on ",
+                               target.name, "; give the type that a plan widens it to, such as bf16"));
     }
     std::vector<Diagram> diagrams;
     for (Instruction instruction = detail::gpu::best_instruction(target, dtype);
@@ -137,7 +139,8 @@ std::vector<Diagram> diagrams_of(const kernel::Target& target, DType dtype) {
         }
         for (const int mfma_size : {16, 32}) {
             Diagram diagram =
-                atom_diagram(kernel::atom_of(instruction, static_cast<int>(size_in_bytes(dtype)),
+                atom_diagram(target,
+                             kernel::atom_of(instruction, static_cast<int>(size_in_bytes(dtype)),
                                              target.family.wave_size, mfma_size),
                              dtype);
             if (std::ranges::count(diagrams, diagram.instruction, &Diagram::instruction) == 0) {

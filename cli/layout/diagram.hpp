@@ -12,7 +12,7 @@ namespace tilework::cli {
 struct Holder {
     /// The first, where several lanes hold the element.
     int lane = 0;
-    /// "r3", or "r3.l" and "r3.h" for the halves of a register.
+    /// "r3"; "r3.l" and "r3.h" for the halves of a register; "r3.0" to "r3.3" for its bytes.
     std::string place;
 };
 

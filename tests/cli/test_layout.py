@@ -33,6 +33,7 @@ def half(lane, element):
             (32, 32),
             lambda m, n: (n + 32 * (m // 4 % 2), m // 8 * 4 + m % 4),
         ),
+        ("--target gfx90a --dtype f64", (16, 16), lambda m, n: (n + 16 * (m % 4), m // 4 * 2)),
         ("--target gfx1100", (16, 16), lambda m, n: (n + 16 * (m % 2), m // 2)),
         ("--target gfx1201", (16, 16), lambda m, n: (n + 16 * (m // 8), m % 8)),
         ("--target sm_80", (16, 16), lambda m, n: (m % 8 * 4 + n % 8 // 2, n // 8 * 4 + m // 8 * 2 + n % 2)),
@@ -45,6 +46,12 @@ def half(lane, element):
 )
 def test_accumulator_is_the_vendors(flags, shape, holder):
     assert grids(*flags.split())["D"] == grid(*shape, lambda m, n: "{}:r{}".format(*holder(m, n)))
+
+
+@pytest.mark.parametrize("dtype", ["i8", "e4m3"])
+def test_bytes_of_mma_sync_are_nvidias(dtype):
+    expected = grid(16, 32, lambda m, k: f"{m % 8 * 4 + k % 16 // 4}:r{k // 16 * 2 + m // 8}.{k % 4}")
+    assert grids("--target", "sm_89", "--dtype", dtype)["A"] == expected
 
 
 def test_operands_of_gfx950_are_amds():
@@ -88,7 +95,7 @@ def test_picture_holds_what_the_text_does(target):
     [
         ("-o old.svg", "--target is required"),
         ("--target gfx9000 -o old.svg", "unknown target 'gfx9000'"),
-        ("--target gfx942 --dtype f64 -o old.svg", "f16, bf16 or f32"),
+        ("--target gfx942 --dtype e4m3 -o old.svg", "no atom of its own on gfx942"),
         ("--target gfx1100 --instruction mfma -o old.svg", "wmma_f32_16x16x16_f16, fma"),
         ("--target gfx942 -o picture.png", "must end in .svg"),
         ("--target gfx942 -o absent/picture.svg", "folder does not exist"),
