@@ -164,9 +164,13 @@ private:
 
     Order multiply(const GemmProblem& slab, const Matrix& output, const Run& run) const {
         const Order order = order_of(slab, loop_->schedule.streams ? run.at(partials_offset_) : nullptr);
-        const Inputs inputs{.a = repacks_[0] ? repacks_[0]->run(slab, run) : loop_->a.as_stored(slab.a),
-                            .b = repacks_[1] ? repacks_[1]->run(slab, run)
-                                             : loop_->b.as_stored(transposed(slab.b)),
+        const auto stored = [&](const std::optional<RepackPass>& repack, const OperandPath& path,
+                                const Matrix& operand) {
+            return repack ? repack->run(slab, run) : path.as_stored(operand);
+        };
+        const auto& [repack_a, repack_b] = repacks_;
+        const Inputs inputs{.a = stored(repack_a, loop_->a, slab.a),
+                            .b = stored(repack_b, loop_->b, transposed(slab.b)),
                             .scales = {view_of(slab.scale_a), view_of(slab.scale_b),
                                        static_cast<int>(loop_->route.swaps ? slab.m() : slab.n())}};
         const Program& epilogue = loop_->first_epilogue(slab);

@@ -21,7 +21,7 @@ int square_band(const Tiling& tiling, int extent) {
 }
 
 kernel::GroupEnds ends_of(const GemmProblem& problem, std::int64_t total) {
-    const Matrix& ends = problem.groups.value().ends;
+    const Matrix ends = problem.groups.value_or(Groups{}).ends;
     return {static_cast<const kernel::i32*>(ends.data), ends.column_stride,
             static_cast<int>(problem.batches()), static_cast<int>(total)};
 }

@@ -69,7 +69,7 @@ template <class T, int count>
 TW_DEVICE void hold_until_here(T (&registers)[count]) {
     TW_UNROLL
     for (int i = 0; i < count; ++i) {
-        if constexpr (is_same<T, f32>) {
+        if constexpr (is_same<T, f32>) { // NOLINT(bugprone-branch-clone): the constraints differ.
             asm volatile("" : "+f"(registers[i])::"memory");
         } else {
             asm volatile("" : "+r"(registers[i])::"memory");

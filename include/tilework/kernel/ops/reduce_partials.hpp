@@ -10,7 +10,7 @@ namespace tilework::kernel {
 template <class Real, class Output, class Combine, int width>
 TW_DEVICE void reduce_partials(const ReduceArguments& arguments) {
     constexpr int warps = pass_threads / wave_size;
-    constexpr int height = wave_size / width;
+    constexpr i64 height = wave_size / width;
     // Loads in flight. Their separate totals also keep a long sum's error down.
     constexpr int together = 8;
     const auto& [from, to, layers, merged_layers, continues] = arguments;

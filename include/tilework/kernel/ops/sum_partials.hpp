@@ -41,7 +41,7 @@ TW_DEVICE Pile pile_at(const SplitSums& parts, Coordinate piece, i64 index) {
 }
 
 TW_DEVICE i64 count_piles(const StreamOrder& order, Coordinate piece) {
-    return order.shared_tiles() * (order.slot_elements() / (piece.row * piece.column));
+    return static_cast<i64>(order.shared_tiles()) * (order.slot_elements() / (piece.row * piece.column));
 }
 
 template <class Sum>

@@ -243,7 +243,7 @@ void wgmma(Thread& thread, void* d, const u32* a_registers, u64 a, u64 b, bool a
     const int columns = form.columns;
     const int part = warp.index % warpgroup_warps;
     const Format format = format_of(form.a);
-    const int depth = depth_of(format);
+    const std::size_t depth = depth_of(format);
     if (part == 0) {
         thread.launch().count(text("wgmma.m64n", columns, "k", depth));
     }
