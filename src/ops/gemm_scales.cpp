@@ -67,7 +67,11 @@ private:
         if (given_.rank() == 0) {
             return with_unit_axis(with_unit_axis(given_, 0), 0);
         }
-        if (given_.rank() == 1 || has_row_per_group(given_, shape_, is_a_ ? Cut::m : Cut::n)) {
+        // B has a matrix for each group, so G×1 is G×N broadcast, even where G blocks would cover K.
+        const bool has_value_per_group =
+            !is_a_ && shape_.cut == Cut::m && given_.shape() == Dimensions{shape_.batch[0], 1};
+        if (given_.rank() == 1 || has_value_per_group ||
+            has_row_per_group(given_, shape_, is_a_ ? Cut::m : Cut::n)) {
             return with_unit_axis(given_, given_.rank() - (is_a_ ? 0 : 1));
         }
         return given_;

@@ -94,6 +94,13 @@ def test_groups_take_gemms_options(device):
     assert amax.item() == (gate.relu() * up).abs().max().item()
 
 
+@pytest.mark.parametrize("k", [16, 128])
+def test_a_column_of_scales_is_by_group_even_if_as_many_blocks_cover_k(k):
+    a, b = np.ones((4, k), np.float16), np.ones((4, k, 3), np.float16)
+    scales = np.float32([[1], [2], [3], [4]])
+    assert (tw.grouped_gemm(a, b, [1, 2, 3, 4], scale_b=scales) == k * scales).all()
+
+
 def test_both_operators_have_the_same_keywords():
     gemm, grouped = (list(inspect.signature(f).parameters.values()) for f in (tw.gemm, tw.grouped_gemm))
     assert gemm[2:] == grouped[3:]
