@@ -106,12 +106,19 @@ private:
                                           : gemm_shape(a, b_, options_.gated);
         const Argument out_dtype = call_.argument("out_dtype", given_.out_dtype);
         const std::optional<DType> dtype = read_dtype(out_dtype);
-        const Tensor d = (call_.*output)(given_.out, shape, dtype ? *dtype : gemm_dtype(a, b_, options_));
+        const Tensor d = (call_.*output)(given_.out, shape, dtype ? *dtype : usual_dtype());
         if (dtype && *dtype != d.dtype()) {
             throw InvalidArgument(out_dtype.message("is " + std::string(name(*dtype)) + " and out is " +
                                                     std::string(name(d.dtype())) + "; they must agree"));
         }
         return d;
+    }
+
+    /// The library takes a scale of 1 for none, but a result's type must not depend on a scale's value.
+    [[nodiscard]] DType usual_dtype() const {
+        const DType dtype = gemm_dtype(call_.first(), b_, options_);
+        const bool is_scaled = !given_.scale_a.is_none() || !given_.scale_b.is_none();
+        return dtype == DType::i32 && is_scaled ? DType::f32 : dtype;
     }
 
     [[nodiscard]] Plan plan() const {

@@ -64,6 +64,14 @@ def test_a_scale_is_a_number_or_an_array(kind):
     assert (result == (16 * 6 + 8) / 4).all()
 
 
+@pytest.mark.parametrize("name", ["scale_a", "scale_b"])
+def test_integers_with_a_scale_of_one_still_give_f32(name):
+    ones = np.ones((2, 2), np.int8)
+    result = tw.gemm(ones, ones, bias=np.float32([0.25]), **{name: 1.0})
+    assert result.dtype == np.float32
+    assert (result == 2.25).all()
+
+
 def test_scale_d_comes_after_amax_and_before_saturation(device):
     a, b = integers(72, 48, device=device, dtype=E4M3), integers(56, 48, device=device, dtype=E4M3).T
     amax = poisoned(device=device, dtype=torch.float32)
