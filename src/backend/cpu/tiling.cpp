@@ -10,6 +10,9 @@ namespace tilework::detail::cpu {
 using kernel::divide_up;
 
 Range group_range(const GemmProblem& problem, std::int64_t group) {
+    if (!problem.groups) {
+        return {0, problem.k()};
+    }
     const Matrix& ends = problem.groups->ends;
     const auto end_of = [&](std::int64_t index) -> std::int64_t {
         return index < 0 ? 0 : static_cast<const std::int32_t*>(ends.data)[index * ends.column_stride];
@@ -45,7 +48,7 @@ TileRange Tiling::operator[](std::int64_t index) const {
         const std::int64_t down = divide_up(problem_.m(), tile_.rows);
         tile.start = {band / down, band % down * tile_.rows};
         tile.extent.rows = std::min(tile_.rows, problem_.m() - tile.start.row);
-        tile.k = problem_.groups ? group_range(problem_, tile.start.batch) : Range{0, problem_.k()};
+        tile.k = group_range(problem_, tile.start.batch);
     } else {
         tile = listed_[band];
     }

@@ -34,8 +34,8 @@ struct TileRange {
     Range k;
 };
 
-/// The range of M or K that a group has. Offsets may change after a plan has checked them, so they are
-/// clamped.
+/// The range of M or K that a group has; without groups, all of K. Offsets may change after a plan has
+/// checked them, so they are clamped.
 Range group_range(const GemmProblem& problem, std::int64_t group);
 
 class Tiling {

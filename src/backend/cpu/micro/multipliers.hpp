@@ -13,14 +13,14 @@ namespace tilework::detail::cpu {
 
 /// All but the micro-kernels, for sums of T and elements of A and B.
 template <class Isa, class T, class A, class B>
-consteval Multiplier describe_multiplier(WordType word_type, const char* instruction, double step_cycles) {
+constexpr Multiplier describe_multiplier(WordType word_type, const char* instruction, double step_cycles) {
     constexpr int usual_depth = 320;
     return {
         .word_type = word_type,
         .accumulator = dtype_of<T>,
         .instruction = instruction,
         .word_bytes = sizeof(T),
-        .word_depth = sizeof(T) / sizeof(A),
+        .word_depth = word_depth<A>,
         .lanes = lanes<Isa, T>,
         .granule = granule<Isa>(),
         .step_cycles = step_cycles,

@@ -101,7 +101,7 @@ TW_INLINE std::int64_t convert_vectors(const Input* __restrict from, std::int64_
     if constexpr (through_f32) {
         for (std::int64_t start = 0; start < whole; start += width) {
             const auto values = load_widened<Isa>(from);
-            from += width * kernel::bits_of<Input> / 8 / sizeof(Input);
+            from += kernel::bits_of<Input> == 4 ? width / 2 : width;
             if constexpr (is_same<Element, f32>) {
                 store(to + start, values);
             } else {

@@ -70,7 +70,7 @@ template <class Isa, int Height, int Width>
         // ended.
         for_each_tile<Height, Width>([&]<int Row, int Column>() {
             if constexpr (Column == 0) {
-                Isa::template load<first_of_a + Row>(a + Row * tile_size * a_stride, a_stride);
+                Isa::template load<first_of_a + Row>(a + Row * a_stride * tile_size, a_stride);
             }
             if constexpr (Row == 0) {
                 Isa::template stream<first_of_b + Column>(b + std::int64_t{Column} * tile_size,

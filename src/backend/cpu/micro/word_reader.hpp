@@ -8,10 +8,14 @@ namespace tilework::detail::cpu {
 /// Which way K runs in a matrix: along each row, as in A, or down each column, as in B.
 enum class DepthAxis : std::uint8_t { along_rows, down_columns };
 
+/// The elements in a word.
+template <class Element>
+inline constexpr int word_depth = kernel::greater(32 / kernel::bits_of<Element>, 1);
+
 template <class Isa, class Word, class Element>
 class WordReader {
 public:
-    static constexpr int word_depth = sizeof(Word) / sizeof(Element);
+    static constexpr int word_depth = cpu::word_depth<Element>;
     static constexpr int most_words = 1024;
 
     /// While it reads a row, it requests the one `lead` further on, unless that is 0.
