@@ -61,17 +61,24 @@ TW_DEVICE void add_outer_product(T* c, const Vector<u32, words> (&a)[atoms_down]
                                  const Vector<u32, words> (&b)[atoms_across]) {
     constexpr int run = words * sizeof(u32) / sizeof(T);
     constexpr int rows = atoms_down * run;
+    T of_a[rows];
     TW_UNROLL
-    for (int i = 0; i < rows * atoms_across * run; ++i) {
-        const int column = i / rows;
-        const int row = column % 2 == 0 ? i % rows : rows - 1 - i % rows;
-        const T x = element_of<T>(a[row / run], row % run);
-        const T y = element_of<T>(b[column / run], column % run);
-        T& sum = c[((row / run * atoms_across + column / run) * run + row % run) * run + column % run];
-        if constexpr (is_integer<T>) {
-            sum = static_cast<T>(static_cast<u32>(sum) + static_cast<u32>(x * y));
-        } else {
-            sum = isa::multiply_add(x, y, sum);
+    for (int row = 0; row < rows; ++row) {
+        of_a[row] = element_of<T>(a[row / run], row % run);
+    }
+    TW_UNROLL
+    for (int column = 0; column < atoms_across * run; ++column) {
+        const T of_b = element_of<T>(b[column / run], column % run);
+        T* top = c + column / run * run * run + column % run;
+        TW_UNROLL
+        for (u32 i = 0; i < rows; ++i) {
+            const u32 row = column % 2 == 0 ? i : rows - 1 - i;
+            T& sum = top[(row / run * atoms_across * run + row % run) * run];
+            if constexpr (is_integer<T>) {
+                sum = static_cast<T>(static_cast<u32>(sum) + static_cast<u32>(of_a[row] * of_b));
+            } else {
+                sum = isa::multiply_add(of_a[row], of_b, sum);
+            }
         }
     }
 }
