@@ -217,11 +217,18 @@ TW_INLINE u32 widen_pair(u32 word, int index) {
             asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(small) : "r"(0x7e807e80), "r"(0x80008000));
         }
         return small;
-    } else if constexpr (is_same<Narrow, e5m2> || (is_same<Narrow, e4m3> && __CUDA_ARCH__ >= 890)) {
+    } else if constexpr (is_same<Narrow, e5m2> || is_same<Narrow, e4m3>) {
         // e5m2 is the high byte of an f16.
         u32 halves = bytes(0x1404 + index * 0x2020);
-        if constexpr (is_same<Narrow, e4m3>) {
+        if constexpr (is_same<Narrow, e4m3> && __CUDA_ARCH__ >= 890) {
             asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(static_cast<u16>(word >> 16 * index)));
+        } else if constexpr (is_same<Narrow, e4m3>) {
+            // One bit lower, e4m3 is an f16 that is 256 times too small. Only NaN's code carries into the
+            // sign.
+            const u32 magnitudes = halves & 0x7f007f00;
+            const u32 nans = (magnitudes + 0x01000100) & 0x80008000;
+            halves = masked(halves, 0x80008000, magnitudes >> 1) | (nans - (nans >> 8));
+            asm("mul.f16x2 %0, %0, %1;" : "+r"(halves) : "r"(0x5c005c00));
         }
         return is_same<Wide, f16> ? halves
                                   : round_pair_to<bf16>(half_of_pair_to_f32<f16>(halves, false),
