@@ -266,8 +266,8 @@ std::vector<Case> tabled_cases() {
             const std::string spelling =
                 renamed ? "_" + pair.types.substr(0, pair.types.find('_')) : pair.types;
             for (const int size : pair.sizes()) {
-                cases.push_back({chip, pair.stem(size) + pair.types, pair.a, pair.b,
-                                 folder + "/v_" + pair.stem(size) + spelling});
+                const std::string file = "/v_" + pair.stem(size).append(spelling);
+                cases.push_back({chip, pair.stem(size) + pair.types, pair.a, pair.b, folder + file});
             }
         }
     }

@@ -71,9 +71,10 @@ TW_DEVICE void add_outer_product(T* c, const Vector<u32, words> (&a)[atoms_down]
         const T of_b = element_of<T>(b[column / run], column % run);
         T* top = c + column / run * run * run + column % run;
         TW_UNROLL
-        for (u32 i = 0; i < rows; ++i) {
-            const u32 row = column % 2 == 0 ? i : rows - 1 - i;
-            T& sum = top[(row / run * atoms_across * run + row % run) * run];
+        for (int i = 0; i < rows; ++i) {
+            const int row = column % 2 == 0 ? i : rows - 1 - i;
+            const int place = (row / run * atoms_across * run + row % run) * run;
+            T& sum = top[place];
             if constexpr (is_integer<T>) {
                 sum = static_cast<T>(static_cast<u32>(sum) + static_cast<u32>(of_a[row] * of_b));
             } else {
