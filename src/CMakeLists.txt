@@ -40,5 +40,7 @@ target_include_directories(tilework PUBLIC
 target_compile_features(tilework PUBLIC cxx_std_20)
 set_target_properties(tilework PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
+add_subdirectory(compat)
+
 add_library(tilework_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(tilework_internal PUBLIC tilework_objects)

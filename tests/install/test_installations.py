@@ -63,6 +63,27 @@ def test_the_examples_find_the_package_and_run(prefix, tmp_path):
         assert run(program, cwd=tmp_path)
 
 
+def test_the_blas_is_in_the_package_and_finds_its_library(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.25)
+        project(square C)
+        find_package(tilework REQUIRED)
+        add_executable(square square.c)
+        target_link_libraries(square tilework::blas)
+    """)
+    (tmp_path / "square.c").write_text("""
+        void cblas_sgemm(int, int, int, int, int, int, float, float*, int, float*, int, float, float*, int);
+        float a[32 * 32] = {3}, c[32 * 32];
+        int main(void) {
+            cblas_sgemm(101, 111, 111, 32, 32, 32, 1, a, 32, a, 32, 0, c, 32);
+            return c[0] != 9;
+        }
+    """)
+    run("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+    run("cmake", "--build", "build", cwd=tmp_path)
+    run(tmp_path / "build/square", cwd=tmp_path)
+
+
 def test_cmake_installs_a_command_that_finds_its_library(cmake_prefix):
     assert run(cmake_prefix / "bin/tilework", *SMALL_BENCH, cwd=cmake_prefix)
 
