@@ -36,6 +36,10 @@ Traced read_traced(const Argument& argument) {
     if (const auto number = as_number(argument.value)) {
         return {*number};
     }
+    // A function of numbers alone cannot know which kind of trace it is in.
+    if (is_instance_of(argument.value, "tilework._terms", "Term")) {
+        return {parse_epilogue(nb::str(argument.value).c_str())};
+    }
     argument.refuse_type("an expression or a number (arrays come in through operands=)");
 }
 

@@ -66,6 +66,9 @@ const Framework* torch_framework(nb::handle value);
 const Framework* dlpack_framework(nb::handle value);
 const Framework* packed_framework(nb::handle value);
 
+/// Whether PyTorch must see a call with these arguments: to differentiate, cast, trace or distribute it.
+bool needs_torch_dispatcher(const nb::tuple& arguments, nb::handle operands);
+
 /// The first of the above that takes `value`.
 const Framework* framework_of(nb::handle value);
 

@@ -23,12 +23,15 @@ struct Keywords {
 
 struct Operator {
     const char* name;
+    /// Takes the arguments as one tuple. It runs the call, or returns None if that is for PyTorch's
+    /// dispatcher.
+    const char* attempt_name;
     const char* planner_name;
     bool grouped;
 };
 
 /// The keywords follow a, b and any offsets.
-Keywords unpack_keywords(const Operator& operation, const nb::args& values) {
+Keywords unpack_keywords(const Operator& operation, const nb::tuple& values) {
     constexpr std::size_t count = sizeof(Keywords) / sizeof(nb::handle);
     const std::size_t first = operation.grouped ? 3 : 2;
     if (values.size() != first + count) {
@@ -83,7 +86,7 @@ GemmOptions read_options(Call& call, const Keywords& given) {
 class Product {
 public:
     /// `output` is Call::output or Call::planned_output.
-    Product(const Operator& operation, const nb::args& values, decltype(&Call::output) output)
+    Product(const Operator& operation, const nb::tuple& values, decltype(&Call::output) output)
         : given_(unpack_keywords(operation, values)), call_(operation.name, "a", values[0]),
           b_(call_.input("b", values[1])),
           offsets_(operation.grouped ? std::make_optional<Offsets>(call_, values[2]) : std::nullopt),
@@ -138,6 +141,12 @@ void bind_operator(nb::module_& module, const Operator& operation) {
     module.def(operation.name, [operation](const nb::args& values) {
         return Product(operation, values, &Call::output).run();
     });
+    module.def(operation.attempt_name, [operation](const nb::tuple& values) -> nb::object {
+        if (needs_torch_dispatcher(values, unpack_keywords(operation, values).operands)) {
+            return nb::none();
+        }
+        return Product(operation, values, &Call::output).run();
+    });
     module.def(
         operation.planner_name,
         [operation](nb::handle target, const nb::args& values) {
@@ -149,8 +158,12 @@ void bind_operator(nb::module_& module, const Operator& operation) {
 } // namespace
 
 void bind_gemm(nb::module_& module) {
-    bind_operator(module, {.name = "gemm", .planner_name = "plan_gemm", .grouped = false});
-    bind_operator(module, {.name = "grouped_gemm", .planner_name = "plan_grouped_gemm", .grouped = true});
+    bind_operator(
+        module, {.name = "gemm", .attempt_name = "try_gemm", .planner_name = "plan_gemm", .grouped = false});
+    bind_operator(module, {.name = "grouped_gemm",
+                           .attempt_name = "try_grouped_gemm",
+                           .planner_name = "plan_grouped_gemm",
+                           .grouped = true});
 }
 
 } // namespace tilework::python

@@ -1,6 +1,7 @@
 // PyTorch's tensors, read through DLPack's C exchange table, which is fast and needs no link to libtorch.
 #include <array>
 #include <map>
+#include <utility>
 
 #include "dlpack_types.hpp"
 #include "framework.hpp"
@@ -15,12 +16,21 @@ nb::object interned(const char* text) {
     return nb::steal(PyUnicode_InternFromString(text));
 }
 
+bool is_true(const nb::object& value) {
+    return value.ptr() == Py_True;
+}
+
 class Torch final : public Framework {
 public:
     Torch(const nb::module_& torch, const DLPackExchangeAPI& exchange)
         : exchange_(exchange), tensor_type_(torch.attr("Tensor")), empty_(torch.attr("empty")),
+          parameter_type_(torch.attr("nn").attr("Parameter")),
           is_grad_enabled_(torch.attr("is_grad_enabled")),
-          increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")) {
+          is_autocasting_(torch.attr("_C").attr("_is_any_autocast_enabled")),
+          is_jit_tracing_(torch.attr("_C").attr("_is_tracing")),
+          count_dispatch_modes_(torch.attr("_C").attr("_len_torch_dispatch_stack")),
+          forward_ad_(torch.attr("autograd").attr("forward_ad")),
+          increment_version_(torch.attr("_C").attr("_increment_version")) {
         for (const ElementType& type : element_types) {
             if (size_in_bits(type.dtype) >= 8) {
                 dtypes_[type.dtype] = torch.attr(type.name);
@@ -32,12 +42,22 @@ public:
         return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type_.ptr())) != 0;
     }
 
+    /// Whether the tensor is a subclass, such as a DTensor or a tracer's, or autograd must see its use.
+    [[nodiscard]] bool is_watched(nb::handle tensor) const {
+        if (!tensor.type().is(tensor_type_) && !tensor.type().is(parameter_type_)) {
+            return true;
+        }
+        return is_true(tensor.attr(requires_grad_)) && is_true(is_grad_enabled_());
+    }
+
+    /// Whether this thread is in a mode that changes or records operators.
+    [[nodiscard]] bool has_mode() const {
+        return is_true(is_autocasting_()) || nb::cast<int>(count_dispatch_modes_()) > 0 ||
+               is_true(is_jit_tracing_()) || nb::cast<int>(forward_ad_.attr(current_level_)) >= 0;
+    }
+
     [[nodiscard]] Array borrow(const Argument& argument, Access access,
                                std::optional<Stream> consumer) const override {
-        if (nb::cast<bool>(argument.value.attr(requires_grad_)) && nb::cast<bool>(is_grad_enabled_())) {
-            throw InvalidArgument(argument.message("requires grad, and this operator records no gradient; "
-                                                   "call it under torch.no_grad() or pass .detach()"));
-        }
         Array array = view(argument);
         // DLPack cannot say that a view is negated. Conjugation changes no type that tilework takes.
         if (nb::cast<bool>(argument.value.attr(is_neg_)())) {
@@ -58,18 +78,25 @@ public:
         return array;
     }
 
-    [[nodiscard]] Array allocate(nb::handle like, Device /*device*/, const Dimensions& shape,
+    [[nodiscard]] Array allocate(nb::handle like, Device device, const Dimensions& shape,
                                  DType dtype) const override {
         // PyTorch parses extents given one by one a microsecond sooner than a tuple, but needs at least one.
-        const nb::tuple size = shape.size() > 0 ? to_tuple(shape) : nb::make_tuple(nb::tuple());
-        const nb::object device = like.attr(device_);
+        std::array<nb::object, Dimensions::max_rank> size;
         std::array<PyObject*, Dimensions::max_rank + 2> arguments{};
         std::size_t positional = 0;
-        for (const nb::handle extent : size) {
-            arguments[positional++] = extent.ptr();
+        const auto add = [&](nb::object value) {
+            size[positional] = std::move(value);
+            arguments[positional] = size[positional].ptr();
+            ++positional;
+        };
+        for (const std::int64_t extent : shape) {
+            add(nb::int_(extent));
+        }
+        if (shape.size() == 0) {
+            add(nb::tuple());
         }
         arguments[positional] = dtypes_.at(result_type(dtype).dtype).ptr();
-        arguments[positional + 1] = device.ptr();
+        arguments[positional + 1] = torch_device(like, device).ptr();
         const nb::object tensor =
             nb::steal(PyObject_Vectorcall(empty_.ptr(), arguments.data(), positional, empty_keywords_.ptr()));
         if (!tensor.is_valid()) {
@@ -78,7 +105,7 @@ public:
         return view({"torch.empty", "the result", tensor});
     }
 
-    void mark_written(nb::handle array) const override { increment_version_(array); }
+    void mark_written(nb::handle array) const override { increment_version_(nb::make_tuple(array)); }
 
 private:
     [[nodiscard]] Array view(const Argument& argument) const {
@@ -96,6 +123,15 @@ private:
         return {tensor, nb::borrow(argument.value)};
     }
 
+    /// A tensor makes a new object each time that it is asked.
+    [[nodiscard]] nb::handle torch_device(nb::handle like, Device device) const {
+        nb::object& known = devices_[{device.kind, device.index}];
+        if (!known.is_valid()) {
+            known = like.attr(device_);
+        }
+        return known;
+    }
+
     [[nodiscard]] Stream current_stream(Device device) const {
         Stream stream = nullptr;
         if (exchange_.current_work_stream(dlpack_device_type(device), device.index, &stream) != 0) {
@@ -107,11 +143,19 @@ private:
     const DLPackExchangeAPI& exchange_;
     nb::object tensor_type_;
     nb::object empty_;
+    nb::object parameter_type_;
     nb::object is_grad_enabled_;
+    nb::object is_autocasting_;
+    nb::object is_jit_tracing_;
+    nb::object count_dispatch_modes_;
+    nb::object forward_ad_;
     nb::object increment_version_;
     std::map<DType, nb::object> dtypes_;
+    /// Guarded by the GIL.
+    mutable std::map<std::pair<DeviceKind, int>, nb::object> devices_;
     // Making these names anew would cost more than the rest of a call.
     nb::object requires_grad_ = interned("requires_grad");
+    nb::object current_level_ = interned("_current_level");
     nb::object is_neg_ = interned("is_neg");
     nb::object device_ = interned("device");
     nb::object empty_keywords_ = nb::make_tuple(interned("dtype"), device_);
@@ -129,17 +173,52 @@ const DLPackExchangeAPI* exchange_table() {
     return table->header.version.major == DLPACK_MAJOR_VERSION ? table : nullptr;
 }
 
-} // namespace
-
-const Framework* torch_framework(nb::handle value) {
+/// Null until the caller has imported PyTorch.
+const Torch* loaded_torch() {
     // Never destroyed, because the interpreter is gone by the time that statics are.
     static const Torch* torch = nullptr;
-    if (torch == nullptr) {
+    static const nb::handle module_name = interned("torch").release();
+    if (torch == nullptr && PyDict_GetItem(PyImport_GetModuleDict(), module_name.ptr()) != nullptr) {
         if (const DLPackExchangeAPI* table = exchange_table()) {
             torch = new Torch(nb::module_::import_("torch"), *table);
         }
     }
+    return torch;
+}
+
+} // namespace
+
+const Framework* torch_framework(nb::handle value) {
+    const Torch* torch = loaded_torch();
     return torch != nullptr && torch->owns(value) ? torch : nullptr;
+}
+
+bool needs_torch_dispatcher(const nb::tuple& arguments, nb::handle operands) {
+    const Torch* torch = loaded_torch();
+    if (torch == nullptr) {
+        return false;
+    }
+    bool has_tensor = false;
+    const auto is_watched = [&](nb::handle value) {
+        if (value.is_none() || !torch->owns(value)) {
+            return false;
+        }
+        has_tensor = true;
+        return torch->is_watched(value);
+    };
+    for (const nb::handle value : arguments) {
+        if (is_watched(value)) {
+            return true;
+        }
+    }
+    if (!operands.is_none() && nb::hasattr(operands, "keys")) {
+        for (const nb::handle name : operands) {
+            if (is_watched(nb::object(operands[name]))) {
+                return true;
+            }
+        }
+    }
+    return has_tensor && torch->has_mode();
 }
 
 } // namespace tilework::python

@@ -8,9 +8,13 @@ from tilework._core import (
     RejectedKernel,
     Target,
     Unsupported,
+    devices,
+    targets,
+)
+from tilework._core import version as __version__
+from tilework._functions import (
     abs,
     clamp,
-    devices,
     erf,
     exp,
     gelu,
@@ -30,9 +34,7 @@ from tilework._core import (
     sqrt,
     tanh,
     tanh_grad,
-    targets,
 )
-from tilework._core import version as __version__
 from tilework._installation import cmake_prefix_path
 from tilework._operators import explain, gemm, grouped_gemm
 from tilework._packed import Packed, pack

@@ -1,6 +1,7 @@
 """The operators' signatures and documentation. The extension checks and runs the calls."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, SupportsFloat, TypeVar
 
@@ -15,6 +16,28 @@ class Array(Protocol):
 
 
 ArrayT = TypeVar("ArrayT", bound=Array)
+
+
+def _call(attempt: Callable[[tuple[Any, ...]], Any], arguments: tuple[Any, ...]) -> Any:
+    """Runs an operator at once, unless PyTorch has to see the call."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.compiler.is_dynamo_compiling():
+        try:
+            if (result := attempt(arguments)) is not None:
+                return result
+        except TypeError:
+            # Tensors without memory look like any other, and are too rare to test each call for.
+            if torch is None or not _is_symbolic(torch, arguments):
+                raise
+    from tilework import _torch_calls
+
+    return _torch_calls.dispatch(arguments)
+
+
+def _is_symbolic(torch: Any, arguments: tuple[Any, ...]) -> bool:
+    """Whether the call is on meta tensors, or inside a transform such as `vmap`."""
+    on_meta = all(isinstance(factor, torch.Tensor) and factor.is_meta for factor in arguments[:2])
+    return on_meta or bool(torch._C._are_functorch_transforms_active())
 
 
 def gemm(
@@ -47,6 +70,7 @@ def gemm(
 
     `acc` is `(scale_a * a) @ (scale_b * b)`. Arrays are taken without a copy, whatever their strides. GPU
     work goes on the current stream of `a`'s library. A refused call leaves every output untouched.
+    On PyTorch's tensors it works with autograd, autocast, `torch.compile`, `torch.export` and DTensor.
 
     Args:
         a, b: The factors, with shapes as in `numpy.matmul`. Both are f16, bf16, f32 or f64; or each is i8 or
@@ -80,11 +104,12 @@ def gemm(
         TypeError, ValueError: The arguments are wrong on any device.
         Unsupported: The device is absent or cannot do what they ask.
     """
-    result: ArrayT = _core.gemm(
+    arguments = (
         a, b, alpha, beta, c, bias, activation, epilogue, operands, scale_a, scale_b, scale_d, gated,
         out, out_dtype, preactivation, amax, row_sums, column_sums,
         precision, fast_accumulation, device, kernel,
     )  # fmt: skip
+    result: ArrayT = _call(_core.try_gemm, arguments)
     return result
 
 
@@ -129,11 +154,12 @@ def grouped_gemm(
     The other arguments are those of `gemm`, except that groups have no `row_sums` or `column_sums`. Operands
     and scales broadcast against G×M×N, G×M×K and G×K×N, so they may differ by group.
     """
-    result: ArrayT = _core.grouped_gemm(
+    arguments = (
         a, b, offsets, alpha, beta, c, bias, activation, epilogue, operands, scale_a, scale_b, scale_d, gated,
         out, out_dtype, preactivation, amax, row_sums, column_sums,
         precision, fast_accumulation, device, kernel,
     )  # fmt: skip
+    result: ArrayT = _call(_core.try_grouped_gemm, arguments)
     return result
 
 

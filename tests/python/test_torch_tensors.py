@@ -24,11 +24,10 @@ def test_a_negated_output_is_refused():
         tw.gemm(torch.ones(2, 2), torch.ones(2, 2), out=negated_view(torch.ones(2, 2)))
 
 
-@pytest.mark.parametrize("name", ["a", "b", "bias", "out"])
-def test_a_gradient_is_never_dropped_in_silence(name):
-    arguments = {key: torch.ones(2, 2) for key in ("a", "b", "bias", "out")}
-    arguments[name] = torch.nn.Parameter(arguments[name])
-    with pytest.raises(ValueError, match=f"gemm: {name} requires grad"):
+def test_an_output_that_requires_grad_is_written_only_without_grad_mode():
+    arguments = {key: torch.ones(2, 2) for key in ("a", "b", "bias")}
+    arguments["out"] = torch.nn.Parameter(torch.ones(2, 2))
+    with pytest.raises(ValueError, match="gemm: out requires grad"):
         tw.gemm(**arguments)
     with torch.no_grad():
         assert tw.gemm(**arguments).tolist() == [[3, 3], [3, 3]]
@@ -73,11 +72,6 @@ def test_the_first_input_decides_the_kind_of_the_result():
 def test_a_tensor_without_plain_real_memory_is_refused(convert, message):
     with pytest.raises(TypeError, match=message):
         tw.gemm(convert(torch.ones(2, 2)), torch.ones(2, 2))
-
-
-def test_a_tensor_inside_vmap_is_refused():
-    with pytest.raises(TypeError, match="memory of its own"):
-        torch.vmap(tw.gemm)(torch.ones(3, 2, 2), torch.ones(3, 2, 2))
 
 
 def test_tensors_on_two_devices_are_refused(cuda):

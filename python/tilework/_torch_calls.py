@@ -1,0 +1,183 @@
+"""Turns an operator's call into one of `torch.ops.tilework`. `torch.compile` traces this code."""
+
+import sys
+from typing import Any, NoReturn
+
+import torch
+from torch.autograd import forward_ad
+
+from tilework import _terms, torch_ops
+from tilework._packed import Packed
+from tilework._torch_formula import keeps_preactivation
+from tilework._torch_product import Product
+
+_SHORT_NAMES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "e4m3": "float8_e4m3fn",
+    "e5m2": "float8_e5m2",
+    "e4m3fnuz": "float8_e4m3fnuz",
+    "e5m2fnuz": "float8_e5m2fnuz",
+    "i8": "int8",
+    "u8": "uint8",
+    "i32": "int32",
+}
+_OUTPUTS = ("out", "preactivation", "amax", "row_sums", "column_sums")
+#: The arguments of `gemm`. Those of `grouped_gemm` have the offsets as well.
+_ARGUMENT_COUNT = 23
+
+
+def dispatch(arguments: tuple[Any, ...]) -> Any:
+    """Takes an operator's arguments in the order of its signature."""
+    grouped = len(arguments) > _ARGUMENT_COUNT
+    (
+        alpha, beta, c, bias, activation, epilogue, operands, scale_a, scale_b, scale_d, gated,
+        out, out_dtype, preactivation, amax, row_sums, column_sums,
+        precision, fast_accumulation, device, kernel,
+    ) = arguments[3 if grouped else 2 :]  # fmt: skip
+    outputs = (out, preactivation, amax, row_sums, column_sums)
+    for name, output in zip(_OUTPUTS, outputs, strict=True):
+        if isinstance(output, torch.Tensor) and output.requires_grad and torch.is_grad_enabled():
+            _refuse_in_place(name, name)
+    a, packing_a = _factor("a", arguments[0])
+    b, packing_b = _factor("b", arguments[1])
+    if out is None:
+        a, b = _autocast(a), _autocast(b)
+    text, tensors, numbers = _epilogue(epilogue, operands)
+    product = Product(
+        a=a,
+        b=b,
+        out_dtype=_dtype(out_dtype),
+        offsets=_offsets(arguments[2], a) if grouped else None,
+        c=_optional("c", c),
+        bias=_optional("bias", bias),
+        scale_a=_scale_tensor("scale_a", scale_a),
+        scale_b=_scale_tensor("scale_b", scale_b),
+        scale_d=_scale_tensor("scale_d", scale_d),
+        operands=list(tensors.values()),
+        numbers=[
+            _number("alpha", alpha),
+            _number("beta", beta),
+            *[float(scale) if _terms.is_number(scale) else 1.0 for scale in (scale_a, scale_b, scale_d)],
+            *numbers.values(),
+        ],
+        activation=activation,
+        epilogue=text,
+        names=" ".join([*tensors, *numbers]),
+        gated=bool(gated),
+        packing_a=packing_a,
+        packing_b=packing_b,
+        precision=precision,
+        fast_accumulation=bool(fast_accumulation),
+        device=None if device is None else str(getattr(device, "name", device)),
+        kernel=kernel,
+    )
+    # The operator takes a scale of 1 for none, but a result's type must not depend on a scale's value.
+    is_scaled = scale_a is not None or scale_b is not None
+    if is_scaled and out is None and out_dtype is None and product.result_dtype() == torch.int32:
+        product = product._replace(out_dtype=torch.float32)
+    return _run(product, outputs)
+
+
+def _run(product: Product, outputs: tuple[Any, ...]) -> Any:
+    inputs = [tensor for tensor in product.tensors() if tensor is not None]
+    if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(x).tangent is not None for x in inputs):
+        raise NotImplementedError("gemm: an input has a tangent, and there is no forward-mode derivative")
+    if "torch.distributed.tensor" in sys.modules:
+        from tilework import _torch_sharding  # noqa: F401
+
+    records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
+    if all(output is None for output in outputs):
+        return torch_ops.apply(product, records and keeps_preactivation(product))[0]
+
+    for name, output in zip(_OUTPUTS, outputs, strict=True):
+        if _optional(name, output) is not None and records:
+            _refuse_in_place("an input", name)
+    out = torch_ops.empty_result(product) if outputs[0] is None else outputs[0]
+    torch.ops.tilework.gemm_into(*product, out, *outputs[1:])
+    return out
+
+
+def _refuse_in_place(culprit: str, output: str) -> NoReturn:
+    raise ValueError(
+        f"gemm: {culprit} requires grad, and {output} is filled in place, which records no gradient; "
+        f"leave {output} out, call it under torch.no_grad() or pass .detach()"
+    )
+
+
+def _tensor(name: str, value: object) -> torch.Tensor:
+    if not isinstance(value, torch.Tensor):
+        raise TypeError(
+            f"gemm: {name} has type {type(value).__name__}; it must be a PyTorch tensor, since PyTorch "
+            "differentiates, casts or traces this call"
+        )
+    return value
+
+
+def _optional(name: str, value: object) -> torch.Tensor | None:
+    return None if value is None else _tensor(name, value)
+
+
+def _scale_tensor(name: str, scale: object) -> torch.Tensor | None:
+    return None if scale is None or _terms.is_number(scale) else _tensor(name, scale)
+
+
+def _number(name: str, value: Any) -> float:
+    if not _terms.is_number(value):
+        raise TypeError(f"gemm: {name} has type {type(value).__name__}; it must be a real number")
+    return float(value)
+
+
+def _factor(name: str, value: object) -> tuple[torch.Tensor, str | None]:
+    """A tensor, and how 4-bit elements lie in it."""
+    if isinstance(value, Packed):
+        return _tensor(name, value.bytes), f"{value.dtype} {value.axis} {1 if value.length % 2 else 0}"
+    tensor = _tensor(name, value)
+    if tensor.dtype != torch.float4_e2m1fn_x2:
+        return tensor, None
+    axes = [axis for axis in range(tensor.ndim) if tensor.stride(axis) == 1]
+    if len(axes) != 1:
+        raise ValueError(
+            f"gemm: {name} holds pairs of e2m1, so exactly one axis must have stride 1; use Packed"
+        )
+    return tensor.view(torch.uint8), f"e2m1 {axes[0]} 0"
+
+
+def _autocast(factor: torch.Tensor) -> torch.Tensor:
+    device = factor.device.type
+    if factor.dtype in (torch.float32, torch.float16, torch.bfloat16) and device in ("cpu", "cuda"):
+        return factor.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else factor
+    return factor
+
+
+def _offsets(offsets: object, a: torch.Tensor) -> torch.Tensor:
+    if a.device.type == "cpu" and isinstance(offsets, (list, tuple)):
+        offsets = torch.tensor(offsets, dtype=torch.int64, device="cpu")
+    return _tensor("offsets", offsets)
+
+
+def _epilogue(epilogue: Any, operands: Any) -> tuple[str | None, dict[str, torch.Tensor], dict[str, float]]:
+    operands = {} if operands is None else operands
+    if callable(epilogue):
+        epilogue, operands = _terms.as_text(epilogue, operands)
+    elif epilogue is not None and not isinstance(epilogue, str):
+        raise TypeError(f"gemm: epilogue has type {type(epilogue).__name__}; it must be text or a function")
+    for name in operands:
+        if not name.isidentifier():
+            raise ValueError(f"epilogue: the operand '{name}' is given, but no text can name it")
+    tensors = {name: _tensor(name, value) for name, value in operands.items() if not _terms.is_number(value)}
+    return epilogue, tensors, {name: float(value) for name, value in operands.items() if name not in tensors}
+
+
+def _dtype(spelling: object) -> torch.dtype | None:
+    if spelling is None or isinstance(spelling, torch.dtype):
+        return spelling
+    if spelling is float:
+        return torch.float64
+    name = (spelling.__name__ if isinstance(spelling, type) else str(spelling)).removeprefix("torch.")
+    dtype = getattr(torch, _SHORT_NAMES.get(name, name), None)
+    if not isinstance(dtype, torch.dtype):
+        raise ValueError(f"gemm: out_dtype is {name!r}; it must be an element type, such as 'f32'")
+    return dtype
