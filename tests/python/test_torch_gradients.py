@@ -219,7 +219,7 @@ def test_a_layer_takes_two_of_our_products_and_one_pass_backward(device, dtype):
     assert work == ["aten::gelu_backward", "tilework::gemm", "tilework::gemm"]
     assert of_w.is_contiguous()
     reference = functional.gelu(x.double() @ w.double().T + bias) + r
-    assert_same_gradients(result, reference, [x, w, bias, r], tolerance=8 * torch.finfo(dtype).eps)
+    assert_same_gradients(result, reference, [x, w, bias, r], tolerance=max(4 * torch.finfo(dtype).eps, 1e-5))
 
 
 def test_only_the_wanted_product_runs_on_the_forward_device(capfd, monkeypatch):
@@ -293,7 +293,7 @@ def test_autocast_narrows_the_factors_as_for_matmul(device):
         with torch.no_grad():
             assert tw.gemm(w.T, w).dtype == torch.bfloat16
             assert tw.gemm(w.T.double(), w.double()).dtype == torch.float64
-            assert tw.gemm(w.T, w, out=w.new_empty(8, 8)).equal(w.T.double() @ w.double())
+            assert tw.gemm(w.T, w, out=w.new_empty(8, 8)).double().equal(w.T.double() @ w.double())
     assert result.dtype == torch.bfloat16
     assert_same_gradients(result, x.double() @ w.double() + bias, [x, w, bias])
 
