@@ -40,9 +40,11 @@ set_target_properties(tilework_python PROPERTIES
 
 # Copies rather than links, so that the build folder can move to another machine.
 file(GLOB modules CONFIGURE_DEPENDS tilework/*.py tilework/*.pyi tilework/py.typed)
+file(GLOB torch_modules CONFIGURE_DEPENDS tilework/torch/*.py)
 add_custom_target(tilework_python_modules
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${package}/torch
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${package}
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${torch_modules} ${package}/torch
     COMMENT "Copying the Python modules" VERBATIM)
 add_dependencies(tilework_python tilework_python_modules)
 

@@ -5,6 +5,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "aten.hpp"
 #include "epilogue.hpp"
 #include "gemm.hpp"
 #include "tilework/tilework.hpp"
@@ -91,4 +92,5 @@ NB_MODULE(_core, module) {
     python::bind_plans(module);
     python::bind_epilogues(module);
     python::bind_gemm(module);
+    python::bind_aten(module);
 }

@@ -1,4 +1,6 @@
 // PyTorch's tensors, read through DLPack's C exchange table, which is fast and needs no link to libtorch.
+#include "torch.hpp"
+
 #include <array>
 #include <map>
 #include <utility>
@@ -161,7 +163,8 @@ private:
     nb::object empty_keywords_ = nb::make_tuple(interned("dtype"), device_);
 };
 
-/// Null for a PyTorch without a table that these headers describe. Its tensors then take the general path.
+} // namespace
+
 const DLPackExchangeAPI* exchange_table() {
     constexpr const char* capsule_name = "dlpack_exchange_api";
     const nb::object capsule =
@@ -172,6 +175,8 @@ const DLPackExchangeAPI* exchange_table() {
     const auto* table = static_cast<DLPackExchangeAPI*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name));
     return table->header.version.major == DLPACK_MAJOR_VERSION ? table : nullptr;
 }
+
+namespace {
 
 /// Null until the caller has imported PyTorch.
 const Torch* loaded_torch() {

@@ -1,8 +1,11 @@
 """Types of the extension module."""
 
-from typing import Any, SupportsFloat, TypeAlias, final
+from collections.abc import Callable
+from typing import Any, SupportsFloat, TypeAlias, TypeVar, final
 
 version: str
+
+_Result = TypeVar("_Result")
 
 class Error(RuntimeError): ...
 class Unsupported(Error): ...
@@ -42,6 +45,34 @@ class Plan:
     notes: list[str]
     rejected: list[RejectedKernel]
     def prepare(self) -> None: ...
+
+@final
+class Signer:
+    def __init__(self, tensor_type: type, flags: tuple[Callable[[Any], bool], ...], /) -> None: ...
+    def sign(self, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> bytes | None: ...
+
+@final
+class Multiplier:
+    def __init__(
+        self,
+        alpha: float,
+        beta: float,
+        activation: str,
+        precision: str,
+        fast_accumulation: bool,
+        device: str | None,
+        allocate_bytes: Callable[[int], object],
+    ) -> None: ...
+    def run(
+        self,
+        a: object,
+        b: object,
+        d: _Result,
+        c: object = None,
+        scale_a: object = None,
+        scale_b: object = None,
+        offsets: object = None,
+    ) -> _Result: ...
 
 _Term: TypeAlias = Expression | SupportsFloat
 

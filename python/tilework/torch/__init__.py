@@ -1,0 +1,8 @@
+"""A back end for PyTorch: `enable()` sends an unchanged model's matrix products to tilework."""
+
+from tilework.torch._dispatch import Declined
+from tilework.torch._statistics import Stats, reset_stats, stats
+from tilework.torch._switch import disable, enable
+from tilework.torch._verification import Mismatch
+
+__all__ = ["Declined", "Mismatch", "Stats", "disable", "enable", "reset_stats", "stats"]

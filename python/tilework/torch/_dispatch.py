@@ -1,0 +1,176 @@
+"""The kernel that PyTorch's dispatcher calls: it runs a job, or hands the call to PyTorch's own kernel."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tilework._core import Error, Signer, Unsupported
+from tilework.torch._job import Job, Place, Refusal, require
+from tilework.torch._operators import Rule
+from tilework.torch._policy import why_pytorch_is_faster
+from tilework.torch._statistics import declined, taken
+from tilework.torch._verification import compare
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+#: For each overload and kind of device. A program whose shapes or numbers never repeat would have no end.
+MOST_ROUTES = 4096
+
+#: What DLPack does not show of a tensor. Newer versions of PyTorch have no named tensors.
+_FLAGS = {
+    getattr(Tensor, method): reason
+    for method, reason in (("is_neg", "a tensor is a negated view"), ("has_names", "a tensor has names"))
+    if hasattr(Tensor, method)
+}
+_sign = Signer(Tensor, tuple(_FLAGS)).sign
+
+
+class Declined(Unsupported):
+    """With `strict=True`, a call would have gone to PyTorch's own kernel."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    always: bool
+    strict: bool
+    verify: bool
+    device: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class _Route:
+    """What becomes of calls with one signature: they have a job, or else a reason."""
+
+    job: Job | None = None
+    reason: str = ""
+    #: Tells whether a setting of PyTorch that the route depends on has changed.
+    is_stale: Callable[[], bool] | None = None
+
+
+class _Thread(threading.local):
+    #: Some of PyTorch's kernels call other operators. In a reference, those must be PyTorch's too.
+    in_reference = False
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def _as_reference() -> Iterator[None]:
+    _thread.in_reference = True
+    try:
+        with torch._C.DisableTorchFunction(), torch.no_grad():
+            yield
+    finally:
+        _thread.in_reference = False
+
+
+def _tensors(args: Arguments, kwargs: Keywords) -> list[Tensor]:
+    groups = (value if isinstance(value, list) else (value,) for value in (*args, *kwargs.values()))
+    return [value for group in groups for value in group if isinstance(value, Tensor)]
+
+
+def _common_memory(tensors: list[Tensor]) -> torch.device:
+    memory = tensors[0].device
+    for tensor in tensors:
+        require(tensor.device == memory, "the tensors are on different devices")
+        require(tensor.data_ptr() or not tensor.numel(), "a tensor has no memory")
+        for flag, reason in _FLAGS.items():
+            require(not flag(tensor), reason)
+    return memory
+
+
+class Kernel:
+    """Stands in for one overload's kernel on one kind of device."""
+
+    def __init__(self, name: str, rule: Rule, original: Any, settings: Settings) -> None:
+        self._name = name
+        self._rule = rule
+        self._original: Callable[..., Tensor] = original.call_boxed
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        self._is_checked = settings.strict or settings.verify
+        self._routes: dict[bytes | None, _Route] = {None: _Route(reason="an argument has an unusual type")}
+
+    def call(self, keyset: object, *args: Any, **kwargs: Any) -> Tensor:
+        if self._is_checked and _thread.in_reference:
+            return self._original(keyset, *args, **kwargs)
+        signature = _sign(args, kwargs)
+        route = self._routes.get(signature)
+        if route is None or (route.is_stale and route.is_stale()):
+            if len(self._routes) > MOST_ROUTES:
+                self.configure(self._settings)
+            route = self._routes[signature] = self._choose(args, kwargs)
+
+        job, reason = route.job, route.reason
+        if job is not None:
+            try:
+                if self._settings.verify:
+                    result = self._run_verified(job, keyset, args, kwargs)
+                else:
+                    result = job.run(*args, **kwargs)
+            except (ValueError, Unsupported) as refusal:
+                # The library refuses before it writes. Overlap is among its reasons, so none is remembered.
+                reason = str(refusal).removeprefix("gemm: ")
+            else:
+                taken[self._name] += 1
+                return result
+
+        declined[self._name, reason] += 1
+        if self._settings.strict:
+            # If the arguments are wrong, PyTorch's error says more.
+            self._reference(keyset, args, kwargs)
+            raise Declined(f"{self._describe(args, kwargs)} is declined: {reason}")
+        return self._original(keyset, *args, **kwargs)
+
+    def _choose(self, args: Arguments, kwargs: Keywords) -> _Route:
+        try:
+            with torch._C.DisableTorchFunction():
+                memory = _common_memory(_tensors(args, kwargs))
+                place = Place(memory, self._settings.device if memory.type == "cpu" else None)
+                job = self._rule(place, *args, **kwargs)
+        except Refusal as refusal:
+            return _Route(reason=str(refusal))
+        precision = job.work.f32_precision
+        is_stale = None if precision is None else lambda: place.f32_precision() != precision
+        reason = None if self._settings.always else why_pytorch_is_faster(place, job.work)
+        return _Route(None, reason, is_stale) if reason else _Route(job, "", is_stale)
+
+    def _reference(self, keyset: object, args: Arguments, kwargs: Keywords) -> Tensor:
+        """PyTorch's result, with the call's own outputs left as they are."""
+        with _as_reference():
+            if self._name.endswith("_"):
+                args = (args[0].clone(), *args[1:])
+            if "out" in kwargs:
+                kwargs = kwargs | {"out": kwargs["out"].clone()}
+            return self._original(keyset, *args, **kwargs)
+
+    def _run_verified(self, job: Job, keyset: object, args: Arguments, kwargs: Keywords) -> Tensor:
+        if args[0].is_cuda and torch.cuda.is_current_stream_capturing():
+            raise Error("verify=True reads each result, which cannot be done while a CUDA graph is captured")
+        expected = self._reference(keyset, args, kwargs)
+        with _as_reference():
+            # These come first because the job may overwrite the added tensor.
+            magnitudes = job.magnitudes(*args, **kwargs)
+            result = job.run(*args, **kwargs)
+            call = f"{self._describe(args, kwargs)}, call {taken.get(self._name, 0) + 1} of {self._name}"
+            compare(call, result, expected, job.work, *magnitudes)
+        return result
+
+    def _describe(self, args: Arguments, kwargs: Keywords) -> str:
+        def show(value: object) -> str:
+            if not isinstance(value, Tensor):
+                return f"[{', '.join(map(show, value))}]" if isinstance(value, list) else str(value)
+            layout = "" if value.is_contiguous() else f" with strides {value.stride()}"
+            return f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}{layout}"
+
+        shown = [*map(show, args), *(f"{name}={show(value)}" for name, value in kwargs.items())]
+        return f"{self._name}({', '.join(shown)}) on {args[0].device}"

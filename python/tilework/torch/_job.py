@@ -1,0 +1,78 @@
+"""What an operator's rule is given, and what it answers with: a job, or a refusal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+
+class Refusal(Exception):
+    """tilework leaves the call to PyTorch. The text is the reason, and holds no sizes, so that it recurs."""
+
+
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise Refusal(reason)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a call's tensors are, and where it runs."""
+
+    memory: torch.device
+    #: The device that `enable` named for CPU tensors, if these are such.
+    device: str | None
+
+    @property
+    def on_gpu(self) -> bool:
+        """PyTorch's own kernel for the call is a GPU's. Its rules are the ones to follow."""
+        return self.memory.type == "cuda"
+
+    def f32_precision(self) -> str:
+        """What PyTorch's settings allow for products of f32 at present."""
+        library = "mkldnn" if not self.on_gpu and self.device in (None, "cpu") else "cuda"
+        return torch._C._get_fp32_precision_getter(library, "matmul")
+
+    def allocator(
+        self, shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype
+    ) -> Callable[[], Tensor]:
+        """Uses the entry points of Inductor's generated code, which skip the dispatcher, where they exist."""
+        general = partial(torch.empty_strided, shape, strides, dtype=dtype, device=self.memory)
+        direct = getattr(torch._C._dynamo.guards, f"_empty_strided_{self.memory.type}", None)
+        if direct is None:
+            return general
+        on_current_device = partial(direct, shape, strides, dtype)
+        if not self.on_gpu or torch.cuda.device_count() == 1:
+            return on_current_device
+        index, current_device = self.memory.index, torch._C._cuda_getDevice
+        return lambda: on_current_device() if current_device() == index else general()
+
+    def allocate_bytes(self, count: int) -> Tensor:
+        return torch.empty(count, dtype=torch.uint8, device=self.memory)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What the speed of a call depends on. Every sum has `k` terms."""
+
+    dtype: torch.dtype
+    m: int
+    n: int
+    k: int
+    #: PyTorch's setting, for a call that depends on it. The job is made anew when that changes.
+    f32_precision: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to run any call with one signature. It must not hold on to the tensors that it was made from."""
+
+    work: Work
+    #: Takes the operator's arguments and returns its result.
+    run: Callable[..., Tensor]
+    #: Takes the same arguments and returns f64 tensors that broadcast against the result: a bound on each
+    #: element's partial sums, which is negative where PyTorch leaves the element undefined, and the size of
+    #: what is added to the sum.
+    magnitudes: Callable[..., tuple[Tensor, Tensor | float]]

@@ -1,0 +1,36 @@
+"""Where measurements (docs/speed.md) say that PyTorch is faster. Such calls are declined by default."""
+
+from functools import cache
+
+import torch
+
+import tilework
+from tilework.torch._job import Place, Work
+
+#: From this size on, in all of M, N and K, MKL is 6% to 27% faster with AVX-512.
+_LARGE_ON_A_CPU = 2048
+
+
+@cache
+def _target_and_family(memory: torch.device) -> tuple[str, str]:
+    """Both are empty for a GPU that tilework does not know, which then refuses the call itself."""
+    name = "cpu" if memory.type == "cpu" else f"{'hip' if torch.version.hip else 'cuda'}:{memory.index}"
+    target = next((device.target for device in tilework.devices() if device.name == name), "")
+    return target, next((row.family for row in tilework.targets() if row.name == target), "")
+
+
+def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
+    if place.device not in (None, "cpu") or (place.on_gpu and torch.version.hip):
+        # A named device is a request to run there. Nothing has been measured on AMD's GPUs.
+        return None
+    target, family = _target_and_family(place.memory)
+    is_wide = work.dtype in (torch.float32, torch.float64)
+    if not place.on_gpu:
+        is_large = min(work.m, work.n, work.k) >= _LARGE_ON_A_CPU
+        if is_wide and is_large and not target.startswith(("avx2", "neon", "portable")):
+            return "PyTorch is faster for large f32 and f64 with AVX-512"
+    elif family != "hopper":
+        return "PyTorch is faster on NVIDIA GPUs other than Hopper"
+    elif is_wide:
+        return "PyTorch is faster for f32 and f64 on Hopper"
+    return None
