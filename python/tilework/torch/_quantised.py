@@ -99,6 +99,7 @@ def scaled_product(
     require(dtype in (torch.float32, *_HALF_TYPES, *FP8_TYPES), f"the result's type is {dtype}")
     require(min(work.m, work.n, work.k) > 0, "a factor is empty")
     require(out is None or out.is_contiguous(), "out is not dense")
+    require(scale_result is None, "there is a scale_result, which only some of PyTorch's kernels apply")
     if bias is not None:
         fits = bias.shape == (work.n,) and bias.is_contiguous()
         require(fits and bias.dtype in (torch.float32, *_HALF_TYPES), "the bias is not a dense vector of N")
@@ -106,32 +107,22 @@ def scaled_product(
     if place.on_gpu:
         _check_gpu_rules(a, b, recipe, bias, dtype)
         require(recipe != "block" or not use_fast_accum, "block scales rule out fast accumulation")
-        require(scale_result is None, "there is a scale_result")
     else:
-        require(recipe != "block", "PyTorch has no block scales on the CPU")
-    if scale_result is not None:
-        is_number = scale_result.shape in ((), (1,)) and scale_result.dtype == torch.float32
-        require(is_number and dtype in FP8_TYPES, "scale_result is not one f32 for an FP8 result")
+        require(recipe == "tensor", "PyTorch has only scales for whole tensors on the CPU")
+        require(dtype not in FP8_TYPES, "an FP8 result, which PyTorch does not saturate on every CPU")
 
     result = destination(place, shape, dtype, out)
     multiply = multiplier(place, beta=int(bias is not None), fast_accumulation=use_fast_accum).run
-    # On the CPU PyTorch divides by scale_result, and an FP8 result does not saturate as tilework's does.
-    wide = destination(place, shape, torch.float32, None) if dtype in FP8_TYPES and not place.on_gpu else None
-
-    def run(*given: Any, out: Tensor | None = None) -> Tensor:
-        a, b, scale_a, scale_b, bias, scale_result, *_ = (*given, None, None)
-        if wide is None:
-            return multiply(a, b, result(out), bias, scale_a, scale_b)
-        sums = multiply(a, b, wide(None), bias, scale_a, scale_b)
-        return result(out).copy_(sums if scale_result is None else sums.div_(scale_result))
-
-    def magnitudes(*given: Any, **_: Any) -> tuple[Tensor, Tensor | float]:
-        a, b, scale_a, scale_b, bias, scale_result = (*given, None, None)[:6]
-        divisor = 1 if scale_result is None else scale_result.double().abs()
-        added = 0 if bias is None else bias.double().abs()
-        return _scaled_norms(a, b, scale_a, scale_b) / divisor, added / divisor
-
-    return Job(work, run, magnitudes)
+    return Job(
+        work,
+        run=lambda a, b, scale_a, scale_b, bias=None, *_, out=None: multiply(
+            a, b, result(out), bias, scale_a, scale_b
+        ),
+        magnitudes=lambda a, b, scale_a, scale_b, bias=None, *_, out=None: (
+            _scaled_norms(a, b, scale_a, scale_b),
+            0 if bias is None else bias.double().abs(),
+        ),
+    )
 
 
 def scaled_product_by_recipe(

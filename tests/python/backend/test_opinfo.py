@@ -1,0 +1,71 @@
+"""PyTorch's own samples for its matrix products, forward and gradient."""
+
+import pytest
+import torch
+
+import tilework.torch as backend
+
+pytest.importorskip("expecttest", reason="PyTorch's OpInfo needs expecttest; see scripts/requirements.txt")
+
+#: For each OpInfo, the operators of which its samples must reach each.
+REACHES = {
+    "mm": {"mm"},
+    "addmm": {"addmm"},
+    "bmm": {"bmm"},
+    "baddbmm": {"baddbmm"},
+    "mv": {"mv"},
+    "addmv": {"addmv"},
+    "matmul": {"mm", "bmm", "mv"},
+    "nn.functional.linear": {"addmm", "mm"},
+}
+
+
+@pytest.fixture(scope="module")
+def infos():
+    # The import freezes the flags of torch.backends, which other tests set, unless this block thaws them.
+    with torch.backends.__allow_nonbracketed_mutation():
+        from torch.testing._internal.common_methods_invocations import op_db
+    return op_db
+
+
+def samples(infos, name, device, dtype):
+    for info in infos:
+        if info.name == name:
+            for sample in info.sample_inputs(device, dtype, requires_grad=True):
+                yield info, sample
+
+
+def result_and_gradients(info, sample, dtype):
+    given = [x.detach().to(dtype).requires_grad_() for x in (sample.input, *sample.args)]
+    result = info.op(*given, **sample.kwargs)
+    weights = (torch.arange(result.numel()) % 5 - 2).reshape(result.shape).to(result)
+    return result, *torch.autograd.grad(result, given, weights)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("name", REACHES)
+def test_samples_agree_with_f64(infos, device, name, dtype):
+    for info, sample in samples(infos, name, device, dtype):
+        expected = result_and_gradients(info, sample, torch.float64)
+        with backend.enable(always=True, strict=True, verify=True):
+            results = result_and_gradients(info, sample, dtype)
+        for result, wanted in zip(results, expected, strict=True):
+            # PyTorch rounds between the operators that make up a gradient, and may sum the rounded parts.
+            largest = float(wanted.detach().abs().max()) if wanted.numel() else 0
+            bound = 8 * torch.finfo(dtype).eps * max(largest, 81)
+            torch.testing.assert_close(result.double(), wanted, rtol=0, atol=bound)
+    assert REACHES[name] <= backend.stats().taken.keys()
+
+
+@pytest.mark.parametrize("name", REACHES)
+def test_samples_pass_gradcheck(infos, name):
+    with backend.enable(always=True, strict=True):
+        for info, sample in samples(infos, name, "cpu", torch.float64):
+
+            def function(*given, info=info, sample=sample):
+                return info.op(*given, **sample.kwargs)
+
+            given = (sample.input, *sample.args)
+            assert torch.autograd.gradcheck(function, given, check_forward_ad=True, fast_mode=True)
+            assert torch.autograd.gradgradcheck(function, given, fast_mode=True)
+    assert REACHES[name] <= backend.stats().taken.keys()

@@ -1,0 +1,165 @@
+"""`enable`, `disable`, the counts, the default policy and `verify`."""
+
+import gc
+import math
+import weakref
+from dataclasses import replace
+
+import pytest
+import torch
+
+import tilework as tw
+import tilework.torch as backend
+from tilework.torch import _dispatch, _operators, _policy
+
+from .against_pytorch import integers
+
+
+def is_taken(dtype=torch.float32, device="cpu", size=8):
+    before = backend.stats().taken["mm"]
+    torch.mm(*torch.ones(2, size, size, dtype=dtype, device=device))
+    return backend.stats().taken["mm"] == before + 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_disable_undoes_any_number_of_enables():
+    kernels = torch._C._dispatch_dump("aten::mm")
+    assert not is_taken()
+    backend.enable()
+    backend.enable()
+    assert is_taken()
+    backend.disable()
+    backend.disable()
+    assert not is_taken()
+    assert torch._C._dispatch_dump("aten::mm") == kernels
+
+
+def test_blocks_nest_and_restore_after_an_error():
+    with backend.enable():
+        with pytest.raises(backend.Declined), backend.enable(strict=True):
+            is_taken(torch.int64)
+        assert not is_taken(torch.int64)
+        assert is_taken()
+    assert not is_taken()
+
+
+def test_a_bad_device_is_refused_at_once():
+    with pytest.raises((ValueError, tw.Unsupported), match="gfx9999"):
+        backend.enable(device="emu:gfx9999")
+    assert not is_taken()
+
+
+def test_a_named_device_is_the_one_that_runs():
+    # gfx90a's matrix unit flushes 16-bit subnormals, and the CPU keeps them.
+    a, identity = torch.full((16, 16), 2**-20, dtype=torch.float16), torch.eye(16, dtype=torch.float16)
+    with backend.enable(strict=True):
+        assert torch.equal(a @ identity, a)
+        with backend.enable(strict=True, device="emu:gfx90a"):
+            assert torch.equal(a @ identity, torch.zeros_like(a))
+
+
+def test_counts_are_copies_and_can_be_reset():
+    with backend.enable():
+        is_taken()
+        earlier = backend.stats()
+        is_taken()
+        is_taken(torch.int64)
+    assert (earlier.taken, earlier.declined) == ({"mm": 1}, {})
+    assert backend.stats() == backend.Stats({"mm": 2}, {"mm": 1}, {"mm: the type is torch.int64": 1})
+    assert str(backend.stats()) == "       2 taken     mm\n       1 declined  mm: the type is torch.int64"
+    backend.reset_stats()
+    assert str(backend.stats()) == "no calls"
+
+
+def test_by_default_large_f32_is_left_to_mkl_with_avx512(monkeypatch):
+    monkeypatch.setattr(_policy, "_target_and_family", lambda memory: ("avx512", ""))
+    monkeypatch.setattr(_policy, "_LARGE_ON_A_CPU", 16)
+    with backend.enable():
+        assert is_taken(size=15)
+        assert is_taken(torch.bfloat16, size=16)
+        assert not is_taken(size=16)
+        with backend.enable(always=True):
+            assert is_taken(size=16)
+    assert backend.stats().reasons == {"mm: PyTorch is faster for large f32 and f64 with AVX-512": 1}
+
+
+def test_by_default_wide_types_are_left_to_cublas(cuda):
+    with backend.enable():
+        assert not is_taken(torch.float32, cuda)
+        assert not is_taken(torch.float64, cuda)
+        assert is_taken(torch.bfloat16, cuda) == (torch.cuda.get_device_capability() == (9, 0))
+
+
+def test_remembered_routes_are_bounded_and_hold_no_tensor(monkeypatch):
+    monkeypatch.setattr(_dispatch, "MOST_ROUTES", 4)
+    with backend.enable(strict=True):
+        tensors = [torch.ones(4, 4) for _ in range(3)]
+        references = [weakref.ref(tensor) for tensor in tensors]
+        for alpha in range(1, 20):
+            torch.addmm(*tensors, alpha=alpha, out=tensors[0])
+            tensors[0].addmm_(*tensors[1:])
+        del tensors
+        gc.collect()
+        assert not any(reference() is not None for reference in references)
+        assert sum(type(thing) is _dispatch.Job for thing in gc.get_objects()) <= 6
+
+
+def spoil_mm(monkeypatch, spoil):
+    """From its second call on, our mm changes its result in place."""
+    rule = _operators.RULES["mm"]
+
+    def spoilt_rule(*args):
+        job = rule(*args)
+
+        def run(*args):
+            result = job.run(*args)
+            if backend.stats().taken["mm"] > 0:
+                spoil(result)
+            return result
+
+        return replace(job, run=run)
+
+    monkeypatch.setitem(_operators.RULES, "mm", spoilt_rule)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "error"),
+    [
+        (torch.float64, 1e-9),
+        (torch.float32, 0.02),
+        (torch.float16, 0.5),
+        (torch.bfloat16, 3),
+        (torch.float32, math.nan),
+        (torch.float32, math.inf),
+    ],
+)
+def test_verify_names_the_first_call_and_element_that_differ(monkeypatch, dtype, error):
+    spoil_mm(monkeypatch, lambda result: result[3, 5].add_(error))
+    a, b = torch.randn(8, 256, dtype=dtype), torch.randn(256, 16, dtype=dtype)
+    with backend.enable(verify=True):
+        torch.mm(a, b)
+        with pytest.raises(backend.Mismatch, match=r"\[256, 16\].*call 2 of mm: 1 of 128 .* at \(3, 5\)"):
+            torch.mm(a, b)
+
+
+def test_verify_notices_a_lost_nan(monkeypatch):
+    spoil_mm(monkeypatch, torch.nan_to_num_)
+    a = integers(8, 8)
+    a[0, 0], a[1, 1] = math.nan, math.inf
+    with backend.enable(verify=True):
+        torch.mm(a, a)
+        with pytest.raises(backend.Mismatch):
+            torch.mm(a, a)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_verify_accepts_long_sums_of_any_sign(device, dtype):
+    shape = (16, 20000)
+    sparse = torch.randn(shape) * (torch.rand(shape) < 1e-3)
+    with backend.enable(always=True, strict=True, verify=True):
+        for values in (torch.randn(shape), torch.rand(shape), torch.full(shape, 0.1), sparse):
+            a = values.to(device, dtype)
+            torch.mm(a, a.flip(0).T)
+            torch.mv(a, a[0])
+    # PyTorch's mv calls addmv_, which must not be ours in a reference.
+    assert backend.stats().taken == {"mm": 4, "mv": 4}
