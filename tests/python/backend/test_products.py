@@ -124,12 +124,15 @@ def test_complex_and_integer_types_go_to_pytorch():
 
 @pytest.mark.skipif(not hasattr(torch.Tensor, "has_names"), reason="this PyTorch has no named tensors")
 @pytest.mark.filterwarnings("ignore:Named tensors")
-def test_names_are_kept(device):
+def test_names_are_kept_or_refused_but_never_dropped(device):
     a, b = arguments("mm", device)
+    named = a.refine_names("m", "k"), b.refine_names("k", "n")
     with backend.enable(always=True):
         assert torch.mm(a, b).names == (None, None)
-        assert torch.mm(a.refine_names("m", "k"), b.refine_names("k", "n")).names == ("m", "n")
-    assert backend.stats().reasons == {"mm: a tensor has names": 1}
+        assert torch.matmul(*named).names == ("m", "n")
+        with pytest.raises(backend.Declined, match="has names"):
+            torch.mm(*named)
+    assert (backend.stats().taken, backend.stats().declined) == ({"mm": 2}, {"mm": 1})
 
 
 def test_out_may_be_the_added_tensor_but_not_a_factor(device):
@@ -160,7 +163,7 @@ BAD_CALLS = {
     "batches broadcast": ("bmm", lambda c, a, b: torch.bmm(a.expand(2, M, K), b[None])),
     "a matrix": ("mv", lambda c, a, b: torch.mv(a, b)),
     "c's type": ("addmm", lambda c, a, b: torch.addmm(c.half(), a, b)),
-    "c's shape": ("addmm", lambda c, a, b: torch.addmm(c.T, a, b, beta=0)),
+    "c's shape": ("addmm", lambda c, a, b: torch.addmm(c.T, a, b)),
     "c's rank": ("addmm", lambda c, a, b: torch.addmm(c[None], a, b)),
     "complex alpha": ("addmm", lambda c, a, b: torch.addmm(c, a, b, alpha=1j)),
     "huge alpha": ("addmm", lambda c, a, b: torch.addmm(c, a, b, alpha=1e300)),
