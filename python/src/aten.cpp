@@ -29,10 +29,6 @@ const DLPackExchangeAPI& required_exchange_table() {
 /// Sums a call up in bytes: all of its arguments but the tensors' addresses and contents.
 class Signer {
 public:
-    /// `flags` are methods of `tensor_type` that tell what DLPack cannot.
-    Signer(nb::type_object tensor_type, nb::tuple flags)
-        : tensor_type_(std::move(tensor_type)), flags_(std::move(flags)) {}
-
     /// None if some argument cannot be read.
     [[nodiscard]] nb::object sign(const nb::tuple& arguments, const nb::dict& keywords) const {
         constexpr std::size_t usual_bytes = 384;
@@ -100,15 +96,14 @@ private:
         for (int axis = 0; axis < tensor.ndim; ++axis) {
             put(bytes, tensor.shape[axis], tensor.strides == nullptr ? -1 : tensor.strides[axis]);
         }
-        for (const nb::handle flag : flags_) {
-            put(bytes, nb::cast<bool>(flag(value)));
-        }
+        // DLPack cannot say that a view is negated.
+        put(bytes, nb::cast<bool>(is_neg_(value)));
         return true;
     }
 
     const DLPackExchangeAPI& exchange_ = required_exchange_table();
-    nb::type_object tensor_type_;
-    nb::tuple flags_;
+    nb::object tensor_type_ = loaded_attribute("torch", "Tensor");
+    nb::object is_neg_ = tensor_type_.attr("is_neg");
     nb::object dtype_type_ = loaded_attribute("torch", "dtype");
 };
 
@@ -185,9 +180,7 @@ private:
 } // namespace
 
 void bind_aten(nb::module_& module) {
-    nb::class_<Signer>(module, "Signer")
-        .def(nb::init<nb::type_object, nb::tuple>())
-        .def("sign", &Signer::sign);
+    nb::class_<Signer>(module, "Signer").def(nb::init<>()).def("sign", &Signer::sign);
     nb::class_<Multiplier>(module, "Multiplier")
         .def(nb::init<double, double, std::string_view, std::string_view, bool, nb::handle, nb::callable>(),
              "alpha"_a, "beta"_a, "activation"_a, "precision"_a, "fast_accumulation"_a, "device"_a.none(),

@@ -48,7 +48,6 @@ class Plan:
 
 @final
 class Signer:
-    def __init__(self, tensor_type: type, flags: tuple[Callable[[Any], bool], ...], /) -> None: ...
     def sign(self, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> bytes | None: ...
 
 @final

@@ -22,19 +22,11 @@ Keywords = dict[str, Any]
 #: For each overload and kind of device. A program whose shapes or numbers never repeat would have no end.
 MOST_ROUTES = 4096
 
-#: PyTorch lets no named tensor pass from Python to its kernels or back, so such a call can only fail.
-_NAMED = "a tensor has names, which no kernel in Python can keep; use matmul, rename(None) or disable()"
-#: What DLPack does not show of a tensor. Newer versions of PyTorch have no named tensors.
-_FLAGS = {
-    getattr(Tensor, method): reason
-    for method, reason in (("has_names", _NAMED), ("is_neg", "a tensor is a negated view"))
-    if hasattr(Tensor, method)
-}
-_sign = Signer(Tensor, tuple(_FLAGS)).sign
+_sign = Signer().sign
 
 
 class Declined(Unsupported):
-    """With `strict=True`, a call would have gone to PyTorch's own kernel. Or it has named tensors."""
+    """With `strict=True`, a call would have gone to PyTorch's own kernel."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +71,7 @@ def _tensors(args: Arguments, kwargs: Keywords) -> list[Tensor]:
 
 
 def _common_memory(tensors: list[Tensor]) -> torch.device:
-    for flag, reason in _FLAGS.items():
-        require(not any(map(flag, tensors)), reason)
+    require(not any(tensor.is_neg() for tensor in tensors), "a tensor is a negated view")
     memory = tensors[0].device
     require(all(tensor.device == memory for tensor in tensors), "the tensors are on different devices")
     require(all(tensor.data_ptr() or not tensor.numel() for tensor in tensors), "a tensor has no memory")
@@ -126,12 +117,11 @@ class Kernel:
                 return result
 
         declined[self._name, reason] += 1
-        if reason != _NAMED:
-            if not self._settings.strict:
-                return self._original(keyset, *args, **kwargs)
+        if self._settings.strict:
             # If the arguments are wrong, PyTorch's error says more.
             self._reference(keyset, args, kwargs)
-        raise Declined(f"{self._describe(args, kwargs)} is declined: {reason}")
+            raise Declined(f"{self._describe(args, kwargs)} is declined: {reason}")
+        return self._original(keyset, *args, **kwargs)
 
     def _choose(self, args: Arguments, kwargs: Keywords) -> _Route:
         try:

@@ -1,11 +1,12 @@
 """The rule for `_grouped_mm`."""
 
+from functools import partial
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from tilework.torch._job import Job, Place, Work, require
+from tilework.torch._job import Job, Place, Sizes, Work, require
 from tilework.torch._tensors import dense_strides, multiplier, norm_products
 
 _TYPES = (torch.float16, torch.bfloat16, torch.float32)
@@ -24,7 +25,7 @@ def _is_aligned(factor: Tensor) -> bool:
     return factor.data_ptr() % _ALIGNMENT_BYTES == pitch * factor.itemsize % _ALIGNMENT_BYTES == 0
 
 
-def _padded_strides(shape: tuple[int, ...], dtype: torch.dtype) -> tuple[int, ...]:
+def _padded_strides(shape: Sizes, dtype: torch.dtype) -> Sizes:
     step = 1 if torch.version.hip else _ALIGNMENT_BYTES // dtype.itemsize
     return dense_strides((*shape[:-1], -(-shape[-1] // step) * step))
 
@@ -68,7 +69,7 @@ def grouped_product(
     require(_is_aligned(a) and _is_aligned(b), "PyTorch wants rows or columns aligned to 16 bytes")
 
     shape = (groups, m, n) if a.dim() == b.dim() else (m, n)
-    allocate = place.allocator(shape, _padded_strides(shape, a.dtype), a.dtype)
+    allocate = partial(place.allocator(), shape, _padded_strides(shape, a.dtype), a.dtype)
     precision = place.f32_precision() if a.dtype == torch.float32 else None
     multiply = multiplier(place, f32_precision=precision).run
     return Job(

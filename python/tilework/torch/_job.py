@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor
+
+Sizes = tuple[int, ...]
 
 
 class Refusal(Exception):
@@ -35,22 +36,18 @@ class Place:
         library = "mkldnn" if not self.on_gpu and self.device in (None, "cpu") else "cuda"
         return torch._C._get_fp32_precision_getter(library, "matmul")
 
-    def allocator(
-        self, shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype
-    ) -> Callable[[], Tensor]:
-        """Uses the entry points of Inductor's generated code, which skip the dispatcher, where they exist."""
-        general = partial(torch.empty_strided, shape, strides, dtype=dtype, device=self.memory)
-        direct = getattr(torch._C._dynamo.guards, f"_empty_strided_{self.memory.type}", None)
-        if direct is None:
-            return general
-        on_current_device = partial(direct, shape, strides, dtype)
-        if not self.on_gpu or torch.cuda.device_count() == 1:
-            return on_current_device
-        index, current_device = self.memory.index, torch._C._cuda_getDevice
-        return lambda: on_current_device() if current_device() == index else general()
+    def allocator(self) -> Callable[[Sizes, Sizes, torch.dtype], Tensor]:
+        """Takes a shape, strides and a type. Inductor's entry points, used if they exist, save 2 µs."""
 
-    def allocate_bytes(self, count: int) -> Tensor:
-        return torch.empty(count, dtype=torch.uint8, device=self.memory)
+        def general(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:
+            return torch.empty_strided(shape, strides, dtype=dtype, device=self.memory)
+
+        direct = getattr(torch._C._dynamo.guards, f"_empty_strided_{self.memory.type}", general)
+        if not self.on_gpu or torch.cuda.device_count() == 1:
+            return direct
+        # They allocate on the current device.
+        index, current_device = self.memory.index, torch._C._cuda_getDevice
+        return lambda *layout: direct(*layout) if current_device() == index else general(*layout)
 
 
 @dataclass(frozen=True)
@@ -63,6 +60,7 @@ class Work:
     k: int
     #: PyTorch's setting, for a call that depends on it. The job is made anew when that changes.
     f32_precision: str | None = None
+    block_scales: bool = False
 
 
 @dataclass(frozen=True)

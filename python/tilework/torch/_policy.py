@@ -27,10 +27,12 @@ def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
     is_wide = work.dtype in (torch.float32, torch.float64)
     if not place.on_gpu:
         is_large = min(work.m, work.n, work.k) >= _LARGE_ON_A_CPU
-        if is_wide and is_large and not target.startswith(("avx2", "neon", "portable")):
+        if is_wide and is_large and target.startswith(("avx512", "amx")):
             return "PyTorch is faster for large f32 and f64 with AVX-512"
     elif family != "hopper":
         return "PyTorch is faster on NVIDIA GPUs other than Hopper"
     elif is_wide:
         return "PyTorch is faster for f32 and f64 on Hopper"
+    elif work.block_scales:
+        return "PyTorch is faster for block scales on Hopper"
     return None

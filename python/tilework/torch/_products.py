@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tilework.torch._job import Job, Place, Work, require
+from tilework.torch._job import Job, Place, Sizes, Work, require
 from tilework.torch._tensors import destination, multiplier, norm_products
 
 Ranks = tuple[int, int]
@@ -17,7 +17,7 @@ MATRIX_AND_VECTOR: Ranks = (2, 1)
 _TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 
-def _read_factors(ranks: Ranks, place: Place, a: Tensor, b: Tensor) -> tuple[Work, tuple[int, ...]]:
+def _read_factors(ranks: Ranks, place: Place, a: Tensor, b: Tensor) -> tuple[Work, Sizes]:
     """Returns the work and the result's shape."""
     require(a.dtype == b.dtype, "the factors' types differ")
     require(a.dtype in _TYPES, f"the type is {a.dtype}")
@@ -37,7 +37,7 @@ def _check_number(name: str, value: Any, dtype: torch.dtype) -> None:
     require(value == 0 or least <= abs(value) <= limits.max, f"{name} is outside the type's range")
 
 
-def _broadcasts(c: Tensor, shape: tuple[int, ...]) -> bool:
+def _broadcasts(c: Tensor, shape: Sizes) -> bool:
     pairs = zip(reversed(c.shape), reversed(shape), strict=False)
     return c.dim() <= len(shape) and all(extent in (1, wanted) for extent, wanted in pairs)
 

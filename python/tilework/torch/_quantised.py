@@ -114,7 +114,7 @@ def scaled_product(
     result = destination(place, shape, dtype, out)
     multiply = multiplier(place, beta=int(bias is not None), fast_accumulation=use_fast_accum).run
     return Job(
-        work,
+        replace(work, block_scales=recipe == "block"),
         run=lambda a, b, scale_a, scale_b, bias=None, *_, out=None: multiply(
             a, b, result(out), bias, scale_a, scale_b
         ),

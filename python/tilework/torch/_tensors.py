@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tilework._core import Multiplier
-from tilework.torch._job import Place, require
+from tilework.torch._job import Place, Sizes, require
 
 
 def multiplier(
@@ -20,22 +20,26 @@ def multiplier(
     fast_accumulation: bool = False,
 ) -> Multiplier:
     precision = "tf32" if f32_precision == "tf32" else "f32"
-    return Multiplier(
-        alpha, beta, activation, precision, fast_accumulation, place.device, place.allocate_bytes
-    )
+    allocate = place.allocator()
+
+    def workspace(count: int) -> Tensor:
+        return allocate((count,), (1,), torch.uint8)
+
+    return Multiplier(alpha, beta, activation, precision, fast_accumulation, place.device, workspace)
 
 
-def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+def dense_strides(shape: Sizes) -> Sizes:
     return tuple(math.prod(max(extent, 1) for extent in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def destination(
-    place: Place, shape: tuple[int, ...], dtype: torch.dtype, out: Tensor | None
+    place: Place, shape: Sizes, dtype: torch.dtype, out: Tensor | None
 ) -> Callable[[Tensor | None], Tensor]:
     """Returns a function from a call's `out` to the tensor that it writes."""
     if out is None:
-        allocate = place.allocator(shape, dense_strides(shape), dtype)
-        return lambda _: allocate()
+        allocate = place.allocator()
+        strides = dense_strides(shape)
+        return lambda _: allocate(shape, strides, dtype)
     require(out.dtype == dtype, "out has another type than the result")
     # PyTorch resizes any `out`, but warns unless it is empty.
     require(out.shape == shape or out.numel() == 0, "out has elements, and another shape than the result")
@@ -49,7 +53,6 @@ def destination(
 
 def norm_products(a: Tensor, b: Tensor) -> Tensor:
     """‖row‖ · ‖column‖ for each element of a @ b, which no partial sum exceeds."""
-    rows = torch.linalg.vector_norm(a.double(), dim=-1)
-    if b.dim() == 1:
-        return rows * torch.linalg.vector_norm(b.double())  # type: ignore[no-any-return]
-    return rows[..., None] * torch.linalg.vector_norm(b.double(), dim=-2, keepdim=True)  # type: ignore[no-any-return]
+    rows: Tensor = torch.linalg.vector_norm(a.double(), dim=-1)
+    columns: Tensor = torch.linalg.vector_norm(b.double(), dim=max(b.dim() - 2, 0))
+    return rows * columns if b.dim() == 1 else rows[..., :, None] * columns[..., None, :]

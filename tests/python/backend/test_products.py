@@ -130,9 +130,10 @@ def test_names_are_kept_or_refused_but_never_dropped(device):
     with backend.enable(always=True):
         assert torch.mm(a, b).names == (None, None)
         assert torch.matmul(*named).names == ("m", "n")
-        with pytest.raises(backend.Declined, match="has names"):
+        # PyTorch lets no named tensor into a kernel that is registered from Python.
+        with pytest.raises(RuntimeError, match="drop names"):
             torch.mm(*named)
-    assert (backend.stats().taken, backend.stats().declined) == ({"mm": 2}, {"mm": 1})
+    assert backend.stats().taken == {"mm": 2}
 
 
 def test_out_may_be_the_added_tensor_but_not_a_factor(device):

@@ -68,7 +68,10 @@ def test_block_scales(cuda, columns_per_scale):
     m, n, k = 256, 256, 512
     scale_b = scales(4, n, device=cuda) if columns_per_scale == 1 else scales(2, 4, device=cuda).T
     given = [*factors(cuda, E4M3, m, n, k), scales(4, m, device=cuda).T, scale_b]
-    assert_taken("_scaled_mm", partial(torch._scaled_mm, *given, out_dtype=torch.bfloat16))
+    call = partial(torch._scaled_mm, *given, out_dtype=torch.bfloat16)
+    assert_taken("_scaled_mm", call)
+    with backend.enable(strict=True), pytest.raises(backend.Declined, match="PyTorch is faster"):
+        call()
 
 
 @pytest.mark.parametrize("recipe", ["TensorWise", "RowWise"])
