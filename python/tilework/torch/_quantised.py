@@ -74,7 +74,7 @@ def _check_gpu_rules(a: Tensor, b: Tensor, recipe: str, bias: Tensor | None, dty
 
 def _scaled_norms(a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor) -> Tensor:
     def largest(scale: Tensor, depth_axis: int, length: int) -> Tensor:
-        along = torch.atleast_2d(scale).double().abs().amax(depth_axis)
+        along: Tensor = torch.atleast_2d(scale).double().abs().amax(depth_axis)
         return along.repeat_interleave(length // len(along))
 
     return norm_products(a, b) * largest(scale_a, 1, a.shape[0])[:, None] * largest(scale_b, 0, b.shape[1])
