@@ -1,6 +1,7 @@
 // Times what a repeated GEMM costs the host when it is called from C++. Usage: host_time [DEVICE]
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 #include <iostream>
 #include <vector>
@@ -15,9 +16,13 @@ namespace tw = tilework;
 constexpr int side = 128;
 constexpr int calls = 500;
 
+/// CUDA and HIP both give each thread a stream with the handle 2.
+const std::array<std::pair<const char*, tw::Stream>, 2> streams = {
+    {{"default stream", nullptr}, {"own stream", std::bit_cast<tw::Stream>(std::uintptr_t{2})}}};
+
 /// The median over the rounds. The first also compiles the kernel.
 template <class Call>
-double microseconds(tw::Device device, Call call) {
+double microseconds(tw::Device device, tw::Stream stream, Call call) {
     std::array<double, 15> rounds{};
     for (double& round : rounds) {
         const auto start = std::chrono::steady_clock::now();
@@ -26,7 +31,7 @@ double microseconds(tw::Device device, Call call) {
         }
         round = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() /
                 calls;
-        tw::synchronize(device);
+        tw::synchronize(device, stream);
     }
     std::ranges::sort(rounds);
     return rounds[rounds.size() / 2];
@@ -47,13 +52,17 @@ int main(int count, char** words) {
         const tw::Tensor a = tensor({side, side});
         const tw::Tensor b = tensor({side, side}).transposed();
         const tw::Tensor d = tensor({side, side});
-        const tw::GemmOptions fused{.bias = tensor({side}), .activation = tw::Activation::gelu};
-        const tw::Plan plan = tw::plan_gemm(a, b, d);
-        std::cout << tw::describe(device).description << ", µs for each call\n"
-                  << "plan.run()               " << microseconds(device, [&] { plan.run(); }) << '\n'
-                  << "gemm                     " << microseconds(device, [&] { tw::gemm(a, b, d); }) << '\n'
-                  << "gemm with bias and GELU  " << microseconds(device, [&] { tw::gemm(a, b, d, fused); })
-                  << '\n';
+        std::cout << tw::describe(device).description << ", µs for each call\n";
+        for (const auto& [label, stream] : streams) {
+            const tw::GemmOptions plain{.stream = stream};
+            const tw::GemmOptions fused{
+                .bias = tensor({side}), .activation = tw::Activation::gelu, .stream = stream};
+            const tw::Plan plan = tw::plan_gemm(a, b, d, plain);
+            const auto time = [&](auto call) { return microseconds(device, plain.stream, call); };
+            std::cout << label << ": plan.run() " << time([&] { plan.run(); }) << ", gemm "
+                      << time([&] { tw::gemm(a, b, d, plain); }) << ", with bias and GELU "
+                      << time([&] { tw::gemm(a, b, d, fused); }) << '\n';
+        }
         return 0;
     } catch (const std::exception& error) {
         std::cerr << error.what() << '\n';

@@ -53,6 +53,18 @@ private:
     PerContext loaded_;
 };
 
+kernel::TensorMap encode(const gpu::TensorDescription& tensor) {
+    const std::array<std::uint32_t, 3> steps = {1, 1, 1};
+    const int swizzle = std::countr_zero(tensor.box[0] * tensor.element_bytes / kernel::tma_alignment);
+    kernel::TensorMap map{};
+    check(driver().cuTensorMapEncodeTiled(
+              &map, tensor.rounds_to_tf32 ? tf32_elements : tensor.element_bytes / 2, tensor.rank,
+              tensor.data, tensor.extents.data(), tensor.strides.data(), tensor.box.data(), steps.data(),
+              no_interleave, swizzle, promote_to_256_bytes, fill_with_zeros),
+          "describing a matrix to TMA");
+    return map;
+}
+
 class CudaRuntime final : public gpu::Runtime {
 public:
     [[nodiscard]] jit::Binary compile(const gpu::Source& source,
@@ -109,14 +121,16 @@ public:
     }
 
     [[nodiscard]] kernel::TensorMap tensor_map(const gpu::TensorDescription& tensor) const override {
-        const std::array<std::uint32_t, 3> steps = {1, 1, 1};
-        const int swizzle = std::countr_zero(tensor.box[0] * tensor.element_bytes / kernel::tma_alignment);
-        kernel::TensorMap map{};
-        check(driver().cuTensorMapEncodeTiled(
-                  &map, tensor.rounds_to_tf32 ? tf32_elements : tensor.element_bytes / 2, tensor.rank,
-                  tensor.data, tensor.extents.data(), tensor.strides.data(), tensor.box.data(), steps.data(),
-                  no_interleave, swizzle, promote_to_256_bytes, fill_with_zeros),
-              "describing a matrix to TMA");
+        // A map depends on nothing but its description, and a repeated call asks for the same few.
+        thread_local std::array<std::pair<gpu::TensorDescription, kernel::TensorMap>, 8> latest{};
+        thread_local std::size_t next = 0;
+        for (const auto& [described, map] : latest) {
+            if (described == tensor) {
+                return map;
+            }
+        }
+        const kernel::TensorMap map = encode(tensor);
+        latest[next++ % latest.size()] = {tensor, map};
         return map;
     }
 };

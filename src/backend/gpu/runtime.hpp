@@ -54,6 +54,8 @@ struct TensorDescription {
     std::array<std::uint32_t, 3> box;
     /// A load rounds each f32 to the nearest tf32.
     bool rounds_to_tf32 = false;
+
+    friend bool operator==(const TensorDescription&, const TensorDescription&) = default;
 };
 
 class Runtime {
