@@ -1,7 +1,9 @@
 """What an operator's rule is given, and what it answers with: a job, or a refusal."""
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -18,6 +20,19 @@ def require(condition: object, reason: str) -> None:
         raise Refusal(reason)
 
 
+def _find_tf32_guard() -> Callable[[], bool]:
+    """`at::NoTF32Guard::should_disable_tf32`, which Python has no binding for. Without it, TF32 stays off."""
+    function = getattr(ctypes.PyDLL(torch._C.__file__), "_ZN2at11NoTF32Guard19should_disable_tf32Ev", None)
+    if function is None:
+        return lambda: True
+    function.restype = ctypes.c_bool
+    return cast("Callable[[], bool]", function)
+
+
+#: `matrix_exp` and many gradients in `torch.linalg` turn TF32 off in their thread, whatever the settings say.
+_is_tf32_suspended = _find_tf32_guard()
+
+
 @dataclass(frozen=True)
 class Place:
     """Where a call's tensors are, and where it runs."""
@@ -31,10 +46,17 @@ class Place:
         """PyTorch's own kernel for the call is a GPU's. Its rules are the ones to follow."""
         return self.memory.type == "cuda"
 
+    @property
+    def runs_on_gpu(self) -> bool:
+        """tilework's kernel for the call is a GPU's, real or emulated."""
+        return self.on_gpu or self.device not in (None, "cpu")
+
     def f32_precision(self) -> str:
         """What PyTorch's settings allow for products of f32 at present."""
-        library = "mkldnn" if not self.on_gpu and self.device in (None, "cpu") else "cuda"
-        return torch._C._get_fp32_precision_getter(library, "matmul")
+        if not self.runs_on_gpu:
+            return torch._C._get_fp32_precision_getter("mkldnn", "matmul")
+        precision = torch._C._get_fp32_precision_getter("cuda", "matmul")
+        return "ieee" if precision == "tf32" and _is_tf32_suspended() else precision
 
     def allocator(self) -> Callable[[Sizes, Sizes, torch.dtype], Tensor]:
         """Takes a shape, strides and a type. Inductor's entry points, used if they exist, save 2 µs."""

@@ -25,7 +25,9 @@ def _read_factors(ranks: Ranks, place: Place, a: Tensor, b: Tensor) -> tuple[Wor
     *batch, m, k = a.shape
     require(b.shape[: len(batch) + 1] == (*batch, k), "the factors' shapes do not fit")
     columns = b.shape[len(batch) + 1 :]
-    precision = place.f32_precision() if a.dtype == torch.float32 else None
+    # On a GPU, PyTorch never multiplies by a vector in TF32.
+    has_setting = a.dtype == torch.float32 and not (ranks == MATRIX_AND_VECTOR and place.runs_on_gpu)
+    precision = place.f32_precision() if has_setting else None
     return Work(a.dtype, m, columns[0] if columns else 1, k, precision), (*batch, m, *columns)
 
 

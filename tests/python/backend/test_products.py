@@ -193,6 +193,21 @@ def test_tf32_follows_pytorchs_setting_from_call_to_call(request, runs_on):
             assert torch.equal(a @ identity, a.round() if allowed else a)
 
 
+@pytest.mark.parametrize("runs_on", ["emu:gfx942", "cuda"])
+def test_tf32_stays_off_where_pytorch_turns_it_off(request, runs_on):
+    memory, named = (request.getfixturevalue("cuda"), None) if runs_on == "cuda" else ("cpu", runs_on)
+    a, identity = torch.randn(32, 32, device=memory) / 4, torch.eye(32, device=memory)
+    exponential = torch.linalg.matrix_exp(a.double())
+    torch.backends.cuda.matmul.allow_tf32 = True
+    with backend.enable(always=True, strict=True, device=named):
+        assert not torch.equal(a @ identity, a)
+        assert torch.equal(a @ identity[0], a[:, 0])
+        assert torch.equal(torch.addmv(a[0], a, identity[0], beta=0), a[:, 0])
+        # With TF32 the error is about 5e-3.
+        torch.testing.assert_close(torch.linalg.matrix_exp(a).double(), exponential, rtol=0, atol=5e-5)
+        assert not torch.equal(a @ identity, a)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize(
     ("runs_on", "size"),
