@@ -47,6 +47,9 @@ class _Route:
     is_stale: Callable[[], bool] | None = None
 
 
+_UNREADABLE = _Route(reason="an argument has an unusual type")
+
+
 class _Thread(threading.local):
     #: Some of PyTorch's kernels call other operators. In a reference, those must be PyTorch's too.
     in_reference = False
@@ -90,17 +93,19 @@ class Kernel:
     def configure(self, settings: Settings) -> None:
         self._settings = settings
         self._is_checked = settings.strict or settings.verify
-        self._routes: dict[bytes | None, _Route] = {None: _Route(reason="an argument has an unusual type")}
+        self._routes: dict[bytes | None, _Route] = {}
 
     def call(self, keyset: object, *args: Any, **kwargs: Any) -> Tensor:
         if self._is_checked and _thread.in_reference:
             return self._original(keyset, *args, **kwargs)
         signature = _sign(args, kwargs)
-        route = self._routes.get(signature)
+        # If another thread changes the settings meanwhile, a route for the old ones stays in the old table.
+        routes = self._routes
+        route = routes.get(signature)
         if route is None or (route.is_stale and route.is_stale()):
-            if len(self._routes) > MOST_ROUTES:
-                self.configure(self._settings)
-            route = self._routes[signature] = self._choose(args, kwargs)
+            if len(routes) > MOST_ROUTES:
+                routes.clear()
+            route = routes[signature] = _UNREADABLE if signature is None else self._choose(args, kwargs)
 
         job, reason = route.job, route.reason
         if job is not None:

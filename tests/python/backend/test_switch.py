@@ -58,6 +58,20 @@ def test_a_named_device_is_the_one_that_runs():
             assert torch.equal(a @ identity, torch.zeros_like(a))
 
 
+def test_a_route_chosen_while_the_settings_change_is_forgotten(monkeypatch):
+    rule, devices = _operators.RULES["mm"], []
+
+    def interrupted_rule(place, *args):
+        devices.append(place.device)
+        backend.enable()
+        return rule(place, *args)
+
+    monkeypatch.setitem(_operators.RULES, "mm", interrupted_rule)
+    backend.enable(device="cpu")
+    assert all(is_taken() for _ in range(3))
+    assert devices == ["cpu", None]
+
+
 def test_counts_are_copies_and_can_be_reset():
     with backend.enable():
         is_taken()
