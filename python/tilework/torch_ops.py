@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tilework import _core
+from tilework._torch_frames import never_compiled
 from tilework._torch_gradients import gradients
 from tilework._torch_product import SCHEMA, Product, as_factor
 
@@ -82,10 +83,12 @@ def _run(product: Product, keep: bool) -> tuple[Tensor, Tensor]:
     return _launch(product, None, preactivation if keep else None, None, None, None), preactivation
 
 
+@never_compiled
 def _gemm(*arguments: Any) -> tuple[Tensor, Tensor]:
     return _run(Product(*arguments[:-1]), arguments[-1])
 
 
+@never_compiled
 def _gemm_into(*arguments: Any) -> None:
     count = len(Product._fields)
     _launch(Product(*arguments[:count]), *arguments[count:])
@@ -120,6 +123,7 @@ def _of_tensors(values: tuple[Any, ...]) -> list[Any]:
     return Product(*values[:-1]).tensors()
 
 
+@never_compiled
 def _backward(context: Any, *incoming: Tensor | None) -> tuple[Any, ...]:
     results = _gradients(context, _of_tensors(context.needs_input_grad), *incoming)
     nothing = Product._make([None] * len(Product._fields))
@@ -136,6 +140,7 @@ class _Direct(torch.autograd.Function):
         return results
 
     @staticmethod
+    @never_compiled
     def backward(ctx: Any, *incoming: Tensor | None) -> tuple[Tensor | None, ...]:
         return (None, None, *_gradients(ctx, list(ctx.needs_input_grad[2:]), *incoming))
 
@@ -162,6 +167,7 @@ class _Transformable(torch.autograd.Function):
         _save(ctx, inputs[0].product.with_tensors(inputs[1:]), inputs[0].keep_preactivation, output[1])
 
     @staticmethod
+    @never_compiled
     def backward(ctx: Any, *incoming: Tensor | None) -> tuple[Tensor | None, ...]:
         return (None, *_gradients(ctx, list(ctx.needs_input_grad[1:]), *incoming))
 

@@ -179,3 +179,12 @@ def test_opcheck_of_gemm_into():
     product = Product(torch.randn(3, 5), torch.randn(5, 4), operands=[], activation="relu")
     outputs = (torch.zeros(3, 4), torch.zeros(3, 4), torch.zeros(()), None, torch.zeros(4))
     torch.library.opcheck(torch.ops.tilework.gemm_into.default, (*product, *outputs))
+
+
+def test_an_eager_backward_pass_inside_compiled_code_is_not_compiled():
+    a, graphs = reals(8, 8), []
+    loss = tw.gemm(a, a, epilogue="gelu(acc) * acc").sum()
+    (expected,) = torch.autograd.grad(loss, a, retain_graph=True)
+    torch.compile(torch.Tensor.backward, backend=lambda graph, _: graphs.append(graph) or graph)(loss)
+    assert torch.equal(a.grad, expected)
+    assert not graphs

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from tilework._core import Error, Signer, Unsupported
+from tilework._torch_frames import never_compiled
 from tilework.torch._job import Job, Place, Refusal, require
 from tilework.torch._operators import Rule
 from tilework.torch._policy import why_pytorch_is_faster
@@ -95,6 +96,7 @@ class Kernel:
         self._is_checked = settings.strict or settings.verify
         self._routes: dict[bytes | None, _Route] = {}
 
+    @never_compiled
     def call(self, keyset: object, *args: Any, **kwargs: Any) -> Tensor:
         if self._is_checked and _thread.in_reference:
             return self._original(keyset, *args, **kwargs)

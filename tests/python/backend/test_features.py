@@ -78,6 +78,24 @@ def test_compiled_code_calls_the_back_end(device):
     assert_same(result, expected)
 
 
+@pytest.mark.filterwarnings("error:Dynamo does not know how to trace")
+def test_the_back_end_is_not_compiled_where_compiled_code_falls_back_to_eager(device):
+    def powers(x):
+        for _ in range(2):
+            x = x @ x
+            # A break inside a loop makes Dynamo run the whole function eagerly.
+            torch._dynamo.graph_break()
+        return x
+
+    a, graphs = integers(8, 8, device=device), []
+    expected = powers(a)
+    compiled = torch.compile(powers, backend=lambda graph, _: graphs.append(graph) or graph)
+    with backend.enable(always=True, strict=True, verify=True):
+        assert_same(compiled(a), expected)
+    assert backend.stats().taken == {"mm": 2}
+    assert not graphs
+
+
 def test_threads_share_the_back_end_and_lose_no_count(device):
     pairs = [
         (integers(8 + 8 * index, 16, device=device), integers(16, 8, device=device)) for index in range(4)
