@@ -4,7 +4,6 @@ import sys
 from typing import Any, NoReturn
 
 import torch
-from torch.autograd import forward_ad
 
 from tilework import _terms, torch_ops
 from tilework._packed import Packed
@@ -83,8 +82,7 @@ def dispatch(arguments: tuple[Any, ...]) -> Any:
 
 def _run(product: Product, outputs: tuple[Any, ...]) -> Any:
     inputs = [tensor for tensor in product.tensors() if tensor is not None]
-    if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(x).tangent is not None for x in inputs):
-        raise NotImplementedError("gemm: an input has a tangent, and there is no forward-mode derivative")
+    torch_ops.refuse_tangents(inputs)
     if "torch.distributed.tensor" in sys.modules:
         from tilework import _torch_sharding  # noqa: F401
 

@@ -3,10 +3,13 @@
 `tilework.gemm` and `tilework.grouped_gemm` import it when PyTorch first has to see a call.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._library.autograd import Info, make_autograd_impl
+from torch.autograd import forward_ad
 
 from tilework import _core
 from tilework._torch_frames import never_compiled
@@ -39,6 +42,16 @@ def apply(product: Product, keep_preactivation: bool) -> tuple[Tensor, Tensor]:
     else:
         results = _run(product, keep_preactivation)
     return results[0], results[1]
+
+
+def refuse_tangents(tensors: Sequence[Tensor | None]) -> None:
+    """PyTorch would take the result's missing tangent for 0."""
+    if forward_ad._current_level >= 0:
+        for tensor in tensors:
+            if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
+                raise NotImplementedError(
+                    "gemm: an input has a tangent, and there is no forward-mode derivative"
+                )
 
 
 def _is_observed(tensors: list[Tensor | None]) -> bool:
@@ -110,6 +123,7 @@ def _save(context: Any, product: Product, keep: bool, preactivation: Tensor) -> 
 
 
 def _gradients(context: Any, needs: list[bool], *incoming: Tensor | None) -> list[Tensor | None]:
+    refuse_tangents(incoming)
     preactivation, *tensors = context.saved_tensors
     return gradients(context.settings.with_tensors(tensors), preactivation, needs, apply, *incoming)
 
@@ -128,6 +142,17 @@ def _backward(context: Any, *incoming: Tensor | None) -> tuple[Any, ...]:
     results = _gradients(context, _of_tensors(context.needs_input_grad), *incoming)
     nothing = Product._make([None] * len(Product._fields))
     return (*nothing.with_tensors(results), None)
+
+
+_record = make_autograd_impl(torch.ops.tilework.gemm.default, Info(_backward, _setup_context))
+
+
+@never_compiled
+def _autograd(keyset: object, *arguments: Any) -> Any:
+    """What `torch.library.register_autograd` would register, except that this drops no tangent."""
+    if forward_ad._current_level >= 0:
+        refuse_tangents(_of_tensors(arguments))
+    return _record(keyset, *arguments)
 
 
 class _Direct(torch.autograd.Function):
@@ -206,8 +231,8 @@ def _vmap(info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Any, tuple
 
 
 _library.impl("gemm", _gemm, "CompositeExplicitAutograd")
+_library.impl("gemm", _autograd, "Autograd", with_keyset=True)
 _library.impl("gemm_into", _gemm_into, "CompositeExplicitAutograd")
 torch.library.register_fake("tilework::gemm", _fake_gemm, lib=_library)
 torch.library.register_fake("tilework::gemm_into", lambda *_: None, lib=_library)
-torch.library.register_autograd("tilework::gemm", _backward, setup_context=_setup_context, lib=_library)
 torch.library.register_vmap("tilework::gemm", _vmap, lib=_library)

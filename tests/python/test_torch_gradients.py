@@ -267,6 +267,13 @@ def test_a_tangent_is_never_dropped_in_silence():
         tw.gemm(forward_ad.make_dual(ones, ones), ones)
 
 
+def test_a_tangent_is_not_dropped_by_the_backward_pass():
+    ones, a = torch.ones(2, 2), torch.ones(2, 2, requires_grad=True)
+    result = tw.gemm(a, ones)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward-mode derivative"):
+        result.backward(forward_ad.make_dual(ones, ones))
+
+
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [

@@ -188,3 +188,10 @@ def test_an_eager_backward_pass_inside_compiled_code_is_not_compiled():
     torch.compile(torch.Tensor.backward, backend=lambda graph, _: graphs.append(graph) or graph)(loss)
     assert torch.equal(a.grad, expected)
     assert not graphs
+
+
+def test_a_tangent_is_not_dropped_by_a_traced_graph():
+    ones = torch.ones(2, 2)
+    graph = make_fx(lambda a: tw.gemm(a, a))(ones)
+    with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
+        torch.func.jvp(graph, (ones,), (ones,))
