@@ -185,7 +185,8 @@ def test_an_eager_backward_pass_inside_compiled_code_is_not_compiled():
     a, graphs = reals(8, 8), []
     loss = tw.gemm(a, a, epilogue="gelu(acc) * acc").sum()
     (expected,) = torch.autograd.grad(loss, a, retain_graph=True)
-    torch.compile(torch.Tensor.backward, backend=lambda graph, _: graphs.append(graph) or graph)(loss)
+    compiled = torch.compile(lambda: loss.backward(), backend=lambda g, _: graphs.append(g) or g)  # noqa: PLW0108
+    compiled()
     assert torch.equal(a.grad, expected)
     assert not graphs
 
