@@ -172,7 +172,7 @@ std::string largest_fragment_kernel(const Variant& variant) {
     std::string largest;
     for (const auto& [name, reason, applicable] : plan_for(variant).rejected()) {
         if (applicable && name.starts_with("fragment_mma.sync") && name.ends_with(variant.split) &&
-            (largest.empty() || name.find("128x128") != std::string::npos)) {
+            (largest.empty() || name.find("_128x") != std::string::npos)) {
             largest = name;
         }
     }

@@ -60,6 +60,8 @@ private:
         } else {
             // The narrower operand gets the shorter side, since each warp widens its own fragments.
             shape.warps = b_bits_ < a_bits_ ? kernel::Coordinate{2, 4} : kernel::Coordinate{4, 2};
+            // Two sets of scales, with their offsets, take the last registers.
+            shape.columns /= problem_.scale_a && problem_.scale_b && b_bits_ >= a_bits_ ? 2 : 1;
         }
         return shape;
     }

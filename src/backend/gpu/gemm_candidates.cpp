@@ -37,7 +37,7 @@ constexpr auto hooked_shapes = std::to_array<kernel::HopperShape>({
 /// The rows are the weights', and the columns are often few.
 constexpr auto widening_shapes = std::to_array<kernel::HopperShape>({
     {64, 16, 1, 1}, {128, 16, 2, 1}, {192, 16, 3, 1}, {256, 16, 4, 1},
-    {128, 32, 2, 1}, {128, 64, 2, 1}, {192, 64, 3, 1}, {128, 128, 2, 1},
+    {128, 32, 2, 1}, {128, 64, 2, 1}, {192, 64, 3, 1}, {128, 96, 2, 1}, {128, 128, 2, 1},
 });
 // clang-format on
 
