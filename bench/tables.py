@@ -46,7 +46,7 @@ def row_cells(row: Row) -> list[str]:
     return [
         row.case,
         _microseconds(row.seconds),
-        _figure(rate and rate / 1e12, ".3g"),
+        _figure(rate and rate / 1e12, ".3g" if not rate or rate < 1e14 else ".0f"),
         _figure(rate / row.peak_flops if rate and row.peak_flops else None, ".0%"),
         row.best_peer or "–",
         _microseconds(min(row.peers.values(), default=None)),
