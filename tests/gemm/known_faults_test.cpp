@@ -244,7 +244,7 @@ TEST_P(KnownFaults, SubnormalInputsCountUnlessThePlanSaysOtherwise) {
     const GuardedMatrix d(device(), DType::f16, 16, 16);
     const Plan plan = plan_gemm(a.tensor(), b.tensor(), d.tensor());
     plan.run();
-    if (to_string(plan).find("subnormal inputs as zero") != std::string::npos) {
+    if (to_string(plan).find("subnormal 16-bit inputs as zero") != std::string::npos) {
         EXPECT_TRUE(d.holds(all(0)));
         gemm(a.tensor(), b.tensor(), d.tensor(), {.kernel = "fma"});
     }
