@@ -7,7 +7,7 @@ import torch
 import tilework
 from tilework.torch._job import Place, Work
 
-#: From this size on, in all of M, N and K, MKL is 6% to 27% faster with AVX-512.
+#: From this size on, in all of M, N and K, MKL is faster with AVX-512.
 _LARGE_ON_A_CPU = 2048
 
 
