@@ -1,5 +1,6 @@
 """The kernel that PyTorch's dispatcher calls: it runs a job, or hands the call to PyTorch's own kernel."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -118,7 +119,8 @@ class Kernel:
                     result = job.run(*args, **kwargs)
             except (ValueError, Unsupported) as refusal:
                 # The library refuses before it writes. Overlap is among its reasons, so none is remembered.
-                reason = str(refusal).removeprefix("gemm: ")
+                # An address would give each call a count of its own.
+                reason = re.sub(r"0x[0-9a-f]+", "an address", str(refusal).removeprefix("gemm: "))
             else:
                 taken[self._name] += 1
                 return result

@@ -34,6 +34,15 @@ def test_one_disable_undoes_any_number_of_enables():
     assert torch._C._dispatch_dump("aten::mm") == kernels
 
 
+def test_misaligned_tensors_share_one_reason():
+    memory = bytearray(1024)
+    with backend.enable(always=True):
+        for offset in (1, 2, 7):
+            a = torch.frombuffer(memory, dtype=torch.float32, count=4, offset=offset).view(2, 2)
+            assert torch.mm(a, torch.ones(2, 2)).tolist() == [[0, 0], [0, 0]]
+    assert list(backend.stats().reasons.values()) == [3]
+
+
 def test_blocks_nest_and_restore_after_an_error():
     with backend.enable():
         with pytest.raises(backend.Declined), backend.enable(strict=True):
