@@ -86,6 +86,8 @@ struct Sink {
     /// An earlier part of the call has left its reduction in the matrix, and this part joins it. It may
     /// differ between the runs of one kernel.
     bool continues = false;
+
+    [[nodiscard]] bool is_store() const { return kind == Kind::store; }
 };
 
 /// The last step is the result. There is at least one step, and at most one for each accumulator.

@@ -10,6 +10,11 @@
 
 namespace tilework::detail {
 
+/// FP8 or e2m1. Any two of these make a pair of inputs.
+constexpr bool is_small_float(DType dtype) {
+    return is_fp8(dtype) || dtype == DType::e2m1;
+}
+
 /// Factors of A, or of B transposed, that change along K. Element (i, k) is multiplied by
 /// `values(i / extent, k / depth)`. Other scales are part of the epilogue.
 struct BlockScales {
@@ -69,6 +74,7 @@ struct GemmProblem {
     [[nodiscard]] std::int64_t n() const { return d.columns; }
     [[nodiscard]] std::int64_t k() const { return a.columns; }
     [[nodiscard]] std::int64_t batches() const { return d.batches; }
+    [[nodiscard]] bool cuts(Groups::Axis axis) const { return groups && groups->axis == axis; }
 
     /// The type of the sums along K: i32, which wraps, for integers without block scales; f64 for f64; else
     /// f32.

@@ -5,9 +5,12 @@
 #include "ops/gemm_groups.hpp"
 #include "ops/gemm_types.hpp"
 #include "tilework/error.hpp"
+#include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail {
 namespace {
+
+using kernel::divide_up;
 
 /// The rows of A, or columns of B, that share a scale in the recipe with square blocks.
 constexpr int block_extent = 128;
@@ -15,18 +18,14 @@ constexpr int block_extent = 128;
 constexpr int least_depth = 32;
 constexpr int greatest_depth = 1 << 30;
 
-std::int64_t blocks_in(std::int64_t extent, int block) {
-    return (extent + block - 1) / block;
-}
-
 /// The depth of which `count` blocks cover K, or 0. Only a single block has several: it gets the least that
 /// kernels for square blocks also take.
 int block_depth(std::int64_t k, std::int64_t count) {
     int depth = count == 1 ? block_extent : least_depth;
-    while (blocks_in(k, depth) > count && depth < greatest_depth) {
+    while (divide_up<std::int64_t>(k, depth) > count && depth < greatest_depth) {
         depth *= 2;
     }
-    return blocks_in(k, depth) == count ? depth : 0;
+    return divide_up<std::int64_t>(k, depth) == count ? depth : 0;
 }
 
 class ScaleReader {
@@ -47,12 +46,13 @@ public:
             return given_.elements() == 0 ? FactorScale{} : FactorScale{.of_product = values};
         }
         const int depth = block_depth(shape_.k, along_k);
-        if (given_.rank() < 2 || depth == 0 || (!by_line && across != blocks_in(lines_, block_extent))) {
+        if (given_.rank() < 2 || depth == 0 ||
+            (!by_line && across != divide_up<std::int64_t>(lines_, block_extent))) {
             refuse_shape();
         }
         check_blocks(factor_type);
         const int extent = across == lines_ ? 1 : block_extent;
-        const std::int64_t rows = blocks_in(lines_, extent);
+        const std::int64_t rows = divide_up<std::int64_t>(lines_, extent);
         MatrixStack values = is_a_ ? shape_.stack(matrices, label(), rows, along_k)
                                    : shape_.stack(matrices, label(), along_k, rows);
         if (!is_a_) {
@@ -88,7 +88,8 @@ private:
                  is_a_ ? "row" : "column", " (", matrix(lines_, 1), " or a vector), ",
                  shape_.cut == Cut::none ? "" : text("one for each group (", shape_.batch[0], "×1×1), "),
                  "or one for each block (", matrix(lines_, blocks), " or ",
-                 matrix(blocks_in(lines_, block_extent), blocks), ", with g a power of two from 32 up)"));
+                 matrix(divide_up<std::int64_t>(lines_, block_extent), blocks),
+                 ", with g a power of two from 32 up)"));
     }
 
     void check_blocks(DType factor_type) const {

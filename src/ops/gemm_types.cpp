@@ -28,13 +28,9 @@ bool is_byte_integer(DType dtype) {
     return dtype == DType::i8 || dtype == DType::u8;
 }
 
-bool is_small_float(DType dtype) {
-    return is_fp8(dtype) || dtype == DType::e2m1;
-}
-
 /// What a 16-bit factor may be multiplied by, besides its own type.
 bool is_quantised(DType dtype) {
-    return is_byte_integer(dtype) || dtype == DType::i4 || is_small_float(dtype);
+    return is_byte_integer(dtype) || dtype == DType::i4 || detail::is_small_float(dtype);
 }
 
 bool is_scaled(const Scale& scale) {
@@ -90,7 +86,7 @@ DType gemm_dtype(const Tensor& a, const Tensor& b, const GemmOptions& options) {
     if (!is_quantised(a.dtype()) || !is_quantised(b.dtype())) {
         return is_quantised(a.dtype()) ? b.dtype() : a.dtype();
     }
-    if (is_small_float(a.dtype())) {
+    if (detail::is_small_float(a.dtype())) {
         return DType::bf16;
     }
     return is_scaled(options.scale_a) || is_scaled(options.scale_b) ? DType::f32 : DType::i32;
@@ -98,7 +94,7 @@ DType gemm_dtype(const Tensor& a, const Tensor& b, const GemmOptions& options) {
 
 void detail::check_factor_types(DType a, DType b) {
     if ((a == b && (is_half(a) || is_wide(a))) || (is_byte_integer(a) && is_byte_integer(b)) ||
-        (is_small_float(a) && is_small_float(b)) || (is_half(a) && is_quantised(b)) ||
+        (detail::is_small_float(a) && is_small_float(b)) || (is_half(a) && is_quantised(b)) ||
         (is_quantised(a) && is_half(b))) {
         return;
     }
@@ -145,8 +141,8 @@ void detail::settle_types(GemmProblem& problem, const GemmOptions& options) {
     // This refuses a number outside the enum, even where the precision has no effect.
     std::ignore = name(options.precision);
     problem.precision = a == DType::f32 ? options.precision : Precision::f32;
-    problem.fast_accumulation =
-        options.fast_accumulation && is_small_float(a) && is_small_float(b) && (is_fp8(a) || is_fp8(b));
+    problem.fast_accumulation = options.fast_accumulation && detail::is_small_float(a) && is_small_float(b) &&
+                                (is_fp8(a) || is_fp8(b));
 }
 
 } // namespace tilework

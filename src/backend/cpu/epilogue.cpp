@@ -88,7 +88,7 @@ void Epilogue::finish_chunk(const Accumulators& sums, Position start) const {
     for (std::size_t index = 0; index < program_.sinks.size(); ++index) {
         const Sink& sink = program_.sinks[index];
         const Rows values{values_of(sink.step), stride};
-        if (sink.kind == Sink::Kind::store) {
+        if (sink.is_store()) {
             arithmetic_.store(values, part_at(sink.matrix, start, shape));
         } else {
             arithmetic_.reduce(sink.kind, values, shape.rows, shape.columns,

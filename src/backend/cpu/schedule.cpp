@@ -18,7 +18,7 @@ constexpr int threads_for_sums = 32;
 
 /// Groups are taken to be as large as the largest, so that its B is not packed more often than need be.
 Workload actual_workload(const GemmProblem& problem, Variant variant) {
-    if (!problem.groups || problem.groups->axis == Groups::Axis::k) {
+    if (!problem.cuts(Groups::Axis::m)) {
         return typical_workload(problem, variant);
     }
     std::int64_t largest = problem.m() - group_range(problem, problem.batches() - 1).end;

@@ -47,7 +47,7 @@ Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows
     Factors both = factors(problem, 0);
     both.a.matrix.rows = rows;
     both.b.matrix.columns = problem.n();
-    const bool shares_k = problem.groups && problem.groups->axis == Groups::Axis::k;
+    const bool shares_k = problem.cuts(Groups::Axis::k);
     return {.factors = oriented(both, variant),
             .matrices = matrices,
             .products = (problem.gated ? 2.0 : 1.0) / static_cast<double>(shares_k ? matrices : 1),
@@ -55,7 +55,7 @@ Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows
 }
 
 Workload typical_workload(const GemmProblem& problem, Variant variant) {
-    if (!problem.groups || problem.groups->axis == Groups::Axis::k) {
+    if (!problem.cuts(Groups::Axis::m)) {
         return workload(problem, variant, problem.m(), problem.batches());
     }
     const auto groups = std::clamp<std::int64_t>(problem.m(), 1, problem.batches());

@@ -37,8 +37,8 @@ void FragmentConfig::shape_epilogue(const GemmProblem& problem) {
     const bool rearranges = shape.instruction == Instruction::mma_sync;
     for (const Sink& output : outputs_of(program, first_output(problem))) {
         StorePath& path = epilogue.stores.emplace_back();
-        path.rearranged = rearranges && output.kind == Sink::Kind::store && !is_column_major(output.matrix);
-        if (output.kind == Sink::Kind::store && cut != Cut::columns && has_whole_vectors(output.matrix)) {
+        path.rearranged = rearranges && output.is_store() && !is_column_major(output.matrix);
+        if (output.is_store() && cut != Cut::columns && has_whole_vectors(output.matrix)) {
             const int vector = kernel::vector_bytes / size_in_bytes(output.matrix.dtype);
             path.run = path.rearranged ? vector : std::min(vector, epilogue.layout.run_length());
         }

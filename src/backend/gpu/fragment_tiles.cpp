@@ -67,7 +67,7 @@ private:
     }
 
     [[nodiscard]] bool has_few_activations() const {
-        const bool in_groups = problem_.groups && problem_.groups->axis == Groups::Axis::m;
+        const bool in_groups = problem_.cuts(Groups::Axis::m);
         const std::int64_t rows = problem_.m() / (in_groups ? problem_.batches() : 1);
         // Some atoms are larger than the tile's thin side, and a gate's halves need a wide one.
         return route_.instruction != Instruction::fma &&

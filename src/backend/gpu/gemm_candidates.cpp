@@ -102,10 +102,9 @@ private:
                 add(configure({.splits = splits}), tiles);
             }
         }
-        const auto is_store = [](const Sink& sink) { return sink.kind == Sink::Kind::store; };
         const double last_wave = std::fmod(tiles, tiling.resident_workers);
         if (last_wave > 0 && k_blocks > 1 && last_wave * static_cast<double>(k_blocks) <= max_slab_extent &&
-            is_one_slab(problem_) && std::ranges::all_of(problem_.epilogue.sinks, is_store)) {
+            is_one_slab(problem_) && std::ranges::all_of(problem_.epilogue.sinks, &Sink::is_store)) {
             add(configure({.streams = true}), tiles);
         }
     }
@@ -118,8 +117,7 @@ private:
             candidate.refusal =
                 tiles > max_slab_extent ? "the output has more than 2^30 tiles" : config.refusal(gpu_);
         }
-        if (config.cut == Cut::k && config.b.major == kernel::Major::mn && problem_.gated &&
-            !fills_vectors(route_.loaded.b, problem_.n())) {
+        if (config.cut == Cut::k && problem_.gated && !fills_vectors(route_.loaded.b, problem_.n())) {
             candidate.refusal =
                 "with groups along K, each half of a gated B must be a multiple of 16 bytes wide";
         }
@@ -150,7 +148,7 @@ std::vector<GemmCandidate> gemm_candidates(const Gpu& gpu, const GemmProblem& pr
                  "GPU kernels count in 32 bits. A batch, and any extent of a product with groups, gates or "
                  "block scales, must not pass 2^30"}};
     }
-    if (problem.k() == 0 && (!problem.groups || problem.groups->axis == Groups::Axis::k)) {
+    if (problem.k() == 0 && !problem.cuts(Groups::Axis::m)) {
         return {
             {.name = "epilogue_only", .make = [gpu, &problem] { return make_epilogue_only(gpu, problem); }}};
     }

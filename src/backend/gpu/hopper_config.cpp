@@ -40,10 +40,6 @@ constexpr int direct_operand_registers = 10;
 constexpr int sink_registers = 4;
 constexpr int f64_registers = 40;
 
-bool is_store(const Sink& sink) {
-    return sink.kind == Sink::Kind::store;
-}
-
 } // namespace
 
 HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Route& chosen_route,
@@ -71,14 +67,14 @@ void HopperConfig::choose_stores(const std::vector<Sink>& outputs) {
     for (const Sink& output : outputs) {
         // The padding of split-K's partial sums absorbs what TMA writes past a row's end.
         const bool by_tma =
-            is_store(output) && has_plain_pieces() && (schedule.splits > 1 || is_storable(output.matrix));
+            output.is_store() && has_plain_pieces() && (schedule.splits > 1 || is_storable(output.matrix));
         // In the accumulator, eight lanes already lie along a column.
-        const bool rearranged = is_store(output) && !by_tma && !epilogue.pairs_along(kernel::Axis::row) &&
+        const bool rearranged = output.is_store() && !by_tma && !epilogue.pairs_along(kernel::Axis::row) &&
                                 !is_column_major(output.matrix);
         epilogue.stores.push_back({.by_tma = by_tma, .rearranged = rearranged});
     }
     epilogue.tma_buffer_bytes =
-        kernel::store_buffer_bytes / (std::ranges::count_if(outputs, is_store) > 1 ? 2 : 1);
+        kernel::store_buffer_bytes / (std::ranges::count_if(outputs, &Sink::is_store) > 1 ? 2 : 1);
 }
 
 void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
@@ -111,7 +107,7 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
     spare_registers = mainloop_registers + (in_f64 ? f64_registers : 0) +
                       static_cast<int>(program.sinks.size()) * sink_registers;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-        if (!is_store(outputs[i])) {
+        if (!outputs[i].is_store()) {
             instructions += reduction_instructions;
             continue;
         }
@@ -213,7 +209,7 @@ std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
     std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes, " bytes of shared memory")};
     const Program& program = first_epilogue(problem);
     for (std::size_t i = 0; i < epilogue.stores.size(); ++i) {
-        if (!epilogue.stores[i].by_tma && (i == 0 || is_store(program.sinks[i - 1]))) {
+        if (!epilogue.stores[i].by_tma && (i == 0 || program.sinks[i - 1].is_store())) {
             lines.push_back(
                 text(i == 0 ? "the output" : "a further output", " is stored element by element; ",
                      route.swaps ? "this kernel makes it transposed"

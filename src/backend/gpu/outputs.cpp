@@ -29,7 +29,7 @@ Outputs::Outputs(const Gpu& gpu, EpilogueConfig config, const Program& program, 
                  unsigned most_blocks, WorkspaceLayout& workspace)
     : gpu_(gpu), config_(std::move(config)), piece_(config_.piece()), real_(program.real) {
     for (std::size_t index = 0; index < program.sinks.size(); ++index) {
-        if (Sink sink = program.sinks[index]; sink.kind != Kind::store) {
+        if (Sink sink = program.sinks[index]; !sink.is_store()) {
             sink.matrix = block(sink.matrix, 0, 0, d.rows, d.columns);
             const Matrix partials = partials_of(sink, most_blocks, nullptr);
             reductions_.emplace_back(index, workspace.reserve(padded_bytes(partials)),
@@ -84,7 +84,7 @@ void Outputs::add_arguments(ArgumentList& arguments, const Program& program, con
     auto reduction = reductions_.begin();
     for (std::size_t index = 0; index < program.sinks.size(); ++index) {
         const Sink& sink = program.sinks[index];
-        if (sink.kind == Kind::store) {
+        if (sink.is_store()) {
             add_store(arguments, config_.stores[index + 1], sink.matrix);
             continue;
         }

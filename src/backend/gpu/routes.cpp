@@ -26,14 +26,6 @@ constexpr int deepest_atom = 64;
 /// or columns than this, one pass is the cheaper.
 constexpr std::int64_t most_widened_reach = 512;
 
-bool is_small_float(DType dtype) {
-    return is_fp8(dtype) || dtype == DType::e2m1;
-}
-
-bool cuts_k(const GemmProblem& problem) {
-    return problem.groups && problem.groups->axis == Groups::Axis::k;
-}
-
 /// The least depth of the block scales, or 0 if there are none.
 int scale_depth(const GemmProblem& problem) {
     const int a = problem.scale_a ? problem.scale_a->depth : 0;
@@ -79,7 +71,8 @@ private:
 
     /// wgmma cannot transpose other types than 16-bit ones, and groups along K come with M and N contiguous.
     [[nodiscard]] bool can_use(Instruction instruction, DType dtype) const {
-        return instruction != Instruction::wgmma || size_in_bits(dtype) == 16 || !cuts_k(problem_);
+        return instruction != Instruction::wgmma || size_in_bits(dtype) == 16 ||
+               !problem_.cuts(Groups::Axis::k);
     }
 
     /// Whether its atoms of 8-bit numbers would span several blocks of the scales.
@@ -139,7 +132,7 @@ private:
                               can_use(best, bytes.a) && !is_too_deep(best);
         const bool promotes = as_bytes && target_.narrow_fp8_sums && !problem_.fast_accumulation;
         const TypePair multiplied = as_bytes ? bytes : halves();
-        const bool by_rows = problem_.groups && !cuts_k(problem_);
+        const bool by_rows = problem_.cuts(Groups::Axis::m);
         const std::int64_t rows = problem_.m() / (by_rows ? problem_.batches() : 1);
         add_chain(multiplied,
                   {problem_.n() > most_widened_reach ? multiplied.a : given_.a,
@@ -152,7 +145,7 @@ private:
         const auto [narrow, wide] = in_b ? TypePair{given_.b, given_.a} : given_;
         // wgmma takes only A from registers.
         if (best_instruction(target_, wide) == Instruction::wgmma && (in_b || !problem_.gated) &&
-            !cuts_k(problem_)) {
+            !problem_.cuts(Groups::Axis::k)) {
             add({.instruction = Instruction::wgmma,
                  .loaded = {narrow, wide},
                  .multiplied = {wide, wide},
@@ -168,7 +161,8 @@ private:
 
     void add_tf32() {
         const bool splits = problem_.precision == Precision::tf32x3;
-        const bool possible = !splits || (!cuts_k(problem_) && problem_.k() <= max_slab_extent / 4);
+        const bool possible =
+            !splits || (!problem_.cuts(Groups::Axis::k) && problem_.k() <= max_slab_extent / 4);
         for (Instruction instruction = possible ? target_.instructions.tf32 : Instruction::none;
              instruction != Instruction::none && instruction != Instruction::fma;
              instruction = kernel::next_best(instruction)) {
