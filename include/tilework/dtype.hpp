@@ -24,6 +24,8 @@ enum class DType : std::uint8_t {
     i8,
     u8,
     i32,
+    /// Only for indices.
+    i64,
 };
 
 TILEWORK_API std::string_view name(DType dtype);
@@ -34,7 +36,8 @@ TILEWORK_API int size_in_bits(DType dtype);
 TILEWORK_API int size_in_bytes(DType dtype);
 
 constexpr bool is_integer(DType dtype) {
-    return dtype == DType::i4 || dtype == DType::i8 || dtype == DType::u8 || dtype == DType::i32;
+    return dtype == DType::i4 || dtype == DType::i8 || dtype == DType::u8 || dtype == DType::i32 ||
+           dtype == DType::i64;
 }
 
 /// Of either flavour. e8m0, which is only an exponent, is not.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilework/device.hpp"
+#include "tilework/distance.hpp"
 #include "tilework/dtype.hpp"
 #include "tilework/error.hpp"
 #include "tilework/expression.hpp"

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/distance_problem.hpp"
 #include "ops/gemm_problem.hpp"
 #include "tilework/device.hpp"
 #include "tilework/kernel/targets.hpp"
@@ -15,16 +16,13 @@
 
 namespace tilework::detail {
 
-/// A configured way to run every problem with one set of shapes, strides, types, alignments to 16 bytes and
-/// epilogue steps. It keeps no address or constant of the problem that it was made for, and is thread-safe.
-class GemmKernel {
+/// What a plan shows of a kernel, whatever its operator.
+class Kernel {
 public:
-    virtual ~GemmKernel() = default;
+    virtual ~Kernel() = default;
 
     virtual void prepare() const {}
     [[nodiscard]] virtual std::vector<CompiledKernel> compile() const { return {}; }
-    /// `workspace` has `workspace_bytes`, or is null: then the kernel finds its own.
-    virtual void run(const GemmProblem& problem, Stream stream, void* workspace) const = 0;
 
     std::string target;
     std::string instruction;
@@ -32,8 +30,18 @@ public:
     std::vector<std::string> notes;
 };
 
+/// A configured way to run every problem with one set of shapes, strides, types, alignments to 16 bytes and
+/// epilogue steps. It keeps no address or constant of the problem that it was made for, and is thread-safe.
+template <class Problem>
+class KernelFor : public Kernel {
+public:
+    /// `workspace` has `workspace_bytes`, or is null: then the kernel finds its own.
+    virtual void run(const Problem& problem, Stream stream, void* workspace) const = 0;
+};
+
 /// A kernel that the planner may choose.
-struct GemmCandidate {
+template <class Problem>
+struct Candidate {
     std::string name;
     /// Why it cannot run the problem; empty if it can.
     std::string refusal = {};
@@ -42,8 +50,13 @@ struct GemmCandidate {
     /// The cost model's estimate.
     double seconds = 0;
     /// Called for the winner alone, while the problem is still alive.
-    std::function<std::shared_ptr<const GemmKernel>()> make = nullptr;
+    std::function<std::shared_ptr<const KernelFor<Problem>>()> make = nullptr;
 };
+
+using GemmKernel = KernelFor<GemmProblem>;
+using GemmCandidate = Candidate<GemmProblem>;
+using DistanceKernel = KernelFor<DistanceProblem>;
+using DistanceCandidate = Candidate<DistanceProblem>;
 
 class Backend {
 public:
@@ -63,6 +76,10 @@ public:
 
     [[nodiscard]] virtual std::vector<GemmCandidate> gemm_candidates(int device,
                                                                      const GemmProblem& problem) const = 0;
+    [[nodiscard]] virtual std::vector<DistanceCandidate>
+    distance_candidates(int /*device*/, const DistanceProblem& /*problem*/) const {
+        return {};
+    }
 };
 
 const Backend& cpu_backend();
@@ -80,5 +97,7 @@ const kernel::Target& find_target(std::string_view name);
 
 /// What the target's back end would offer on a typical GPU of that target.
 std::vector<GemmCandidate> gemm_candidates_for_target(std::string_view name, const GemmProblem& problem);
+std::vector<DistanceCandidate> distance_candidates_for_target(std::string_view name,
+                                                              const DistanceProblem& problem);
 
 } // namespace tilework::detail

@@ -54,4 +54,9 @@ std::vector<detail::GemmCandidate> detail::gemm_candidates_for_target(std::strin
         {.target = &target, .runtime = nvidia ? &gpu::cuda_runtime() : &gpu::hip_runtime()}, problem);
 }
 
+std::vector<detail::DistanceCandidate>
+detail::distance_candidates_for_target(std::string_view /*name*/, const DistanceProblem& /*problem*/) {
+    return {};
+}
+
 } // namespace tilework

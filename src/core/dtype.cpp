@@ -33,6 +33,7 @@ constexpr auto types = std::to_array<TypeRow>({
     {DType::i8, 8, {"i8", "int8"}},
     {DType::u8, 8, {"u8", "uint8"}},
     {DType::i32, 32, {"i32", "int32"}},
+    {DType::i64, 64, {"i64", "int64"}},
 });
 
 static_assert(std::ranges::is_sorted(types, {}, &TypeRow::dtype) &&

@@ -6,6 +6,9 @@
 namespace tilework::detail {
 
 DType GemmProblem::accumulator() const {
+    if (pairing != kernel::Pairing::product) {
+        return epilogue.real;
+    }
     if (is_integer(a.dtype) && is_integer(b.dtype) && !scale_a && !scale_b) {
         return DType::i32;
     }

@@ -7,6 +7,7 @@
 #include "core/matrix.hpp"
 #include "core/program.hpp"
 #include "tilework/gemm.hpp"
+#include "tilework/kernel/metric/formula.hpp"
 
 namespace tilework::detail {
 
@@ -69,6 +70,18 @@ struct GemmProblem {
     Precision precision = Precision::f32;
     /// FP8 sums need not be promoted to f32 every 128 of K. False for other inputs.
     bool fast_accumulation = false;
+
+    // Only the distances set these, for a plain problem of their own.
+
+    /// What takes the place of multiplying and adding. Any other makes its totals in the epilogue's type.
+    kernel::Pairing pairing = kernel::Pairing::product;
+    /// Of `powered_difference`.
+    double exponent = 2;
+    /// Products over short blocks of K are made apart and then added, which tightens the bound on their
+    /// error.
+    bool sums_in_blocks = false;
+    /// No instruction may be used that takes subnormal f16 inputs as 0.
+    bool keeps_subnormals = false;
 
     [[nodiscard]] std::int64_t m() const { return d.rows; }
     [[nodiscard]] std::int64_t n() const { return d.columns; }
