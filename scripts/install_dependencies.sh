@@ -76,6 +76,7 @@ if [[ $level == develop ]]; then
     need llvm-22 llvm-objdump-22 --version
     need libamdhip64-dev has_header hip/hiprtc.h
     need libblas-test compgen -G '/usr/lib/*/blas/xblat3d'
+    need dataset-fashion-mnist test -d "${TILEWORK_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}"
     need python3-venv python3 -c 'import ensurepip, venv'
     need python3-dev has_python_headers
     # For the test of the CPU back end's NEON code, which only `make test FULL=1` runs.
