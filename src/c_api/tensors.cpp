@@ -36,6 +36,7 @@ constexpr auto type_codes = std::to_array<TypeCode>({
     {DType::i8, TILEWORK_INT},
     {DType::u8, TILEWORK_UINT},
     {DType::i32, TILEWORK_INT},
+    {DType::i64, TILEWORK_INT},
 });
 
 DType read_dtype(tilework_dtype given, std::string_view label) {

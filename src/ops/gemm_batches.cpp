@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/call.hpp"
+
 namespace tilework::detail {
 namespace {
 

@@ -81,7 +81,4 @@ struct RepeatedProblem {
     void for_each_repeat(const std::function<void(const GemmProblem&)>& run) const;
 };
 
-/// No kernel needs a stricter alignment than this.
-inline constexpr std::int64_t alignment_that_counts = 16;
-
 } // namespace tilework::detail

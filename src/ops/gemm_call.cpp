@@ -1,8 +1,6 @@
 // Checks a GEMM call and reduces it to matrices.
 #include "ops/gemm_call.hpp"
 
-#include <cstdlib>
-
 #include "core/text.hpp"
 #include "ops/gemm_epilogue.hpp"
 #include "ops/gemm_groups.hpp"
@@ -53,10 +51,6 @@ void drop_empty_batch(RepeatedProblem& call, const GemmShape& shape) {
     }
 }
 
-bool is_column_major(const Matrix& d) {
-    return d.rows > 1 && (d.columns == 1 || std::abs(d.row_stride) < std::abs(d.column_stride));
-}
-
 /// Brings the axes into the form that GemmProblem guarantees.
 void arrange_axes(RepeatedProblem& call, const GemmShape& shape, const Tensor* offsets) {
     GemmProblem& problem = call.problem;
@@ -87,7 +81,7 @@ CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, 
     check_output_shape(d, shape);
     check_output_types(a.dtype(), b.dtype(), d.dtype(), options);
 
-    TensorChecks checks(a.device(), options.target.empty());
+    TensorChecks checks("gemm", a, "a", options.target.empty());
     checks.output(d, "the output");
     check_sinks(options, shape, checks);
     checks.input(a, "a");

@@ -84,10 +84,6 @@ std::optional<std::int64_t> unless(bool is_vector, std::int64_t extent) {
 
 } // namespace
 
-std::string shape_text(const Tensor& tensor) {
-    return tensor.rank() == 1 ? text("a vector of ", tensor.shape()[0]) : to_string(tensor.shape());
-}
-
 GemmShape::GemmShape(const Tensor& a, const Tensor& b, bool is_gated)
     : m(extent_from_end(a, 2)), n(b.rank() == 1 ? 1 : extent_from_end(b, 1)), k(extent_from_end(a, 1)),
       a_is_vector(a.rank() == 1), b_is_vector(b.rank() == 1), gated(is_gated) {

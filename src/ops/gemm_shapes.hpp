@@ -6,12 +6,10 @@
 #include <string_view>
 
 #include "core/matrix.hpp"
+#include "ops/tensor_checks.hpp"
 #include "tilework/tensor.hpp"
 
 namespace tilework::detail {
-
-/// "4×6", "a vector of 4" or "a scalar".
-std::string shape_text(const Tensor& tensor);
 
 /// A matrix for each index of a call's batch axes.
 struct MatrixStack {

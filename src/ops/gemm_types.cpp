@@ -43,7 +43,7 @@ bool needs_f64(DType dtype) {
 }
 
 void check_output_type(DType a, DType b, DType dtype, std::string_view label) {
-    if (size_in_bits(dtype) < 8 || dtype == DType::e8m0) {
+    if (size_in_bits(dtype) < 8 || dtype == DType::e8m0 || dtype == DType::i64) {
         throw Unsupported(text("gemm: ", label, " is ", name(dtype),
                                "; outputs may be f64, f32, f16, bf16, an FP8 type, i8, u8 or i32"));
     }
@@ -113,6 +113,10 @@ void detail::check_operand_type(DType dtype, std::string_view label) {
     if (size_in_bits(dtype) < 8) {
         throw Unsupported(text("gemm: ", label, " is ", name(dtype),
                                "; only a and b may have a 4-bit type, so widen it to 8 bits or more"));
+    }
+    if (dtype == DType::i64) {
+        throw Unsupported(
+            text("gemm: ", label, " is i64, which is only for indices; convert it to i32 or f64"));
     }
 }
 

@@ -2,6 +2,7 @@
 #include "tilework/plan.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/text.hpp"
 #include "ops/planner.hpp"
@@ -29,11 +30,15 @@ const std::vector<std::string>& Plan::notes() const {
 }
 
 std::vector<RejectedKernel> Plan::rejected() const {
-    return detail::rejected_kernels(*state_->choice, state_->call);
+    return detail::rejected_kernels(*state_->choice, *state_->call);
 }
 
 void Plan::prepare() const {
-    detail::prepare(*state_->choice, state_->call);
+    if (state_->choice->request.target.empty()) {
+        state_->call->prepare(*state_->choice);
+    } else {
+        std::ignore = compile();
+    }
 }
 
 std::vector<CompiledKernel> Plan::compile() const {
@@ -45,7 +50,7 @@ void Plan::run() const {
 }
 
 void Plan::run(Stream stream, Workspace workspace) const {
-    detail::run(*state_->choice, state_->call, stream, workspace);
+    detail::run(*state_->choice, *state_->call, stream, workspace);
 }
 
 std::string to_string(const Plan& plan) {

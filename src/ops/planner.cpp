@@ -7,7 +7,6 @@
 #include <iomanip>
 #include <unordered_map>
 
-#include "backend/staging.hpp"
 #include "core/per_thread.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
@@ -18,35 +17,16 @@ namespace {
 /// Per thread. A full cache is emptied: planning again takes far less than a millisecond.
 constexpr std::size_t max_remembered_choices = 4096;
 
-class EmptyOutput final : public GemmKernel {
-public:
-    explicit EmptyOutput(std::string target_name) {
-        target = std::move(target_name);
-        instruction = "none";
-        notes = {"the output has no elements, so no product runs"};
-    }
-
-    void run(const GemmProblem& /*problem*/, Stream /*stream*/, void* /*workspace*/) const override {}
-};
-
-bool is_staged(const Request& request, const GemmProblem& problem) {
-    return request.target.empty() && uses_host_memory(problem.memory) && !uses_host_memory(request.device);
-}
-
-/// The problem that the kernel will be given.
-GemmProblem as_run(const Request& request, const CheckedCall& call) {
-    return is_staged(request, call.problem) ? as_staged(call.problem) : call.least_aligned();
-}
-
 /// Applicable ones first, cheapest first.
-std::vector<GemmCandidate> ranked_candidates(const Request& request, const GemmProblem& problem) {
-    std::vector<GemmCandidate> candidates =
-        request.target.empty() ? backend(request.device).gemm_candidates(request.device.index, problem)
-                               : gemm_candidates_for_target(request.target, problem);
-    std::ranges::stable_sort(candidates, {}, [](const GemmCandidate& candidate) {
-        return std::tuple(!candidate.refusal.empty(), candidate.second_choice, candidate.seconds);
+std::vector<Offer> ranked(std::vector<Offer> offers) {
+    std::ranges::stable_sort(offers, {}, [](const Offer& offer) {
+        return std::tuple(!offer.refusal.empty(), offer.second_choice, offer.seconds);
     });
-    return candidates;
+    return offers;
+}
+
+std::string place_of(const Request& request) {
+    return request.target.empty() ? name(request.device) : request.target;
 }
 
 /// 0 for no match. Whole words match better, so that "split1" does not pick "split16".
@@ -58,11 +38,11 @@ int match(const std::string& name, const std::string& wish) {
 }
 
 /// The first few reasons that differ. The best-ranked alone may only say what the processor lacks.
-std::string reasons(const std::vector<GemmCandidate>& refused) {
+std::string reasons(const std::vector<Offer>& refused) {
     constexpr std::size_t shown = 3;
     std::vector<std::string_view> seen;
     std::string list;
-    for (const GemmCandidate& candidate : refused) {
+    for (const Offer& candidate : refused) {
         if (seen.size() < shown && std::ranges::find(seen, candidate.refusal) == seen.end()) {
             list += text(seen.empty() ? "" : "; ", candidate.refusal);
             seen.emplace_back(candidate.refusal);
@@ -71,108 +51,37 @@ std::string reasons(const std::vector<GemmCandidate>& refused) {
     return refused.empty() ? "it has no kernel for it" : list;
 }
 
-const GemmCandidate& pick(const std::vector<GemmCandidate>& ranked, const Request& request) {
-    const auto place = [&] { return request.target.empty() ? name(request.device) : request.target; };
-    const auto best = std::ranges::max_element(ranked, {}, [&](const GemmCandidate& candidate) {
-        const int quality = match(candidate.name, request.kernel);
-        return std::pair(quality, quality > 0 && candidate.refusal.empty());
-    });
-    const bool matches = best != ranked.end() && match(best->name, request.kernel) > 0;
-    if (matches && best->refusal.empty()) {
-        return *best;
-    }
-    if (matches && !request.kernel.empty()) {
-        throw Unsupported(text("gemm: ", place(), " cannot run ", best->name, ": ", best->refusal));
-    }
-    if (ranked.empty() || !ranked.front().refusal.empty()) {
-        throw Unsupported(text("gemm: ", place(), " cannot run this call: ", reasons(ranked)));
-    }
-    throw InvalidArgument(text("gemm: no kernel for this call on ", place(), " has '", request.kernel,
-                               "' in its name. The default is ", ranked.front().name,
-                               ", and its plan lists the others"));
-}
-
-Choice make_choice(Request request, const CheckedCall& call) {
+Choice make_choice(Request request, const Call& call) {
     const std::string target =
         request.target.empty() ? describe(request.device).target : find_target(request.target).name;
-    const GemmProblem problem = as_run(request, call);
-    if (problem.m() == 0 || problem.n() == 0) {
-        const auto empty = std::make_shared<EmptyOutput>(target);
+    if (call.is_empty()) {
+        const auto empty = std::make_shared<Kernel>();
+        empty->target = target;
+        empty->instruction = "none";
+        empty->notes = {"the output has no elements, so no product runs"};
         return {std::move(request), "empty", empty, empty->notes};
     }
-    const std::vector<GemmCandidate> candidates = ranked_candidates(request, problem);
-    const GemmCandidate& best = pick(candidates, request);
-    std::shared_ptr<const GemmKernel> kernel = best.make();
-    if (is_staged(request, problem)) {
-        kernel = with_staging(std::move(kernel), request.device);
-    }
+    const Offer best = best_offer(call.offers(request), request);
+    std::shared_ptr<const Kernel> kernel = best.make();
     std::vector<std::string> notes = kernel->notes;
-    if (!call.axes.empty()) {
-        notes.push_back(text("the batch axes have no one stride in every tensor, so the kernel runs ",
-                             call.repeats(), " times, on ", problem.batches(), " matrices each"));
+    for (std::string& note : call.notes()) {
+        notes.push_back(std::move(note));
     }
     return {std::move(request), best.name, std::move(kernel), std::move(notes)};
 }
 
-void log(const Choice& choice, const GemmProblem& problem) {
+void log(const Choice& choice, const Call& call) {
     const char* setting = std::getenv("TILEWORK_LOG");
     if (setting == nullptr || *setting == '\0' || std::string_view(setting) == "0") {
         return;
     }
-    const Request& request = choice.request;
-    std::string line = text("tilework: gemm ", problem.batches() > 1 ? text(problem.batches(), " of ") : "",
-                            problem.m(), "×", problem.n(), "×", problem.k(), " ", name(problem.a.dtype),
-                            problem.b.dtype == problem.a.dtype ? "" : text(" by ", name(problem.b.dtype)),
-                            " on ", request.target.empty() ? name(request.device) : request.target, ": ",
-                            choice.name, " (", choice.kernel->instruction, ")");
+    std::string line =
+        text("tilework: ", call.operation(), " ", call.summary(), " on ", place_of(choice.request), ": ",
+             choice.name, " (", choice.kernel->instruction, ")");
     for (const std::string& note : choice.notes) {
         line += "; " + note;
     }
     std::ignore = std::fprintf(stderr, "%s\n", line.c_str());
-}
-
-/// Joins numbers below 512 in one word, because every call hashes and compares its form.
-template <class... Small>
-std::int64_t joined(Small... numbers) {
-    constexpr int bits = 9;
-    static_assert(sizeof...(numbers) * bits < 64 && max_epilogue_steps < 1 << bits);
-    std::int64_t word = 0;
-    ((word = word << bits | static_cast<std::int64_t>(numbers)), ...);
-    return word;
-}
-
-std::vector<std::int64_t> form_of(const CheckedCall& call) {
-    const GemmProblem& problem = call.problem;
-    const Program& epilogue = problem.epilogue;
-    constexpr std::size_t room_for_plain_call = 24;
-    std::vector<std::int64_t> form;
-    form.reserve(room_for_plain_call + 5 * (epilogue.steps.size() + epilogue.sinks.size()));
-    const auto add = [&](auto... words) { form.insert(form.end(), {words...}); };
-    add(problem.m(), problem.n(), problem.k(), problem.batches(),
-        joined(problem.memory.kind, problem.gated, problem.precision, problem.fast_accumulation,
-               problem.groups ? 1 + static_cast<int>(problem.groups->axis) : 0),
-        joined(epilogue.steps.size(), epilogue.sinks.size(), call.axes.size(),
-               problem.scale_a ? problem.scale_a->extent : 0, problem.scale_b ? problem.scale_b->extent : 0));
-    for (const auto* scales : {&problem.scale_a, &problem.scale_b}) {
-        if (*scales) {
-            add((*scales)->depth);
-        }
-    }
-    for (const Step& step : epilogue.steps) {
-        add(joined(step.operation, step.inputs[0], step.inputs[1]));
-    }
-    for (const Sink& sink : epilogue.sinks) {
-        add(joined(sink.kind, sink.step));
-    }
-    for_each_matrix(problem, [&](const Matrix& matrix, std::size_t) {
-        add(joined(matrix.dtype, reinterpret_cast<std::uintptr_t>(matrix.data) % alignment_that_counts),
-            matrix.row_stride, matrix.column_stride, matrix.batch_stride);
-    });
-    for (const BatchAxis& axis : call.axes) {
-        form.push_back(axis.extent);
-        form.insert(form.end(), axis.strides.begin(), axis.strides.end());
-    }
-    return form;
 }
 
 struct RequestHash {
@@ -185,27 +94,51 @@ struct RequestHash {
 
 } // namespace
 
-Request make_request(const CheckedCall& call, const GemmOptions& options) {
-    const GemmProblem& problem = call.problem;
-    Request request{form_of(call), options.device.value_or(problem.memory), options.target, options.kernel};
-    if (options.device && !options.target.empty()) {
-        throw InvalidArgument("gemm: give a device or a target, not both");
+Offer best_offer(std::vector<Offer> offers, const Request& request) {
+    offers = ranked(std::move(offers));
+    const auto best = std::ranges::max_element(offers, {}, [&](const Offer& candidate) {
+        const int quality = match(candidate.name, request.kernel);
+        return std::pair(quality, quality > 0 && candidate.refusal.empty());
+    });
+    const bool matches = best != offers.end() && match(best->name, request.kernel) > 0;
+    if (matches && best->refusal.empty()) {
+        return *best;
     }
-    if (request.device != problem.memory && !uses_host_memory(problem.memory)) {
-        throw InvalidArgument(text("gemm: the tensors are on ", name(problem.memory), " and the call names ",
-                                   name(request.device), "; move them there first"));
+    if (matches && !request.kernel.empty()) {
+        throw Unsupported(text(request.operation, ": ", place_of(request), " cannot run ", best->name, ": ",
+                               best->refusal));
+    }
+    if (offers.empty() || !offers.front().refusal.empty()) {
+        throw Unsupported(
+            text(request.operation, ": ", place_of(request), " cannot run this call: ", reasons(offers)));
+    }
+    throw InvalidArgument(text(request.operation, ": no kernel for this call on ", place_of(request),
+                               " has '", request.kernel, "' in its name. The default is ",
+                               offers.front().name, ", and its plan lists the others"));
+}
+
+Request make_request(const Call& call, const Placement& placement) {
+    const Device memory = call.memory();
+    Request request{call.operation(), call.form(), placement.device.value_or(memory), placement.target,
+                    placement.kernel};
+    if (placement.device && !placement.target.empty()) {
+        throw InvalidArgument(text(request.operation, ": give a device or a target, not both"));
+    }
+    if (request.device != memory && !uses_host_memory(memory)) {
+        throw InvalidArgument(text(request.operation, ": the tensors are on ", name(memory),
+                                   " and the call names ", name(request.device), "; move them there first"));
     }
     return request;
 }
 
-std::shared_ptr<const Choice> choose(Request request, const CheckedCall& call) {
+std::shared_ptr<const Choice> choose(Request request, const Call& call) {
     // Each thread has its own, so that repeated calls take no lock and a forked child inherits none.
     auto& remembered = per_thread<std::unordered_map<Request, std::shared_ptr<const Choice>, RequestHash>>();
     if (const auto found = remembered.find(request); found != remembered.end()) {
         return found->second;
     }
     auto choice = std::make_shared<const Choice>(make_choice(std::move(request), call));
-    log(*choice, call.problem);
+    log(*choice, call);
     if (remembered.size() == max_remembered_choices) {
         remembered.clear();
     }
@@ -213,13 +146,12 @@ std::shared_ptr<const Choice> choose(Request request, const CheckedCall& call) {
     return choice;
 }
 
-std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const CheckedCall& call) {
-    if (call.problem.m() == 0 || call.problem.n() == 0) {
+std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const Call& call) {
+    if (call.is_empty()) {
         return {};
     }
-    const std::vector<GemmCandidate> candidates =
-        ranked_candidates(choice.request, as_run(choice.request, call));
-    const auto chosen = std::ranges::find(candidates, choice.name, &GemmCandidate::name);
+    const std::vector<Offer> candidates = ranked(call.offers(choice.request));
+    const auto chosen = std::ranges::find(candidates, choice.name, &Offer::name);
     std::vector<RejectedKernel> rejected;
     for (auto other = candidates.begin(); other != candidates.end(); ++other) {
         if (!other->refusal.empty()) {
@@ -240,17 +172,16 @@ std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const Checked
     return rejected;
 }
 
-bool answers_to(const Choice& choice, const std::string& wish, const CheckedCall& call) {
-    if (wish.empty() || wish == choice.request.kernel || call.problem.m() == 0 || call.problem.n() == 0) {
+bool answers_to(const Choice& choice, const std::string& wish, const Call& call) {
+    if (wish.empty() || wish == choice.request.kernel || call.is_empty()) {
         return true;
     }
     const int quality = match(choice.name, wish);
     if (quality != 1) {
         return quality > 0;
     }
-    return std::ranges::none_of(
-        ranked_candidates(choice.request, as_run(choice.request, call)),
-        [&](const GemmCandidate& other) { return match(other.name, wish) > quality; });
+    return std::ranges::none_of(ranked(call.offers(choice.request)),
+                                [&](const Offer& other) { return match(other.name, wish) > quality; });
 }
 
 } // namespace tilework::detail

@@ -1,57 +1,60 @@
-// Chooses the kernel for a problem, and remembers the choice.
+// Chooses the kernel for a call of any operator, remembers the choice, and runs it.
 #pragma once
 
-#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "backend/backend.hpp"
-#include "ops/gemm_call.hpp"
+#include "ops/call.hpp"
 
 namespace tilework::detail {
 
-/// Everything that a choice depends on. Calls with equal requests share a kernel.
-struct Request {
-    /// Shapes, strides, types, alignments, options and the epilogue's steps.
-    std::vector<std::int64_t> form;
-    Device device;
-    /// If not empty, it stands in for the device.
-    std::string target;
-    std::string kernel;
-
-    friend bool operator==(const Request&, const Request&) = default;
-};
-
-struct Choice {
-    Request request;
-    std::string name;
-    std::shared_ptr<const GemmKernel> kernel;
-    /// The kernel's, and what the call adds to them.
-    std::vector<std::string> notes;
-};
-
 struct PlanState {
     std::shared_ptr<const Choice> choice;
-    CheckedCall call;
+    std::unique_ptr<const Call> call;
     Stream stream = nullptr;
     Workspace workspace;
 };
 
-Request make_request(const CheckedCall& call, const GemmOptions& options);
+/// The fields that every operator's options have. It refers to them.
+struct Placement {
+    template <class Options>
+    Placement(const Options& options) // NOLINT(google-explicit-constructor): it is a view of any options.
+        : device(options.device), target(options.target), kernel(options.kernel), stream(options.stream),
+          workspace(options.workspace) {}
 
-/// The cheapest kernel that applies and has the requested name.
-std::shared_ptr<const Choice> choose(Request request, const CheckedCall& call);
+    std::optional<Device> device;
+    const std::string& target;
+    const std::string& kernel;
+    Stream stream;
+    Workspace workspace;
+};
 
-std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const CheckedCall& call);
+Request make_request(const Call& call, const Placement& placement);
+
+/// The cheapest of the offers that apply and have the requested name. Throws if there is none.
+Offer best_offer(std::vector<Offer> offers, const Request& request);
+
+/// Makes the call's best offer, or finds what an equal request has made.
+std::shared_ptr<const Choice> choose(Request request, const Call& call);
+
+std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const Call& call);
 
 /// Whether the chosen kernel is among those that `wish` selects, by the rule of `choose`.
-bool answers_to(const Choice& choice, const std::string& wish, const CheckedCall& call);
+bool answers_to(const Choice& choice, const std::string& wish, const Call& call);
 
-/// Compiles and loads all that a run needs. For a target it only compiles.
-void prepare(const Choice& choice, const CheckedCall& call);
+/// Checks the workspace, and runs the kernel.
+void run(const Choice& choice, const Call& call, Stream stream, Workspace workspace);
 
-/// Checks the workspace and any offsets in host memory, and runs the kernel.
-void run(const Choice& choice, const CheckedCall& call, Stream stream, Workspace workspace);
+// An operator's three kinds of entry point.
+
+Plan make_plan(std::unique_ptr<const Call> call, const Placement& placement);
+
+void plan_and_run(const Call& call, const Placement& placement);
+
+/// Refuses a call that the plan was not made for. `options` says which of them count, beyond the tensors.
+void run_again(const Plan& plan, const Call& call, const Placement& placement, std::string_view options);
 
 } // namespace tilework::detail

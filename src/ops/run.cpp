@@ -1,9 +1,5 @@
-// Runs a chosen kernel on a call, after the checks that only a run can make.
-#include <tuple>
-
-#include "core/footprint.hpp"
+// Takes a checked call of any operator to its kernel, with the checks that only a run can make.
 #include "core/text.hpp"
-#include "ops/gemm_groups.hpp"
 #include "ops/planner.hpp"
 #include "tilework/error.hpp"
 
@@ -11,72 +7,69 @@ namespace tilework::detail {
 namespace {
 
 /// The memory for the kernel, or null if it needs none or must find its own.
-void* checked_workspace(const Choice& choice, const CheckedCall& call, Workspace workspace) {
+void* checked_workspace(const Choice& choice, const Call& call, Workspace workspace) {
     const std::size_t needed = choice.kernel->workspace_bytes;
     if (needed == 0 || workspace.data == nullptr) {
         return nullptr;
     }
     if (workspace.bytes < needed ||
         reinterpret_cast<std::intptr_t>(workspace.data) % alignment_that_counts != 0) {
-        throw InvalidArgument(text("gemm: the workspace has ", workspace.bytes, " bytes at ", workspace.data,
-                                   "; ", choice.name, " needs ", needed, " bytes aligned to ",
+        throw InvalidArgument(text(call.operation(), ": the workspace has ", workspace.bytes, " bytes at ",
+                                   workspace.data, "; ", choice.name, " needs ", needed, " bytes aligned to ",
                                    alignment_that_counts));
     }
     const Footprint scratch(Matrix{workspace.data, DType::u8, 1, static_cast<std::int64_t>(needed), 0, 1});
-    for_each_matrix(call.problem, [&](const Matrix& matrix, std::size_t index) {
-        Footprint footprint(matrix);
-        for (const BatchAxis& axis : call.axes) {
-            footprint.repeat(axis.extent, axis.strides[index]);
-        }
-        if (footprint.overlaps(scratch)) {
-            throw InvalidArgument(
-                "gemm: the workspace overlaps a tensor of the call; it needs memory of its own");
-        }
-    });
+    if (call.touches(scratch)) {
+        throw InvalidArgument(text(
+            call.operation(), ": the workspace overlaps a tensor of the call; it needs memory of its own"));
+    }
     return workspace.data;
-}
-
-/// A product over no K writes zeros on any device, in the order of the stream.
-Plan plan_zeros(const Tensor& tensor, const Choice& choice) {
-    Dimensions shape = tensor.shape();
-    shape.push_back(0);
-    return plan_gemm(Tensor(nullptr, tensor.dtype(), shape, tensor.device()),
-                     Tensor(nullptr, tensor.dtype(), {0}, tensor.device()), tensor,
-                     {.device = choice.request.device});
 }
 
 } // namespace
 
-void prepare(const Choice& choice, const CheckedCall& call) {
+void run(const Choice& choice, const Call& call, Stream stream, Workspace workspace) {
     if (!choice.request.target.empty()) {
-        std::ignore = choice.kernel->compile();
-        return;
-    }
-    choice.kernel->prepare();
-    for (const Tensor& tensor : call.zeroed) {
-        plan_zeros(tensor, choice).prepare();
-    }
-}
-
-void run(const Choice& choice, const CheckedCall& call, Stream stream, Workspace workspace) {
-    if (!choice.request.target.empty()) {
-        throw InvalidArgument(text("gemm: the plan is for the target ", choice.request.target,
+        throw InvalidArgument(text(call.operation(), ": the plan is for the target ", choice.request.target,
                                    ", so it can only be compiled; plan for a device to run it"));
     }
-    const GemmProblem& problem = call.problem;
-    if (problem.groups && uses_host_memory(problem.memory)) {
-        check_offsets(problem, *problem.groups);
+    call.run(choice, stream, checked_workspace(choice, call, workspace));
+}
+
+Plan make_plan(std::unique_ptr<const Call> call, const Placement& placement) {
+    auto choice = choose(make_request(*call, placement), *call);
+    return Plan(std::make_shared<const PlanState>(
+        PlanState{std::move(choice), std::move(call), placement.stream, placement.workspace}));
+}
+
+void plan_and_run(const Call& call, const Placement& placement) {
+    const auto choice = choose(make_request(call, placement), call);
+    run(*choice, call, placement.stream, placement.workspace);
+}
+
+void run_again(const Plan& plan, const Call& call, const Placement& placement, std::string_view options) {
+    const Choice& choice = *plan.state().choice;
+    const Request request = make_request(call, placement);
+    const auto refuse = [&](const auto&... parts) {
+        throw InvalidArgument(text(request.operation, ": the plan ", parts...));
+    };
+    if (request.operation != choice.request.operation) {
+        refuse("was made for ", choice.request.operation);
     }
-    void* const scratch = checked_workspace(choice, call, workspace);
-    if (problem.m() == 0 || problem.n() == 0) {
-        for (const Tensor& tensor : call.zeroed) {
-            plan_zeros(tensor, choice).run(stream);
-        }
-    } else if (call.axes.empty()) {
-        choice.kernel->run(problem, stream, scratch);
-    } else {
-        call.for_each_repeat([&](const GemmProblem& part) { choice.kernel->run(part, stream, scratch); });
+    if (const Device memory = plan.state().call->memory(); call.memory() != memory) {
+        refuse("was made for tensors on ", name(memory), " and these are on ", name(call.memory()));
     }
+    if (placement.device.value_or(choice.request.device) != choice.request.device) {
+        refuse("was made for ", name(choice.request.device), " and this call is for ", name(request.device));
+    }
+    if (request.form != choice.request.form) {
+        refuse("was made for other shapes, strides, types, alignments or ", options, "; plan this call anew");
+    }
+    if (!answers_to(choice, placement.kernel, call) || placement.target != choice.request.target) {
+        refuse("is ", choice.name, " for ", plan.target(),
+               ", and the options ask for another kernel or target");
+    }
+    run(choice, call, placement.stream, placement.workspace);
 }
 
 } // namespace tilework::detail

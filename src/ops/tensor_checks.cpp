@@ -1,25 +1,17 @@
 // Refuses tensors that are on another device, misaligned, or in the way of an output.
 #include "ops/tensor_checks.hpp"
 
+#include <cstdlib>
+
 #include "core/footprint.hpp"
 #include "core/text.hpp"
-#include "ops/gemm_shapes.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::detail {
 namespace {
 
-/// "64, 8 and 1".
-std::string strides_text(const Tensor& tensor) {
-    std::string list;
-    for (int axis = 0; axis < tensor.rank(); ++axis) {
-        list += text(axis == 0 ? "" : axis + 1 == tensor.rank() ? " and " : ", ", tensor.strides()[axis]);
-    }
-    return list;
-}
-
 /// Every row, column and matrix must start on a byte, unless it runs across the pairs in the bytes.
-void check_packing(const Tensor& tensor, std::string_view label) {
+void check_packing(std::string_view operation, const Tensor& tensor, std::string_view label) {
     bool has_packed_axis = false;
     for (int axis = 0; axis < tensor.rank(); ++axis) {
         const std::int64_t stride = tensor.strides()[axis];
@@ -27,7 +19,7 @@ void check_packing(const Tensor& tensor, std::string_view label) {
             continue;
         }
         if (stride != 1 || has_packed_axis || axis < tensor.rank() - 2) {
-            throw InvalidArgument(text("gemm: ", label, " is ", shape_text(tensor), " of ",
+            throw InvalidArgument(text(operation, ": ", label, " is ", shape_text(tensor), " of ",
                                        name(tensor.dtype()), " with strides ", strides_text(tensor),
                                        "; with two elements in a byte, one of the last two axes may have "
                                        "stride 1, and all other strides must be even"));
@@ -52,6 +44,23 @@ bool is_row_major(const Tensor& tensor) {
 
 } // namespace
 
+std::string shape_text(const Tensor& tensor) {
+    return tensor.rank() == 1 ? text("a vector of ", tensor.shape()[0]) : to_string(tensor.shape());
+}
+
+std::string strides_text(const Tensor& tensor) {
+    std::string list;
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+        list += text(axis == 0 ? "" : axis + 1 == tensor.rank() ? " and " : ", ", tensor.strides()[axis]);
+    }
+    return list;
+}
+
+bool is_column_major(const Matrix& output) {
+    return output.rows > 1 &&
+           (output.columns == 1 || std::abs(output.row_stride) < std::abs(output.column_stride));
+}
+
 TensorChecks::Range TensorChecks::range_of(const Tensor& tensor) {
     const std::int64_t element_bytes = (size_in_bits(tensor.dtype()) + 7) / 8;
     const auto address = reinterpret_cast<std::intptr_t>(tensor.data());
@@ -68,7 +77,7 @@ TensorChecks::Range TensorChecks::range_of(const Tensor& tensor) {
 void TensorChecks::output(const Tensor& tensor, const char* label) {
     check_place(tensor, label);
     if (!is_row_major(tensor) && Footprint(tensor).overlaps_itself()) {
-        throw InvalidArgument(text("gemm: ", label, " overlaps itself: it is ", shape_text(tensor),
+        throw InvalidArgument(text(operation_, ": ", label, " overlaps itself: it is ", shape_text(tensor),
                                    " with strides ", strides_text(tensor)));
     }
     const Range range = range_of(tensor);
@@ -90,21 +99,21 @@ void TensorChecks::operand(const Tensor& tensor, std::string_view label, bool is
 
 void TensorChecks::check_place(const Tensor& tensor, std::string_view label) const {
     if (tensor.device() != memory_) {
-        throw InvalidArgument(text("gemm: a is on ", name(memory_), " and ", label, " is on ",
-                                   name(tensor.device()), "; all tensors must be on one device"));
+        throw InvalidArgument(text(operation_, ": ", first_label_, " is on ", name(memory_), " and ", label,
+                                   " is on ", name(tensor.device()), "; all tensors must be on one device"));
     }
     if (tensor.elements() == 0) {
         return;
     }
     if (tensor.data() == nullptr && has_addresses_) {
         throw InvalidArgument(
-            text("gemm: ", label, " is ", shape_text(tensor), " but its data pointer is null"));
+            text(operation_, ": ", label, " is ", shape_text(tensor), " but its data pointer is null"));
     }
     const int bytes = size_in_bits(tensor.dtype()) / 8;
     if (bytes == 0) {
-        check_packing(tensor, label);
+        check_packing(operation_, tensor, label);
     } else if ((reinterpret_cast<std::intptr_t>(tensor.data()) & (bytes - 1)) != 0) {
-        throw InvalidArgument(text("gemm: ", label, " starts at ", tensor.data(), ", but ",
+        throw InvalidArgument(text(operation_, ": ", label, " starts at ", tensor.data(), ", but ",
                                    name(tensor.dtype()), " elements must be aligned to ", bytes, " bytes"));
     }
 }
@@ -115,7 +124,7 @@ void TensorChecks::keep_apart(const Tensor& tensor, Range range, std::string_vie
         const Output& output = outputs_[index];
         if (range.begin < output.range.end && output.range.begin < range.end &&
             Footprint(*output.tensor).overlaps(Footprint(tensor))) {
-            throw InvalidArgument(text("gemm: ", output.label, " overlaps ", label, "; ",
+            throw InvalidArgument(text(operation_, ": ", output.label, " overlaps ", label, "; ",
                                        is_operand && index == 0
                                            ? "the two must be apart, or exactly the same view"
                                            : "it needs memory of its own"));

@@ -4,17 +4,31 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
+#include "core/matrix.hpp"
 #include "tilework/tensor.hpp"
 
 namespace tilework::detail {
+
+/// "4×6", "a vector of 4" or "a scalar".
+std::string shape_text(const Tensor& tensor);
+
+/// "64, 8 and 1".
+std::string strides_text(const Tensor& tensor);
+
+/// Kernels write along rows, so such an output is better written as its transpose.
+bool is_column_major(const Matrix& output);
 
 /// Is shown every output, and then every input.
 class TensorChecks {
 public:
     /// A plan for a target has no addresses: they count only for their alignment.
-    TensorChecks(Device memory, bool has_addresses) : memory_(memory), has_addresses_(has_addresses) {}
+    /// All tensors must be where the first input, which has this label, is.
+    TensorChecks(std::string_view operation, const Tensor& first, const char* label, bool has_addresses)
+        : operation_(operation), first_label_(label), memory_(first.device()), has_addresses_(has_addresses) {
+    }
 
     /// The tensor and its label must outlive the checks.
     void output(const Tensor& tensor, const char* label);
@@ -41,9 +55,11 @@ private:
     void check_place(const Tensor& tensor, std::string_view label) const;
     void keep_apart(const Tensor& tensor, Range range, std::string_view label, bool is_operand) const;
 
-    /// D, preactivation, amax and the two sums.
+    /// GEMM has the most: D, preactivation, amax and the two sums.
     static constexpr std::size_t max_outputs = 5;
 
+    std::string_view operation_;
+    const char* first_label_;
     Device memory_;
     bool has_addresses_;
     std::array<Output, max_outputs> outputs_;

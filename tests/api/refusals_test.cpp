@@ -39,6 +39,26 @@ TEST_F(Refusals, AFactorThatFitsTransposedGetsAHint) {
     EXPECT_THAT(calling(), is_refused_with("Is a transposed?"));
 }
 
+TEST_F(Refusals, I64IsOnlyForIndices) {
+    const Tensor wide = input({8}, DType::i64);
+    const auto as_operand = is_refused_with<Unsupported>("is i64, which is only for indices");
+    EXPECT_THAT(calling({.beta = 1, .c = wide}), as_operand);
+    EXPECT_THAT(calling({.bias = wide}), as_operand);
+    EXPECT_THAT(calling({.epilogue = acc + wide}), as_operand);
+    EXPECT_THAT(calling({.scale_a = input({}, DType::i64)}), as_operand);
+    EXPECT_THAT(calling({.scale_b = wide}), as_operand);
+    EXPECT_THAT(calling({.scale_d = wide}), as_operand);
+    EXPECT_THAT(calling({.column_sums = wide}), is_refused_with("column_sums is i64"));
+    EXPECT_THAT(calling({.preactivation = input({4, 8}, DType::i64)}),
+                is_refused_with<Unsupported>("preactivation is i64"));
+    a = input({4, 6}, DType::i8);
+    b = input({6, 8}, DType::i8);
+    d = input({4, 8}, DType::i64);
+    EXPECT_THAT(calling(), is_refused_with<Unsupported>("the output is i64"));
+    a = input({4, 6}, DType::i64);
+    EXPECT_THAT(calling(), is_refused_with<Unsupported>("a is i64 and b is i8"));
+}
+
 TEST_F(Refusals, AFactorNeedsAnAxis) {
     a = input({});
     EXPECT_THAT(calling(), is_refused_with("a is a scalar", "at least one axis"));
