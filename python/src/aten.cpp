@@ -1,16 +1,16 @@
-// The parts of `tilework.torch` that run in every call of one of PyTorch's operators.
+// The kernel that PyTorch's dispatcher calls. It repeats what `tilework.torch` did with the last such call.
 #include "aten.hpp"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
-#include "dlpack_types.hpp"
-#include "options.hpp"
+#include "multiplier.hpp"
 #include "tilework/error.hpp"
-#include "tilework/grouped_gemm.hpp"
 #include "torch.hpp"
 
 namespace tilework::python {
@@ -18,12 +18,15 @@ namespace {
 
 using namespace nb::literals;
 
-const DLPackExchangeAPI& required_exchange_table() {
-    const DLPackExchangeAPI* table = exchange_table();
-    if (table == nullptr) {
-        throw Unsupported("tilework.torch needs PyTorch 2.10 or later, for its DLPack exchange table");
+/// Some of PyTorch's kernels call other operators. In a reference, those must be PyTorch's too.
+thread_local bool in_reference = false;
+
+nb::object call(nb::handle function, const nb::args& arguments, const nb::kwargs& keywords) {
+    nb::object result = nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()));
+    if (!result.is_valid()) {
+        throw nb::python_error();
     }
-    return *table;
+    return result;
 }
 
 /// Sums a call up in bytes: all of its arguments but the tensors' addresses and contents.
@@ -42,7 +45,7 @@ public:
     }
 
 private:
-    /// What PyTorch's kernels ask of an address, at most.
+    /// What PyTorch's kernels and tilework's plans ask of an address, at most.
     static constexpr std::uintptr_t alignment = 16;
 
     template <typename... Values>
@@ -92,7 +95,8 @@ private:
             return false;
         }
         const auto address = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
-        put(bytes, 't', tensor.device, tensor.dtype, tensor.ndim, address == 0, address % alignment == 0);
+        put(bytes, 't', tensor.device, tensor.dtype, tensor.ndim, address == 0,
+            static_cast<std::uint8_t>(address % alignment));
         for (int axis = 0; axis < tensor.ndim; ++axis) {
             put(bytes, tensor.shape[axis], tensor.strides == nullptr ? -1 : tensor.strides[axis]);
         }
@@ -107,86 +111,79 @@ private:
     nb::object dtype_type_ = loaded_attribute("torch", "dtype");
 };
 
-/// A product whose options have been read, for tensors that `tilework.torch` has found fit.
-class Multiplier {
-public:
-    /// `allocate_bytes` makes the workspace of a call on GPU tensors.
-    Multiplier(double alpha, double beta, std::string_view activation, std::string_view precision,
-               bool fast_accumulation, nb::handle device, nb::callable allocate_bytes)
-        : allocate_bytes_(std::move(allocate_bytes)) {
-        options_.alpha = alpha;
-        options_.beta = beta;
-        options_.activation = activation.empty() ? Activation::none : parse_activation(activation);
-        options_.precision = parse_precision(precision);
-        options_.fast_accumulation = fast_accumulation;
-        options_.device = read_device({"enable", "device", device});
+/// How to repeat a call without running Python code.
+struct Shortcut {
+    /// A `Multiplier`, or PyTorch's kernel. It takes the operator's arguments.
+    nb::callable action;
+    /// Each call adds 1 to `counts[key]`. It is a defaultdict, whose default `nb::dict` would pass over.
+    nb::object counts;
+    nb::object key;
+    /// Tells whether a setting of PyTorch that the action depends on has changed.
+    std::optional<nb::callable> is_stale;
+
+    /// Null if the call must go the long way.
+    [[nodiscard]] nb::object take(const nb::args& arguments, const nb::kwargs& keywords) const {
+        if (is_stale && nb::cast<bool>((*is_stale)())) {
+            return {};
+        }
+        if (!nb::isinstance<Multiplier>(action)) {
+            count();
+            return call(action, arguments, keywords);
+        }
+        try {
+            nb::object result = nb::inst_ptr<Multiplier>(action)->run(arguments, keywords);
+            count();
+            return result;
+        } catch (const InvalidArgument&) {
+            // The library refuses before it writes, so the long way meets the same refusal, and counts it.
+            return {};
+        } catch (const Unsupported&) {
+            return {};
+        }
     }
 
-    /// Returns `d`. The last four may be None.
-    [[nodiscard]] nb::object run(nb::handle a, nb::handle b, nb::handle d, nb::handle c, nb::handle scale_a,
-                                 nb::handle scale_b, nb::handle offsets) const {
-        GemmOptions options = options_;
-        options.c = optional_view("c", c);
-        options.scale_a.tensor = optional_view("scale_a", scale_a);
-        options.scale_b.tensor = optional_view("scale_b", scale_b);
-        const std::optional<Tensor> ends = optional_view("offsets", offsets);
-        const Tensor left = view("a", a);
-        const Tensor right = view("b", b);
-        const Tensor result = view("out", d);
-        const bool on_gpu = left.device().kind != DeviceKind::cpu;
-        Stream stream = on_gpu ? current_stream(left.device()) : nullptr;
-        nb::object scratch;
-        {
-            const nb::gil_scoped_release released;
-            const Plan plan = ends ? plan_grouped_gemm(left, right, *ends, result, options)
-                                   : plan_gemm(left, right, result, options);
-            Workspace workspace;
-            if (on_gpu && plan.workspace() > 0) {
-                const nb::gil_scoped_acquire held;
-                scratch = allocate_bytes_(plan.workspace());
-                workspace = {view("the workspace", scratch).data(), plan.workspace()};
-            }
-            plan.run(stream, workspace);
+    void count() const { counts[key] = nb::object(counts[key]) + nb::int_(1); }
+};
+
+/// Looks a call up in `kernel.routes`, and passes it to `kernel.call` unless its route has a shortcut.
+class Router {
+public:
+    explicit Router(nb::object kernel) : kernel_(std::move(kernel)) {}
+
+    [[nodiscard]] nb::object run(const nb::args& arguments, const nb::kwargs& keywords) const {
+        if (in_reference) {
+            return call(kernel_.attr("original"), arguments, keywords);
         }
-        return nb::borrow(d);
+        const nb::object signature = signer_.sign(arguments, keywords);
+        const nb::dict routes = nb::cast<nb::dict>(kernel_.attr(routes_));
+        if (const nb::handle route = PyDict_GetItem(routes.ptr(), signature.ptr())) {
+            // Held here, because another thread may drop the route while the product runs.
+            if (const nb::object shortcut = route.attr(shortcut_); !shortcut.is_none()) {
+                if (nb::object result = nb::cast<const Shortcut&>(shortcut).take(arguments, keywords)) {
+                    return result;
+                }
+            }
+        }
+        return kernel_.attr(call_)(signature, arguments, keywords);
     }
 
 private:
-    [[nodiscard]] Tensor view(std::string_view name, nb::handle value) const {
-        DLTensor source;
-        if (exchange_.dltensor_from_py_object_no_sync(value.ptr(), &source) != 0) {
-            throw nb::python_error();
-        }
-        return from_dlpack(source, {"gemm", name, value});
-    }
-
-    [[nodiscard]] std::optional<Tensor> optional_view(std::string_view name, nb::handle value) const {
-        return value.is_none() ? std::nullopt : std::optional(view(name, value));
-    }
-
-    [[nodiscard]] Stream current_stream(Device device) const {
-        Stream stream = nullptr;
-        if (exchange_.current_work_stream(dlpack_device_type(device), device.index, &stream) != 0) {
-            throw nb::python_error();
-        }
-        return stream;
-    }
-
-    const DLPackExchangeAPI& exchange_ = required_exchange_table();
-    GemmOptions options_;
-    nb::callable allocate_bytes_;
+    nb::object kernel_;
+    Signer signer_;
+    nb::object routes_ = interned("routes");
+    nb::object shortcut_ = interned("shortcut");
+    nb::object call_ = interned("call");
 };
 
 } // namespace
 
 void bind_aten(nb::module_& module) {
-    nb::class_<Signer>(module, "Signer").def(nb::init<>()).def("sign", &Signer::sign);
-    nb::class_<Multiplier>(module, "Multiplier")
-        .def(nb::init<double, double, std::string_view, std::string_view, bool, nb::handle, nb::callable>(),
-             "alpha"_a, "beta"_a, "activation"_a, "precision"_a, "fast_accumulation"_a, "device"_a.none(),
-             "allocate_bytes"_a)
-        .def("run", &Multiplier::run, "a"_a, "b"_a, "d"_a, "c"_a = nb::none(), "scale_a"_a = nb::none(),
-             "scale_b"_a = nb::none(), "offsets"_a = nb::none());
+    bind_multiplier(module);
+    nb::class_<Shortcut>(module, "Shortcut")
+        .def(nb::init<nb::callable, nb::object, nb::object, std::optional<nb::callable>>(), "action"_a,
+             "counts"_a, "key"_a, "is_stale"_a.none());
+    nb::class_<Router>(module, "Router").def(nb::init<nb::object>()).def("run", &Router::run);
+    module.def("set_in_reference", [](bool value) { in_reference = value; });
 }
 
 } // namespace tilework::python

@@ -14,10 +14,6 @@ namespace {
 
 using namespace nb::literals;
 
-nb::object interned(const char* text) {
-    return nb::steal(PyUnicode_InternFromString(text));
-}
-
 bool is_true(const nb::object& value) {
     return value.ptr() == Py_True;
 }
@@ -174,6 +170,18 @@ const DLPackExchangeAPI* exchange_table() {
     }
     const auto* table = static_cast<DLPackExchangeAPI*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name));
     return table->header.version.major == DLPACK_MAJOR_VERSION ? table : nullptr;
+}
+
+const DLPackExchangeAPI& required_exchange_table() {
+    const DLPackExchangeAPI* table = exchange_table();
+    if (table == nullptr) {
+        throw Unsupported("tilework.torch needs PyTorch 2.10 or later, for its DLPack exchange table");
+    }
+    return *table;
+}
+
+nb::object interned(const char* text) {
+    return nb::steal(PyUnicode_InternFromString(text));
 }
 
 namespace {

@@ -1,11 +1,12 @@
 """Types of the extension module."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, SupportsFloat, TypeAlias, TypeVar, final
 
 version: str
 
-_Result = TypeVar("_Result")
+_Key = TypeVar("_Key")
 
 class Error(RuntimeError): ...
 class Unsupported(Error): ...
@@ -47,31 +48,37 @@ class Plan:
     def prepare(self) -> None: ...
 
 @final
-class Signer:
-    def sign(self, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> bytes | None: ...
-
-@final
 class Multiplier:
     def __init__(
         self,
+        parameters: Sequence[str],
+        allocate: Callable[..., object],
+        layout: tuple[object, ...],
         alpha: float,
         beta: float,
         activation: str,
         precision: str,
         fast_accumulation: bool,
         device: str | None,
-        allocate_bytes: Callable[[int], object],
     ) -> None: ...
-    def run(
+    def __call__(self, *arguments: object, **keywords: object) -> Any: ...
+
+@final
+class Shortcut:
+    def __init__(
         self,
-        a: object,
-        b: object,
-        d: _Result,
-        c: object = None,
-        scale_a: object = None,
-        scale_b: object = None,
-        offsets: object = None,
-    ) -> _Result: ...
+        action: Callable[..., object],
+        counts: defaultdict[_Key, int],
+        key: _Key,
+        is_stale: Callable[[], bool] | None,
+    ) -> None: ...
+
+@final
+class Router:
+    def __init__(self, kernel: object, /) -> None: ...
+    def run(self, *arguments: object, **keywords: object) -> Any: ...
+
+def set_in_reference(value: bool, /) -> None: ...
 
 _Term: TypeAlias = Expression | SupportsFloat
 

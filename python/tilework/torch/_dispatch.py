@@ -1,7 +1,6 @@
-"""The kernel that PyTorch's dispatcher calls: it runs a job, or hands the call to PyTorch's own kernel."""
+"""Decides what becomes of a call: it runs as a job, or goes to PyTorch's own kernel."""
 
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tilework._core import Error, Signer, Unsupported
+from tilework._core import Error, Multiplier, Shortcut, Unsupported, set_in_reference
 from tilework._torch_frames import never_compiled
 from tilework.torch._job import Job, Place, Refusal, require
 from tilework.torch._operators import Rule
@@ -23,8 +22,6 @@ Keywords = dict[str, Any]
 
 #: For each overload and kind of device. A program whose shapes or numbers never repeat would have no end.
 MOST_ROUTES = 4096
-
-_sign = Signer().sign
 
 
 class Declined(Unsupported):
@@ -47,27 +44,21 @@ class _Route:
     reason: str = ""
     #: Tells whether a setting of PyTorch that the route depends on has changed.
     is_stale: Callable[[], bool] | None = None
+    #: With one, the `Router` serves the later calls by itself.
+    shortcut: Shortcut | None = None
 
 
 _UNREADABLE = _Route(reason="an argument has an unusual type")
 
 
-class _Thread(threading.local):
-    #: Some of PyTorch's kernels call other operators. In a reference, those must be PyTorch's too.
-    in_reference = False
-
-
-_thread = _Thread()
-
-
 @contextmanager
 def _as_reference() -> Iterator[None]:
-    _thread.in_reference = True
+    set_in_reference(True)
     try:
         with torch._C.DisableTorchFunction(), torch.no_grad():
             yield
     finally:
-        _thread.in_reference = False
+        set_in_reference(False)
 
 
 def _tensors(args: Arguments, kwargs: Keywords) -> list[Tensor]:
@@ -84,26 +75,23 @@ def _common_memory(tensors: list[Tensor]) -> torch.device:
 
 
 class Kernel:
-    """Stands in for one overload's kernel on one kind of device."""
+    """Stands in for one overload's kernel on one kind of device. PyTorch calls it through a `Router`."""
 
-    def __init__(self, name: str, rule: Rule, original: Any, settings: Settings) -> None:
+    def __init__(self, name: str, rule: Rule, original: Callable[..., Tensor], settings: Settings) -> None:
         self._name = name
         self._rule = rule
-        self._original: Callable[..., Tensor] = original.call_boxed
+        self.original = original
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
-        self._is_checked = settings.strict or settings.verify
-        self._routes: dict[bytes | None, _Route] = {}
+        self.routes: dict[bytes | None, _Route] = {}
 
     @never_compiled
-    def call(self, keyset: object, *args: Any, **kwargs: Any) -> Tensor:
-        if self._is_checked and _thread.in_reference:
-            return self._original(keyset, *args, **kwargs)
-        signature = _sign(args, kwargs)
+    def call(self, signature: bytes | None, args: Arguments, kwargs: Keywords) -> Tensor:
+        """The signature is all of the arguments but the tensors' addresses and contents."""
         # If another thread changes the settings meanwhile, a route for the old ones stays in the old table.
-        routes = self._routes
+        routes = self.routes
         route = routes.get(signature)
         if route is None or (route.is_stale and route.is_stale()):
             if len(routes) > MOST_ROUTES:
@@ -114,7 +102,7 @@ class Kernel:
         if job is not None:
             try:
                 if self._settings.verify:
-                    result = self._run_verified(job, keyset, args, kwargs)
+                    result = self._run_verified(job, args, kwargs)
                 else:
                     result = job.run(*args, **kwargs)
             except (ValueError, Unsupported) as refusal:
@@ -128,9 +116,9 @@ class Kernel:
         declined[self._name, reason] += 1
         if self._settings.strict:
             # If the arguments are wrong, PyTorch's error says more.
-            self._reference(keyset, args, kwargs)
+            self._reference(args, kwargs)
             raise Declined(f"{self._describe(args, kwargs)} is declined: {reason}")
-        return self._original(keyset, *args, **kwargs)
+        return self.original(*args, **kwargs)
 
     def _choose(self, args: Arguments, kwargs: Keywords) -> _Route:
         try:
@@ -139,25 +127,33 @@ class Kernel:
                 place = Place(memory, self._settings.device if memory.type == "cpu" else None)
                 job = self._rule(place, *args, **kwargs)
         except Refusal as refusal:
-            return _Route(reason=str(refusal))
+            return self._declining(str(refusal))
         precision = job.work.f32_precision
-        is_stale = None if precision is None else lambda: place.f32_precision() != precision
-        reason = None if self._settings.always else why_pytorch_is_faster(place, job.work)
-        return _Route(None, reason, is_stale) if reason else _Route(job, "", is_stale)
+        is_stale = None if precision is None else never_compiled(lambda: place.f32_precision() != precision)
+        if reason := None if self._settings.always else why_pytorch_is_faster(place, job.work):
+            return self._declining(reason, is_stale)
+        is_direct = isinstance(job.run, Multiplier) and not self._settings.verify
+        return _Route(
+            job, "", is_stale, Shortcut(job.run, taken, self._name, is_stale) if is_direct else None
+        )
 
-    def _reference(self, keyset: object, args: Arguments, kwargs: Keywords) -> Tensor:
+    def _declining(self, reason: str, is_stale: Callable[[], bool] | None = None) -> _Route:
+        shortcut = Shortcut(self.original, declined, (self._name, reason), is_stale)
+        return _Route(None, reason, is_stale, None if self._settings.strict else shortcut)
+
+    def _reference(self, args: Arguments, kwargs: Keywords) -> Tensor:
         """PyTorch's result, with the call's own outputs left as they are."""
         with _as_reference():
             if self._name.endswith("_"):
                 args = (args[0].clone(), *args[1:])
             if "out" in kwargs:
                 kwargs = kwargs | {"out": kwargs["out"].clone()}
-            return self._original(keyset, *args, **kwargs)
+            return self.original(*args, **kwargs)
 
-    def _run_verified(self, job: Job, keyset: object, args: Arguments, kwargs: Keywords) -> Tensor:
+    def _run_verified(self, job: Job, args: Arguments, kwargs: Keywords) -> Tensor:
         if args[0].is_cuda and torch.cuda.is_current_stream_capturing():
             raise Error("verify=True reads each result, which cannot be done while a CUDA graph is captured")
-        expected = self._reference(keyset, args, kwargs)
+        expected = self._reference(args, kwargs)
         with _as_reference():
             # These come first because the job may overwrite the added tensor.
             magnitudes = job.magnitudes(*args, **kwargs)

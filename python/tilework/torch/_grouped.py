@@ -1,6 +1,5 @@
 """The rule for `_grouped_mm`."""
 
-from functools import partial
 from itertools import pairwise
 
 import torch
@@ -69,11 +68,10 @@ def grouped_product(
     require(_is_aligned(a) and _is_aligned(b), "PyTorch wants rows or columns aligned to 16 bytes")
 
     shape = (groups, m, n) if a.dim() == b.dim() else (m, n)
-    allocate = partial(place.allocator(), shape, _padded_strides(shape, a.dtype), a.dtype)
     precision = place.f32_precision() if a.dtype == torch.float32 else None
-    multiply = multiplier(place, f32_precision=precision).run
+    parameters, strides = ("a", "b", "offsets"), _padded_strides(shape, a.dtype)
     return Job(
         Work(a.dtype, m, n, k, precision),
-        run=lambda a, b, offsets=None, *_: multiply(a, b, allocate(), None, None, None, offsets),
+        run=multiplier(place, parameters, shape, a.dtype, None, strides=strides, f32_precision=precision),
         magnitudes=_magnitudes,
     )

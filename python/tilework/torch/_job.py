@@ -8,6 +8,8 @@ from typing import cast
 import torch
 from torch import Tensor
 
+from tilework._torch_frames import never_compiled
+
 Sizes = tuple[int, ...]
 
 
@@ -61,6 +63,7 @@ class Place:
     def allocator(self) -> Callable[[Sizes, Sizes, torch.dtype], Tensor]:
         """Takes a shape, strides and a type. Inductor's entry points, used if they exist, save 2 µs."""
 
+        @never_compiled
         def general(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:
             return torch.empty_strided(shape, strides, dtype=dtype, device=self.memory)
 
@@ -69,7 +72,12 @@ class Place:
             return direct
         # They allocate on the current device.
         index, current_device = self.memory.index, torch._C._cuda_getDevice
-        return lambda *layout: direct(*layout) if current_device() == index else general(*layout)
+
+        @never_compiled
+        def on_any_device(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:
+            return (direct if current_device() == index else general)(shape, strides, dtype)
+
+        return on_any_device
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,7 @@ class Job:
     """How to run any call with one signature. It must not hold on to the tensors that it was made from."""
 
     work: Work
-    #: Takes the operator's arguments and returns its result.
+    #: Takes the operator's arguments and returns its result. A `Multiplier` is repeated without Python.
     run: Callable[..., Tensor]
     #: Takes the same arguments and returns f64 tensors that broadcast against the result: a bound on each
     #: element's partial sums, which is negative where PyTorch leaves the element undefined, and the size of

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tilework.torch._job import Job, Place, Sizes, Work, require
-from tilework.torch._tensors import destination, multiplier, norm_products
+from tilework.torch._tensors import multiplier, norm_products
 
 Ranks = tuple[int, int]
 MATRICES: Ranks = (2, 2)
@@ -46,11 +46,9 @@ def _broadcasts(c: Tensor, shape: Sizes) -> bool:
 
 def product(ranks: Ranks, place: Place, a: Tensor, b: Tensor, *, out: Tensor | None = None) -> Job:
     work, shape = _read_factors(ranks, place, a, b)
-    result = destination(place, shape, a.dtype, out)
-    multiply = multiplier(place, f32_precision=work.f32_precision).run
     return Job(
         work,
-        run=lambda a, b, out=None: multiply(a, b, result(out)),
+        run=multiplier(place, ("a", "b"), shape, a.dtype, out, f32_precision=work.f32_precision),
         magnitudes=lambda a, b, **_: (norm_products(a, b), 0),
     )
 
@@ -75,13 +73,19 @@ def added_product(
     require(alpha != 0, "alpha is 0, where only some of PyTorch's kernels pass on a NaN of the factors")
     # Resizing would change c too, if the two are one tensor.
     require(out is None or out.shape == shape or c.numel() > 0, "out and the added tensor are both empty")
-    result = destination(place, shape, a.dtype, out)
-    multiply = multiplier(
-        place, alpha=alpha, beta=beta, activation=activation, f32_precision=work.f32_precision
-    ).run
     return Job(
         work,
-        run=lambda c, a, b, out=None, **_: multiply(a, b, result(out), c),
+        run=multiplier(
+            place,
+            ("c", "a", "b"),
+            shape,
+            a.dtype,
+            out,
+            alpha=alpha,
+            beta=beta,
+            activation=activation,
+            f32_precision=work.f32_precision,
+        ),
         magnitudes=lambda c, a, b, **_: (
             abs(alpha) * norm_products(a, b),
             (beta * c.double()).abs() if beta else 0,
@@ -93,7 +97,7 @@ def added_in_place(ranks: Ranks, place: Place, c: Tensor, a: Tensor, b: Tensor, 
     _, shape = _read_factors(ranks, place, a, b)
     require(c.shape == shape, "the tensor to change has another shape than the result")
     job = added_product(ranks, place, c, a, b, out=c, **numbers)
-    return replace(job, run=lambda c, a, b, **_: job.run(c, a, b, c))
+    return replace(job, run=lambda c, a, b, **_: job.run(c, a, b, out=c))
 
 
 def activated_product(

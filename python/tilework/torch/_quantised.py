@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tilework.torch._job import Job, Place, Work, require
-from tilework.torch._tensors import destination, multiplier, norm_products
+from tilework.torch._tensors import multiplier, norm_products
 
 FP8_TYPES = (torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e4m3fnuz, torch.float8_e5m2fnuz)
 _HALF_TYPES = (torch.float16, torch.bfloat16)
@@ -31,11 +31,9 @@ def integer_product(place: Place, a: Tensor, b: Tensor, *, out: Tensor | None = 
         require(fits, "PyTorch wants M over 16, and N and K multiples of 8")
     shape = (work.m, work.n)
     require(out is None or (out.shape == shape and out.is_contiguous()), "out is not a dense M×N matrix")
-    result = destination(place, shape, torch.int32, out)
-    multiply = multiplier(place).run
     return Job(
         work,
-        run=lambda a, b, out=None: multiply(a, b, result(out)),
+        run=multiplier(place, ("a", "b"), shape, torch.int32, out),
         magnitudes=lambda a, b, **_: (norm_products(a, b), 0),
     )
 
@@ -111,13 +109,10 @@ def scaled_product(
         require(recipe == "tensor", "PyTorch has only scales for whole tensors on the CPU")
         require(dtype not in FP8_TYPES, "an FP8 result, which PyTorch does not saturate on every CPU")
 
-    result = destination(place, shape, dtype, out)
-    multiply = multiplier(place, beta=int(bias is not None), fast_accumulation=use_fast_accum).run
+    parameters, beta = ("a", "b", "scale_a", "scale_b", "c"), int(bias is not None)
     return Job(
         replace(work, block_scales=recipe == "block"),
-        run=lambda a, b, scale_a, scale_b, bias=None, *_, out=None: multiply(
-            a, b, result(out), bias, scale_a, scale_b
-        ),
+        run=multiplier(place, parameters, shape, dtype, out, beta=beta, fast_accumulation=use_fast_accum),
         magnitudes=lambda a, b, scale_a, scale_b, bias=None, *_, out=None: (
             _scaled_norms(a, b, scale_a, scale_b),
             0 if bias is None else bias.double().abs(),

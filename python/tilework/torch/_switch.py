@@ -2,13 +2,15 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 import tilework
+from tilework._core import Router
 from tilework.torch._dispatch import Kernel, Settings
 from tilework.torch._operators import RULES
 
@@ -22,6 +24,13 @@ def _overridable(name: str) -> Iterator[tuple[torch._ops.OpOverload, str]]:
             for key in keys:
                 if any(map(overload.has_kernel_for_dispatch_key, (key, "CompositeExplicitAutograd"))):
                     yield overload, key
+
+
+def _present_kernel(overload: torch._ops.OpOverload, key: str) -> Callable[..., torch.Tensor]:
+    # A device's kernel is the last in line, so its own key is all that is left of a call's. Asking the
+    # dispatcher for them would make an object in every call.
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
+    return partial(torch.library.get_kernel(overload, key).call_boxed, keys)
 
 
 class _Switch:
@@ -51,8 +60,8 @@ class _Switch:
                 warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
                 for name, rule in RULES.items():
                     for overload, key in _overridable(name):
-                        kernel = Kernel(name, rule, torch.library.get_kernel(overload, key), settings)
-                        self._library.impl(overload, kernel.call, key, with_keyset=True, allow_override=True)
+                        kernel = Kernel(name, rule, _present_kernel(overload, key), settings)
+                        self._library.impl(overload, Router(kernel).run, key, allow_override=True)
                         self._kernels.append(kernel)
         except BaseException:
             self._remove()

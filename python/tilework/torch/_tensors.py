@@ -1,7 +1,7 @@
 """Pieces that the rules for all matrix products share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -10,45 +10,38 @@ from tilework._core import Multiplier
 from tilework.torch._job import Place, Sizes, require
 
 
+def dense_strides(shape: Sizes) -> Sizes:
+    return tuple(math.prod(max(extent, 1) for extent in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def multiplier(
     place: Place,
+    parameters: Sequence[str],
+    shape: Sizes,
+    dtype: torch.dtype,
+    out: Tensor | None,
     *,
+    strides: Sizes | None = None,
     alpha: float = 1,
     beta: float = 0,
     activation: str = "",
     f32_precision: str | None = None,
     fast_accumulation: bool = False,
-) -> Multiplier:
+) -> Callable[..., Tensor]:
+    """A job's `run`, whose result has this shape and type, and is dense unless `out` or `strides` is given.
+
+    `parameters` names the operator's first arguments as `gemm` does: a, b, c, scale_a, scale_b or offsets.
+    """
+    layout = (shape, strides or dense_strides(shape), dtype)
     precision = "tf32" if f32_precision == "tf32" else "f32"
-    allocate = place.allocator()
-
-    def workspace(count: int) -> Tensor:
-        return allocate((count,), (1,), torch.uint8)
-
-    return Multiplier(alpha, beta, activation, precision, fast_accumulation, place.device, workspace)
-
-
-def dense_strides(shape: Sizes) -> Sizes:
-    return tuple(math.prod(max(extent, 1) for extent in shape[axis + 1 :]) for axis in range(len(shape)))
-
-
-def destination(
-    place: Place, shape: Sizes, dtype: torch.dtype, out: Tensor | None
-) -> Callable[[Tensor | None], Tensor]:
-    """Returns a function from a call's `out` to the tensor that it writes."""
-    if out is None:
-        allocate = place.allocator()
-        strides = dense_strides(shape)
-        return lambda _: allocate(shape, strides, dtype)
-    require(out.dtype == dtype, "out has another type than the result")
+    options = (alpha, beta, activation, precision, fast_accumulation, place.device)
+    multiply: Callable[..., Tensor] = Multiplier(parameters, place.allocator(), layout, *options)
+    require(out is None or out.dtype == dtype, "out has another type than the result")
+    if out is None or out.shape == shape:
+        return multiply
     # PyTorch resizes any `out`, but warns unless it is empty.
-    require(out.shape == shape or out.numel() == 0, "out has elements, and another shape than the result")
-
-    def resized(given: Tensor | None) -> Tensor:
-        assert given is not None
-        return given if given.shape == shape else given.resize_(shape)
-
-    return resized
+    require(out.numel() == 0, "out has elements, and another shape than the result")
+    return lambda *args, out, **_: multiply(*args, out=out.resize_(shape))
 
 
 def norm_products(a: Tensor, b: Tensor) -> Tensor:

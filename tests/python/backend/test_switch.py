@@ -2,8 +2,11 @@
 
 import gc
 import math
+import operator
+import sys
 import weakref
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -92,6 +95,61 @@ def test_counts_are_copies_and_can_be_reset():
     assert str(backend.stats()) == "       2 taken     mm\n       1 declined  mm: the type is torch.int64"
     backend.reset_stats()
     assert str(backend.stats()) == "no calls"
+
+
+def test_a_repeated_call_runs_no_python_and_is_counted(device):
+    a, out = (integers(8, 8, device=device, dtype=torch.bfloat16) for _ in range(2))
+    calls = [
+        partial(torch.mm, a, a),
+        partial(torch.addmm, a[0], a, a, out=out),
+        partial(torch.mm, *[a.cfloat()] * 2),
+    ]
+    frames = []
+    with backend.enable(always=True):
+        expected = [call().clone() for call in calls]
+        backend.reset_stats()
+        sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code.co_name))
+        try:
+            results = list(map(operator.methodcaller("__call__"), calls))
+        finally:
+            sys.setprofile(None)
+    # With several GPUs, the allocator first asks which is current.
+    assert not frames or (a.is_cuda and torch.cuda.device_count() > 1)
+    assert all(map(torch.equal, results, expected))
+    assert (backend.stats().taken, backend.stats().declined) == ({"mm": 1, "addmm": 1}, {"mm": 1})
+
+
+def test_a_repeated_call_may_have_other_addresses_and_alignments(device):
+    memory = integers(256, device=device, dtype=torch.float16)
+    matrices = [memory[start : start + 64].view(8, 8) for start in (0, 8, 1, 2, 4, 9, 16)]
+    expected = [a @ a for a in matrices]
+    with backend.enable(always=True, strict=True):
+        assert all(torch.equal(a @ a, wanted) for a, wanted in zip(matrices, expected, strict=True))
+
+
+def test_overlap_is_noticed_in_a_repeated_call_and_not_remembered(device):
+    a, b, out = (integers(8, 8, device=device) for _ in range(3))
+    with backend.enable(always=True, strict=True):
+        torch.mm(a, b, out=out)
+        with pytest.raises(backend.Declined, match="overlaps"):
+            torch.mm(a, b, out=a)
+        torch.mm(a, b, out=out)
+    assert (backend.stats().taken, backend.stats().declined) == ({"mm": 2}, {"mm": 1})
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*Overriding a previously registered kernel")
+def test_a_declined_call_reaches_another_librarys_kernel():
+    own, seen = torch.library.get_kernel("aten::mm", "CPU"), []
+    with torch.library._scoped_library("aten", "IMPL") as other:
+        other.impl(
+            "mm",
+            lambda keys, a, b: seen.append(a.dtype) or own.call_boxed(keys, a, b),
+            "CPU",
+            with_keyset=True,
+        )
+        with backend.enable():
+            assert [is_taken(dtype) for dtype in (torch.int64, torch.float32) * 2] == [False, True] * 2
+    assert seen == [torch.int64] * 2
 
 
 def test_by_default_large_f32_is_left_to_mkl_with_avx512(monkeypatch):
