@@ -33,6 +33,7 @@ CONTENDERS: dict[str, Settings] = {
     "always": partial(backend.enable, always=True, strict=True),
     "default": backend.enable,
 }
+PRECISIONS = ("bf16", "autocast", "f32")
 HEAD_WIDTH = 64
 LONGEST = 1024
 #: Long against the wait for the device at its end.
@@ -176,7 +177,7 @@ def model_rows(arguments: argparse.Namespace) -> Iterator[Row]:
         autocast = precision == "autocast"
         with torch.device(arguments.device):
             model = Gpt2(arguments.layers, arguments.width, arguments.vocabulary)
-        model.to(torch.float32 if autocast else torch.bfloat16)
+        model.to(torch.bfloat16 if precision == "bf16" else torch.float32)
         for task, size in product(arguments.tasks, arguments.sizes):
             batch, length = map(int, size.split("x"))
             tokens = torch.randint(arguments.vocabulary, (batch, length), device=arguments.device)
@@ -198,7 +199,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench.gpt2", description=__doc__)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--tasks", nargs="+", choices=("train", "infer"), default=("train", "infer"))
-    parser.add_argument("--precisions", nargs="+", choices=("bf16", "autocast"), default=("bf16", "autocast"))
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS[:2])
     parser.add_argument("--sizes", nargs="+", default=("8x1024", "1x128"), metavar="BATCHxLENGTH")
     parser.add_argument("--layers", type=int, default=12)
     parser.add_argument("--width", type=int, default=768, help=f"a multiple of {HEAD_WIDTH}")
