@@ -107,7 +107,10 @@ def test_a_recorded_epilogue_cannot_branch():
 def test_ties_are_shared_as_in_pytorch(text):
     a, b, x = (leaf(*shape, dtype=torch.float64) for shape in ((9, 1), (1, 9), (9,)))
     functions = {"min": torch.minimum, "max": torch.maximum, "abs": torch.abs, "relu": torch.relu}
-    functions["clamp"] = lambda z, low, high: torch.clamp(z, low, torch.tensor(high))
+    # At a bound, the gradient of torch.clamp depends on PyTorch's version.
+    functions["clamp"] = lambda z, low, high: torch.where(z < low, low, z).masked_fill(
+        z.max(low) > high, high
+    )
     reference = eval(text, {**functions, "acc": a @ b, "x": x})
     assert_same_gradients(tw.gemm(a, b, epilogue=text, operands={"x": x}), reference, [a, b, x])
 

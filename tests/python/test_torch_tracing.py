@@ -141,9 +141,12 @@ def test_a_saved_program_loads_once_the_operators_are_imported(tmp_path):
     """)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
-@pytest.mark.parametrize("trace", [lambda f, x: make_fx(f)(x), torch.jit.trace], ids=["make_fx", "jit"])
-def test_a_trace_of_real_tensors_records_the_call(trace):
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit._trace.TracerWarning")
+@pytest.mark.parametrize("tracer", ["make_fx", "jit"])
+def test_a_trace_of_real_tensors_records_the_call(tracer):
+    trace = getattr(torch.jit, "trace", None) if tracer == "jit" else lambda f, x: make_fx(f)(x)
+    if trace is None:
+        pytest.skip("this PyTorch no longer has torch.jit.trace")
     traced = trace(lambda x: tw.gemm(x, x), torch.ones(2, 2))
     assert traced(torch.full((2, 2), 2.0)).tolist() == [[8, 8], [8, 8]]
 

@@ -65,7 +65,7 @@ def test_samples_pass_gradcheck(infos, name):
             def function(*given, info=info, sample=sample):
                 return info.op(*given, **sample.kwargs)
 
-            given = (sample.input, *sample.args)
+            given = [x.detach().requires_grad_() for x in (sample.input, *sample.args)]
             assert torch.autograd.gradcheck(function, given, check_forward_ad=True, fast_mode=True)
             assert torch.autograd.gradgradcheck(function, given, fast_mode=True)
     assert REACHES[name] <= backend.stats().taken.keys()
