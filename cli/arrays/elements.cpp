@@ -30,6 +30,7 @@ auto with_type(DType dtype, const Visit& visit) {
     case DType::i8: return visit(kernel::i8{});
     case DType::u8: return visit(kernel::u8{});
     case DType::i32: return visit(kernel::i32{});
+    case DType::i64: return visit(std::int64_t{});
     case DType::f64: break;
         // clang-format on
     }
@@ -77,6 +78,8 @@ Element nearest(double value) {
         return nearest_e8m0(value);
     } else if constexpr (is_same<Element, kernel::i4>) {
         return {static_cast<kernel::u8>(kernel::saturated<double>(value, -8, 7))};
+    } else if constexpr (is_same<Element, std::int64_t>) {
+        return std::isnan(value) ? 0 : std::llrint(std::clamp(value, -0x1p63, std::nextafter(0x1p63, 0)));
     } else if constexpr (sizeof(Element) >= sizeof(float)) {
         return kernel::cast<Element>(value);
     } else {
@@ -108,6 +111,8 @@ double load(const Tensor& tensor, std::int64_t offset) {
         if constexpr (kernel::bits_of<Element> < 8) {
             return kernel::cast<double>(
                 Element{static_cast<kernel::u8>(elements[offset / 2].bits >> (offset % 2 * 4))});
+        } else if constexpr (kernel::is_same<Element, std::int64_t>) {
+            return static_cast<double>(elements[offset]);
         } else {
             return kernel::cast<double>(elements[offset]);
         }
