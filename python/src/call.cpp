@@ -10,16 +10,25 @@ namespace {
 /// No process has memory this high, so it overlaps no input; and it is as aligned as any allocation.
 constexpr std::uintptr_t unallocated_address = std::uintptr_t{1} << 60;
 
+/// tilework has int64 only for the indices that it makes.
+Array checked(Array array, const Argument& argument) {
+    if (array.tensor.dtype() == DType::i64) {
+        argument.refuse_elements("int64");
+    }
+    return array;
+}
+
 } // namespace
 
 Call::Call(std::string_view operation, std::string_view first_name, nb::handle first)
     : operation_(operation), like_(nb::borrow(first)),
       framework_(required_framework(argument(first_name, first))),
-      first_(framework_.borrow(argument(first_name, first), Access::read, std::nullopt)),
+      first_(checked(framework_.borrow(argument(first_name, first), Access::read, std::nullopt),
+                     argument(first_name, first))),
       must_wait_(on_gpu() && !first_.stream) {}
 
 Tensor Call::borrow(const Argument& argument, Access access) {
-    Array array = required_framework(argument).borrow(argument, access, stream());
+    Array array = checked(required_framework(argument).borrow(argument, access, stream()), argument);
     must_wait_ = must_wait_ || (on_gpu() && array.stream != first_.stream);
     owners_.push_back(std::move(array.owner));
     return array.tensor;
@@ -43,7 +52,8 @@ std::optional<Tensor> Call::optional_output(std::string_view name, nb::handle va
 
 Tensor Call::output(nb::handle out, const Dimensions& shape, DType dtype) {
     if (out.is_none()) {
-        return result_.emplace(framework_.allocate(like_, first().device(), shape, dtype)).tensor;
+        std::optional<Array>& result = result_ ? second_result_ : result_;
+        return result.emplace(framework_.allocate(like_, first().device(), shape, dtype)).tensor;
     }
     out_ = nb::borrow(out);
     return borrow(argument("out", out), Access::write);
@@ -51,7 +61,9 @@ Tensor Call::output(nb::handle out, const Dimensions& shape, DType dtype) {
 
 Tensor Call::planned_output(nb::handle out, const Dimensions& shape, DType dtype) {
     if (out.is_none()) {
-        return {reinterpret_cast<void*>(unallocated_address), dtype, shape, first().device()};
+        ++planned_results_;
+        return {reinterpret_cast<void*>(planned_results_ * unallocated_address), dtype, shape,
+                first().device()};
     }
     return output(out, shape, dtype);
 }
@@ -79,6 +91,10 @@ nb::object Call::run(const std::function<Plan()>& make_plan) {
     }
     for (const nb::handle written : further_outputs_) {
         required_framework(argument("an output", written)).mark_written(written);
+    }
+    if (result_ && second_result_) {
+        return nb::make_tuple(framework_.publish(like_, *result_),
+                              framework_.publish(like_, *second_result_));
     }
     if (result_) {
         return framework_.publish(like_, *result_);

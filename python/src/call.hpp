@@ -1,6 +1,7 @@
 // One call of an operator: the arrays that it borrows, its stream, and its result.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -25,22 +26,22 @@ public:
 
     /// The view is valid for as long as this call lives.
     Tensor input(std::string_view name, nb::handle value);
+    Tensor borrow(const Argument& argument, Access access);
 
     /// Both give nothing for None. Such an output is filled in place, and is not returned.
     std::optional<Tensor> optional_input(std::string_view name, nb::handle value);
     std::optional<Tensor> optional_output(std::string_view name, nb::handle value);
 
-    /// Views `out`, or allocates the result if `out` is None.
+    /// Views `out`, or allocates the result if `out` is None. A call may allocate two.
     Tensor output(nb::handle out, const Dimensions& shape, DType dtype);
 
     /// As `output`, but it stands an address in for the allocation.
     Tensor planned_output(nb::handle out, const Dimensions& shape, DType dtype);
 
-    /// Plans and runs without the GIL, and returns the array that `output` viewed.
+    /// Plans and runs without the GIL, and returns the array that `output` viewed, or a tuple of two.
     nb::object run(const std::function<Plan()>& make_plan);
 
 private:
-    Tensor borrow(const Argument& argument, Access access);
     Workspace workspace(std::size_t bytes);
 
     [[nodiscard]] Stream stream() const { return first_.stream.value_or(nullptr); }
@@ -53,6 +54,8 @@ private:
     nb::object out_;
     std::vector<nb::object> further_outputs_;
     std::optional<Array> result_;
+    std::optional<Array> second_result_;
+    std::uintptr_t planned_results_ = 0;
     /// Some array's library does not follow this call's stream, so it could read or reuse memory too early.
     bool must_wait_;
 };

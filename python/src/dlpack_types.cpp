@@ -11,11 +11,11 @@ namespace {
 
 DType from_dlpack(DLDataType source, const Argument& argument) {
     const bool is_pair = source.bits == 4 && source.lanes == 2;
-    for (const ElementType& type : element_types) {
-        if (source.code == type.code && source.bits == size_in_bits(type.dtype) &&
-            (source.lanes == 1 || is_pair)) {
-            return type.dtype;
-        }
+    const std::optional<DType> dtype = find_dtype(argument, [&](const ElementType& type) {
+        return source.code == type.code && source.bits == size_in_bits(type.dtype);
+    });
+    if (dtype && (source.lanes == 1 || is_pair)) {
+        return *dtype;
     }
     const nb::str code("DLPack code {} of {} bits");
     argument.refuse_elements(

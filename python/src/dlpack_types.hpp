@@ -1,8 +1,10 @@
 // Translates between tilework's tensors and DLPack's.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include <dlpack.h>
 
@@ -32,7 +34,28 @@ inline constexpr auto element_types = std::to_array<ElementType>({
     {DType::i8, kDLInt, "int8"},
     {DType::u8, kDLUInt, "uint8"},
     {DType::i32, kDLInt, "int32"},
+    {DType::i64, kDLInt, "int64"},
 });
+
+/// What a filter may hold besides, each with the type that it is viewed as.
+inline constexpr auto filter_types = std::to_array<ElementType>({
+    {DType::u8, kDLBool, "bool"},
+    {DType::i32, kDLUInt, "uint32"},
+});
+
+/// The type of an argument's elements, which `matches`. Nothing if the argument may have no such type.
+template <class Predicate>
+std::optional<DType> find_dtype(const Argument& argument, Predicate matches) {
+    if (const auto* type = std::ranges::find_if(element_types, matches); type != element_types.end()) {
+        return type->dtype;
+    }
+    const auto* type = std::ranges::find_if(filter_types, matches);
+    if (argument.filter_type == nullptr || type == filter_types.end()) {
+        return std::nullopt;
+    }
+    *argument.filter_type = type->name;
+    return type->dtype;
+}
 
 /// Of an array that is to be made. Throws Unsupported for the 4-bit types.
 const ElementType& result_type(DType dtype);

@@ -19,6 +19,8 @@ struct Argument {
     std::string_view operation;
     std::string_view name;
     nb::handle value;
+    /// Only a filter has this. It may hold one of `filter_types`, whose name is then put here.
+    std::string_view* filter_type = nullptr;
 
     /// "gemm: out is read-only"
     [[nodiscard]] std::string message(std::string_view complaint) const;

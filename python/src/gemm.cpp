@@ -2,11 +2,11 @@
 #include "gemm.hpp"
 
 #include <string>
-#include <utility>
 
 #include "call.hpp"
 #include "epilogue.hpp"
 #include "offsets.hpp"
+#include "operator.hpp"
 #include "options.hpp"
 #include "tilework/error.hpp"
 #include "tilework/grouped_gemm.hpp"
@@ -20,27 +20,6 @@ struct Keywords {
     nb::handle out, out_dtype, preactivation, amax, row_sums, column_sums;
     nb::handle precision, fast_accumulation, device, kernel;
 };
-
-struct Operator {
-    const char* name;
-    /// Takes the arguments as one tuple. It runs the call, or returns None if that is for PyTorch's
-    /// dispatcher.
-    const char* attempt_name;
-    const char* planner_name;
-    bool grouped;
-};
-
-/// The keywords follow a, b and any offsets.
-Keywords unpack_keywords(const Operator& operation, const nb::tuple& values) {
-    constexpr std::size_t count = sizeof(Keywords) / sizeof(nb::handle);
-    const std::size_t first = operation.grouped ? 3 : 2;
-    if (values.size() != first + count) {
-        throw nb::type_error("the extension takes all of an operator's arguments, by position");
-    }
-    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-        return Keywords{values[first + Index]...};
-    }(std::make_index_sequence<count>{});
-}
 
 Scale read_scale(Call& call, std::string_view name, nb::handle value) {
     if (value.is_none()) {
@@ -83,14 +62,17 @@ GemmOptions read_options(Call& call, const Keywords& given) {
 }
 
 /// A call of either operator, read from Python's values.
+template <bool grouped>
 class Product {
 public:
-    /// `output` is Call::output or Call::planned_output.
-    Product(const Operator& operation, const nb::tuple& values, decltype(&Call::output) output)
-        : given_(unpack_keywords(operation, values)), call_(operation.name, "a", values[0]),
-          b_(call_.input("b", values[1])),
-          offsets_(operation.grouped ? std::make_optional<Offsets>(call_, values[2]) : std::nullopt),
+    static constexpr const char* operation = grouped ? "grouped_gemm" : "gemm";
+
+    Product(const nb::tuple& values, Output output)
+        : given_(keywords(values)), call_(operation, "a", values[0]), b_(call_.input("b", values[1])),
+          offsets_(grouped ? std::make_optional<Offsets>(call_, values[2]) : std::nullopt),
           options_(read_options(call_, given_)), d_(read_output(output)) {}
+
+    static nb::handle operands(const nb::tuple& values) { return keywords(values).operands; }
 
     nb::object run() {
         return call_.run([this] { return plan(); });
@@ -103,7 +85,10 @@ public:
     }
 
 private:
-    Tensor read_output(decltype(&Call::output) output) {
+    /// They follow a, b and any offsets.
+    static Keywords keywords(const nb::tuple& values) { return unpack<Keywords>(values, grouped ? 3 : 2); }
+
+    Tensor read_output(Output output) {
         const Tensor& a = call_.first();
         const Dimensions shape = offsets_ ? grouped_gemm_shape(a, b_, offsets_->tensor(), options_.gated)
                                           : gemm_shape(a, b_, options_.gated);
@@ -137,33 +122,11 @@ private:
     Tensor d_;
 };
 
-void bind_operator(nb::module_& module, const Operator& operation) {
-    module.def(operation.name, [operation](const nb::args& values) {
-        return Product(operation, values, &Call::output).run();
-    });
-    module.def(operation.attempt_name, [operation](const nb::tuple& values) -> nb::object {
-        if (needs_torch_dispatcher(values, unpack_keywords(operation, values).operands)) {
-            return nb::none();
-        }
-        return Product(operation, values, &Call::output).run();
-    });
-    module.def(
-        operation.planner_name,
-        [operation](nb::handle target, const nb::args& values) {
-            return Product(operation, values, &Call::planned_output).explain(target);
-        },
-        nb::arg("target").none(), nb::arg("arguments"));
-}
-
 } // namespace
 
 void bind_gemm(nb::module_& module) {
-    bind_operator(
-        module, {.name = "gemm", .attempt_name = "try_gemm", .planner_name = "plan_gemm", .grouped = false});
-    bind_operator(module, {.name = "grouped_gemm",
-                           .attempt_name = "try_grouped_gemm",
-                           .planner_name = "plan_grouped_gemm",
-                           .grouped = true});
+    bind_operator<Product<false>>(module);
+    bind_operator<Product<true>>(module);
 }
 
 } // namespace tilework::python

@@ -5,7 +5,6 @@
 
 namespace tilework::python {
 
-/// Adds both, each with its `plan_` twin. They take all of the Python function's arguments by position.
 void bind_gemm(nb::module_& module);
 
 } // namespace tilework::python

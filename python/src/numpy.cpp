@@ -1,5 +1,4 @@
 // NumPy's arrays, read through the buffer protocol because NumPy's DLPack export refuses ml_dtypes' types.
-#include <algorithm>
 #include <memory>
 
 #include "dlpack_types.hpp"
@@ -63,16 +62,19 @@ private:
         const nb::object dtype = argument.value.attr("dtype");
         // dtype.name says the same, but is computed in Python and takes microseconds.
         const nb::str name(dtype.attr("type").attr("__name__"));
-        const auto* type =
-            std::ranges::find(element_types, std::string_view(name.c_str()), &ElementType::name);
-        if (type == element_types.end()) {
+        // Before NumPy 2, the Boolean type's name ends in an underscore.
+        const std::string_view given = name.c_str();
+        const std::string_view wanted = given == "bool_" ? "bool" : given;
+        const std::optional<DType> found =
+            find_dtype(argument, [&](const ElementType& type) { return wanted == type.name; });
+        if (!found) {
             argument.refuse_elements(nb::str(dtype).c_str());
         }
         if (!nb::cast<bool>(dtype.attr("isnative"))) {
             throw InvalidArgument(argument.message(
                 "is not in this machine's byte order; convert it with .astype(x.dtype.newbyteorder('='))"));
         }
-        return type->dtype;
+        return *found;
     }
 
     static Tensor view(const Argument& argument, DType dtype, Access access) {

@@ -3,6 +3,8 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include "tilework/error.hpp"
+
 namespace tilework::python {
 
 std::optional<double> as_number(nb::handle value) {
@@ -24,6 +26,19 @@ double read_number(const Argument& argument) {
         return *number;
     }
     argument.refuse_type("a real number");
+}
+
+std::int64_t read_count(const Argument& argument) {
+    const nb::handle value = argument.value;
+    if (PyIndex_Check(value.ptr()) == 0 || nb::isinstance<nb::bool_>(value) || !as_number(value)) {
+        argument.refuse_type("an integer");
+    }
+    std::int64_t count = 0;
+    if (!nb::try_cast(nb::int_(value), count) || count < 0) {
+        const std::string text = nb::str(value).c_str();
+        throw InvalidArgument(argument.message("is " + text + "; it must be 0 or more, and fit in 63 bits"));
+    }
+    return count;
 }
 
 bool read_flag(const Argument& argument) {

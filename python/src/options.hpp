@@ -1,6 +1,7 @@
 // Reads the arguments that are not arrays. Each raises TypeError for a value of the wrong kind.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -12,6 +13,9 @@ namespace tilework::python {
 std::optional<double> as_number(nb::handle value);
 
 double read_number(const Argument& argument);
+
+/// Python's and NumPy's integers from 0 up. Raises ValueError for a negative one.
+std::int64_t read_count(const Argument& argument);
 
 bool read_flag(const Argument& argument);
 

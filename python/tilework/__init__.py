@@ -36,7 +36,7 @@ from tilework._functions import (
     tanh_grad,
 )
 from tilework._installation import cmake_prefix_path
-from tilework._operators import explain, gemm, grouped_gemm
+from tilework._operators import explain, gemm, grouped_gemm, knn, pairwise_distance
 from tilework._packed import Packed, pack
 
 __all__ = [
@@ -62,10 +62,12 @@ __all__ = [
     "gelu_tanh_grad",
     "gemm",
     "grouped_gemm",
+    "knn",
     "log",
     "max",
     "min",
     "pack",
+    "pairwise_distance",
     "relu",
     "relu_grad",
     "rsqrt",

@@ -1,11 +1,12 @@
 """Turns an operator's call into one of `torch.ops.tilework`. `torch.compile` traces this code."""
 
 import sys
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
-from tilework import _terms, torch_ops
+from tilework import _terms, _torch_distances, torch_ops
+from tilework import _torch_arguments as checked
 from tilework._packed import Packed
 from tilework._torch_formula import keeps_preactivation
 from tilework._torch_product import Product
@@ -28,8 +29,7 @@ _OUTPUTS = ("out", "preactivation", "amax", "row_sums", "column_sums")
 _ARGUMENT_COUNT = 23
 
 
-def dispatch(arguments: tuple[Any, ...]) -> Any:
-    """Takes an operator's arguments in the order of its signature."""
+def _product(arguments: tuple[Any, ...]) -> Any:
     grouped = len(arguments) > _ARGUMENT_COUNT
     (
         alpha, beta, c, bias, activation, epilogue, operands, scale_a, scale_b, scale_d, gated,
@@ -39,7 +39,7 @@ def dispatch(arguments: tuple[Any, ...]) -> Any:
     outputs = (out, preactivation, amax, row_sums, column_sums)
     for name, output in zip(_OUTPUTS, outputs, strict=True):
         if isinstance(output, torch.Tensor) and output.requires_grad and torch.is_grad_enabled():
-            _refuse_in_place(name, name)
+            checked.refuse_in_place("gemm", name, name)
     a, packing_a = _factor("a", arguments[0])
     b, packing_b = _factor("b", arguments[1])
     if out is None:
@@ -50,15 +50,15 @@ def dispatch(arguments: tuple[Any, ...]) -> Any:
         b=b,
         out_dtype=_dtype(out_dtype),
         offsets=_offsets(arguments[2], a) if grouped else None,
-        c=_optional("c", c),
-        bias=_optional("bias", bias),
+        c=checked.optional("gemm", "c", c),
+        bias=checked.optional("gemm", "bias", bias),
         scale_a=_scale_tensor("scale_a", scale_a),
         scale_b=_scale_tensor("scale_b", scale_b),
         scale_d=_scale_tensor("scale_d", scale_d),
         operands=list(tensors.values()),
         numbers=[
-            _number("alpha", alpha),
-            _number("beta", beta),
+            checked.number("gemm", "alpha", alpha),
+            checked.number("gemm", "beta", beta),
             *[float(scale) if _terms.is_number(scale) else 1.0 for scale in (scale_a, scale_b, scale_d)],
             *numbers.values(),
         ],
@@ -70,7 +70,7 @@ def dispatch(arguments: tuple[Any, ...]) -> Any:
         packing_b=packing_b,
         precision=precision,
         fast_accumulation=bool(fast_accumulation),
-        device=None if device is None else str(getattr(device, "name", device)),
+        device=checked.device_name(device),
         kernel=kernel,
     )
     # The operator takes a scale of 1 for none, but a result's type must not depend on a scale's value.
@@ -91,48 +91,24 @@ def _run(product: Product, outputs: tuple[Any, ...]) -> Any:
         return torch_ops.apply(product, records and keeps_preactivation(product))[0]
 
     for name, output in zip(_OUTPUTS, outputs, strict=True):
-        if _optional(name, output) is not None and records:
-            _refuse_in_place("an input", name)
+        if checked.optional("gemm", name, output) is not None and records:
+            checked.refuse_in_place("gemm", "an input", name)
     out = torch_ops.empty_result(product) if outputs[0] is None else outputs[0]
     torch.ops.tilework.gemm_into(*product, out, *outputs[1:])
     return out
 
 
-def _refuse_in_place(culprit: str, output: str) -> NoReturn:
-    raise ValueError(
-        f"gemm: {culprit} requires grad, and {output} is filled in place, which records no gradient; "
-        f"leave {output} out, call it under torch.no_grad() or pass .detach()"
-    )
-
-
-def _tensor(name: str, value: object) -> torch.Tensor:
-    if not isinstance(value, torch.Tensor):
-        raise TypeError(
-            f"gemm: {name} has type {type(value).__name__}; it must be a PyTorch tensor, since PyTorch "
-            "differentiates, casts or traces this call"
-        )
-    return value
-
-
-def _optional(name: str, value: object) -> torch.Tensor | None:
-    return None if value is None else _tensor(name, value)
-
-
 def _scale_tensor(name: str, scale: object) -> torch.Tensor | None:
-    return None if scale is None or _terms.is_number(scale) else _tensor(name, scale)
-
-
-def _number(name: str, value: Any) -> float:
-    if not _terms.is_number(value):
-        raise TypeError(f"gemm: {name} has type {type(value).__name__}; it must be a real number")
-    return float(value)
+    return None if scale is None or _terms.is_number(scale) else checked.tensor("gemm", name, scale)
 
 
 def _factor(name: str, value: object) -> tuple[torch.Tensor, str | None]:
     """A tensor, and how 4-bit elements lie in it."""
     if isinstance(value, Packed):
-        return _tensor(name, value.bytes), f"{value.dtype} {value.axis} {1 if value.length % 2 else 0}"
-    tensor = _tensor(name, value)
+        return checked.tensor(
+            "gemm", name, value.bytes
+        ), f"{value.dtype} {value.axis} {1 if value.length % 2 else 0}"
+    tensor = checked.tensor("gemm", name, value)
     if tensor.dtype != torch.float4_e2m1fn_x2:
         return tensor, None
     axes = [axis for axis in range(tensor.ndim) if tensor.stride(axis) == 1]
@@ -153,7 +129,7 @@ def _autocast(factor: torch.Tensor) -> torch.Tensor:
 def _offsets(offsets: object, a: torch.Tensor) -> torch.Tensor:
     if a.device.type == "cpu" and isinstance(offsets, (list, tuple)):
         offsets = torch.tensor(offsets, dtype=torch.int64, device="cpu")
-    return _tensor("offsets", offsets)
+    return checked.tensor("gemm", "offsets", offsets)
 
 
 def _epilogue(epilogue: Any, operands: Any) -> tuple[str | None, dict[str, torch.Tensor], dict[str, float]]:
@@ -165,7 +141,11 @@ def _epilogue(epilogue: Any, operands: Any) -> tuple[str | None, dict[str, torch
     for name in operands:
         if not name.isidentifier():
             raise ValueError(f"epilogue: the operand '{name}' is given, but no text can name it")
-    tensors = {name: _tensor(name, value) for name, value in operands.items() if not _terms.is_number(value)}
+    tensors = {
+        name: checked.tensor("gemm", name, value)
+        for name, value in operands.items()
+        if not _terms.is_number(value)
+    }
     return epilogue, tensors, {name: float(value) for name, value in operands.items() if name not in tensors}
 
 
@@ -179,3 +159,12 @@ def _dtype(spelling: object) -> torch.dtype | None:
     if not isinstance(dtype, torch.dtype):
         raise ValueError(f"gemm: out_dtype is {name!r}; it must be an element type, such as 'f32'")
     return dtype
+
+
+#: Each takes an operator's arguments in the order of its signature.
+DISPATCHERS = {
+    "gemm": _product,
+    "grouped_gemm": _product,
+    "pairwise_distance": _torch_distances.pairwise_distance,
+    "knn": _torch_distances.knn,
+}

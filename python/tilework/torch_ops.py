@@ -1,6 +1,6 @@
-"""Importing this registers `torch.ops.tilework.gemm` and `gemm_into`, which a saved graph may need.
+"""Importing this registers the operators of `torch.ops.tilework`, which a saved graph may need.
 
-`tilework.gemm` and `tilework.grouped_gemm` import it when PyTorch first has to see a call.
+`tilework.gemm` and the other functions import it when PyTorch first has to see a call.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch._library.autograd import Info, make_autograd_impl
 from torch.autograd import forward_ad
 
-from tilework import _core
+from tilework import _core, _torch_distance_ops  # noqa: F401
 from tilework._torch_frames import never_compiled
 from tilework._torch_gradients import gradients
 from tilework._torch_product import SCHEMA, Product, as_factor
@@ -44,13 +44,13 @@ def apply(product: Product, keep_preactivation: bool) -> tuple[Tensor, Tensor]:
     return results[0], results[1]
 
 
-def refuse_tangents(tensors: Sequence[Tensor | None]) -> None:
+def refuse_tangents(tensors: Sequence[Tensor | None], operation: str = "gemm") -> None:
     """PyTorch would take the result's missing tangent for 0."""
     if forward_ad._current_level >= 0:
         for tensor in tensors:
             if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
                 raise NotImplementedError(
-                    "gemm: an input has a tangent, and there is no forward-mode derivative"
+                    f"{operation}: an input has a tangent, and there is no forward-mode derivative"
                 )
 
 
