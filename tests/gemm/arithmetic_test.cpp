@@ -1,8 +1,8 @@
 // The arithmetic of each type at its edges: every code, rounding, saturation, wrapping and precision.
 #include <cmath>
 
-#include "gemm/device_test.hpp"
 #include "gemm/product.hpp"
+#include "support/device_test.hpp"
 #include "support/numbers.hpp"
 
 namespace tilework::test {

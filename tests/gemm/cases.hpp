@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "gemm/device_test.hpp"
 #include "gemm/product.hpp"
+#include "support/device_test.hpp"
 
 namespace tilework::test {
 

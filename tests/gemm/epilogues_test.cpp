@@ -3,9 +3,9 @@
 #include <array>
 #include <cmath>
 
-#include "gemm/device_test.hpp"
 #include "gemm/product.hpp"
 #include "support/accuracy.hpp"
+#include "support/device_test.hpp"
 #include "support/numbers.hpp"
 
 namespace tilework::test {

@@ -1,7 +1,6 @@
 // Every kernel that the planner could choose is right, not only those that it does choose.
 #include <algorithm>
 #include <array>
-#include <future>
 #include <iterator>
 #include <set>
 
@@ -34,24 +33,6 @@ std::vector<Sweep> sweeps() {
     return result;
 }
 
-/// Compiles on a few threads. Variants of one binary have neighbouring names, so each thread takes a run.
-void prepare(const Product& product, const std::vector<std::string>& kernels) {
-    constexpr std::size_t thread_count = 4;
-    const auto prepare_run = [&](std::size_t run) {
-        const std::size_t end = (run + 1) * kernels.size() / thread_count;
-        for (std::size_t i = run * kernels.size() / thread_count; i < end; ++i) {
-            product.plan({.kernel = kernels[i]}).prepare();
-        }
-    };
-    std::array<std::future<void>, thread_count> threads;
-    for (std::size_t run = 0; run < thread_count; ++run) {
-        threads[run] = std::async(std::launch::async, prepare_run, run);
-    }
-    for (std::future<void>& thread : threads) {
-        thread.get();
-    }
-}
-
 /// In the order of their names. The emulator is slow, so there each of the four layouts takes a quarter of
 /// Hopper's tile shapes, and K is split three ways or not at all.
 std::vector<std::string> kernels_to_try(const Product& product, std::size_t layout) {
@@ -76,7 +57,7 @@ std::vector<std::string> kernels_to_try(const Product& product, std::size_t layo
 void expect_exact(const Product& product, const std::vector<std::string>& kernels) {
     EXPECT_TRUE(uses_best_instruction(product.plan(), product.d().tensor().device(), product.factors()));
     ASSERT_FALSE(kernels.empty());
-    prepare(product, kernels);
+    prepare(kernels, [&](const std::string& kernel) { return product.plan({.kernel = kernel}); });
     std::vector<GuardedMatrix::Image> verified;
     for (const std::string& kernel : kernels) {
         SCOPED_TRACE(kernel);

@@ -2,8 +2,8 @@
 #include <array>
 #include <random>
 
-#include "gemm/device_test.hpp"
 #include "gemm/product.hpp"
+#include "support/device_test.hpp"
 
 namespace tilework::test {
 namespace {

@@ -1,8 +1,8 @@
 // Running plans: again, from many threads, on other tensors, with the caller's scratch and from host memory.
 #include <future>
 
-#include "gemm/device_test.hpp"
 #include "gemm/product.hpp"
+#include "support/device_test.hpp"
 
 namespace tilework::test {
 namespace {

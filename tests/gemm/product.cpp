@@ -20,10 +20,6 @@ void checked_gemm(const GuardedMatrix& a, const GuardedMatrix& b, const GuardedM
     EXPECT_TRUE(b.is_untouched());
 }
 
-GuardedMatrix guarded_workspace(Device device, std::size_t bytes) {
-    return {device, DType::f16, 1, static_cast<std::int64_t>(bytes + 1) / 2, nullptr, {.offset = 8}};
-}
-
 Product::Product(Device device, Recipe recipe)
     : device_(device), recipe_(std::move(recipe)), arguments_(make_arguments(device, recipe_)) {}
 

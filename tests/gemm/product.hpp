@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "gemm/arguments.hpp"
-#include "gemm/plans.hpp"
 #include "gemm/recipe.hpp"
+#include "support/plans.hpp"
 #include "tilework/tilework.hpp"
 
 namespace tilework::test {
@@ -13,9 +13,6 @@ namespace tilework::test {
 /// Checks the plan of a call, then runs it.
 void checked_gemm(const GuardedMatrix& a, const GuardedMatrix& b, const GuardedMatrix& d,
                   const GemmOptions& options = {});
-
-/// Poisoned, and aligned to 16 bytes but no more.
-GuardedMatrix guarded_workspace(Device device, std::size_t bytes);
 
 class Product {
 public:

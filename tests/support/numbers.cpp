@@ -87,6 +87,8 @@ int bits_of(DType dtype) {
         return 8;
     case DType::i32:
         return 32;
+    case DType::i64:
+        return 64;
     default:
         return 1 + format_of(dtype).exponent_bits + format_of(dtype).fraction_bits;
     }
@@ -135,7 +137,7 @@ double rounded(DType dtype, double value) {
 std::uint64_t encode(DType dtype, double value) {
     if (is_integer(dtype)) {
         const auto twos_complement = static_cast<std::uint64_t>(std::llround(rounded(dtype, value)));
-        return twos_complement & ((std::uint64_t{1} << bits_of(dtype)) - 1);
+        return twos_complement & (~std::uint64_t{0} >> (64 - bits_of(dtype)));
     }
     if (dtype == DType::e8m0) {
         return std::isnan(value) ? e8m0_nan : std::llround(std::log2(value)) + e8m0_bias;
@@ -163,6 +165,9 @@ std::uint64_t encode(DType dtype, double value) {
 }
 
 double decode(DType dtype, std::uint64_t bits) {
+    if (dtype == DType::i64) {
+        return static_cast<double>(static_cast<std::int64_t>(bits));
+    }
     if (is_integer(dtype)) {
         const auto value = static_cast<double>(bits);
         return value > largest(dtype) ? value - std::ldexp(1.0, bits_of(dtype)) : value;

@@ -1,7 +1,9 @@
 // The instructions of each target, from the vendors' manuals and not from the library's table.
-#include "gemm/plans.hpp"
+#include "support/plans.hpp"
 
 #include <algorithm>
+#include <array>
+#include <future>
 #include <optional>
 #include <string_view>
 
@@ -108,6 +110,27 @@ std::vector<std::string> applicable_kernels(const Plan& chosen) {
         }
     }
     return names;
+}
+
+void prepare(const std::vector<std::string>& kernels, const std::function<Plan(const std::string&)>& plan) {
+    constexpr std::size_t thread_count = 4;
+    const auto prepare_run = [&](std::size_t run) {
+        const std::size_t end = (run + 1) * kernels.size() / thread_count;
+        for (std::size_t i = run * kernels.size() / thread_count; i < end; ++i) {
+            plan(kernels[i]).prepare();
+        }
+    };
+    std::array<std::future<void>, thread_count> threads;
+    for (std::size_t run = 0; run < thread_count; ++run) {
+        threads[run] = std::async(std::launch::async, prepare_run, run);
+    }
+    for (std::future<void>& thread : threads) {
+        thread.get();
+    }
+}
+
+GuardedMatrix guarded_workspace(Device device, std::size_t bytes) {
+    return {device, DType::f16, 1, static_cast<std::int64_t>(bytes + 1) / 2, nullptr, {.offset = 8}};
 }
 
 Plan plan_with_scratch(const Tensor& a, const Tensor& b, const Tensor& d, GemmOptions options) {

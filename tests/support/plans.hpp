@@ -1,11 +1,13 @@
 // What a plan should say on each device, and the other kernels that it offers.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include <gtest/gtest.h>
 
+#include "support/guarded_matrix.hpp"
 #include "tilework/tilework.hpp"
 
 namespace tilework::test {
@@ -33,6 +35,12 @@ DType own_e4m3(Device device);
 
 /// The name of every kernel that could run the plan's call, cheapest first.
 std::vector<std::string> applicable_kernels(const Plan& chosen);
+
+/// Compiles on a few threads. Variants of one binary have neighbouring names, so each thread takes a run.
+void prepare(const std::vector<std::string>& kernels, const std::function<Plan(const std::string&)>& plan);
+
+/// Poisoned, and aligned to 16 bytes but no more.
+GuardedMatrix guarded_workspace(Device device, std::size_t bytes);
 
 /// The cheapest plan that needs scratch memory, as split-K does; failing that, the cheapest of all.
 Plan plan_with_scratch(const Tensor& a, const Tensor& b, const Tensor& d, GemmOptions options = {});
