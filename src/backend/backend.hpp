@@ -39,8 +39,8 @@ public:
     virtual void run(const Problem& problem, Stream stream, void* workspace) const = 0;
 };
 
-/// A kernel that the planner may choose.
-template <class Problem>
+/// A kernel that the planner may choose, or the part of one that an operator builds on.
+template <class Problem, class Made = KernelFor<Problem>>
 struct Candidate {
     std::string name;
     /// Why it cannot run the problem; empty if it can.
@@ -50,7 +50,7 @@ struct Candidate {
     /// The cost model's estimate.
     double seconds = 0;
     /// Called for the winner alone, while the problem is still alive.
-    std::function<std::shared_ptr<const KernelFor<Problem>>()> make = nullptr;
+    std::function<std::shared_ptr<const Made>()> make = nullptr;
 };
 
 using GemmKernel = KernelFor<GemmProblem>;

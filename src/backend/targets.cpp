@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/backend.hpp"
+#include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "backend/gpu/instructions.hpp"
 #include "core/text.hpp"
@@ -14,6 +15,13 @@ using detail::text;
 
 // In the order of the enum.
 constexpr std::array fp8_names = {"none", "ocp", "fnuz"};
+
+detail::gpu::Gpu typical_gpu(std::string_view name) {
+    const kernel::Target& target = detail::find_target(name);
+    const bool nvidia = target.family.vendor == kernel::Vendor::nvidia;
+    return {.target = &target,
+            .runtime = nvidia ? &detail::gpu::cuda_runtime() : &detail::gpu::hip_runtime()};
+}
 
 } // namespace
 
@@ -48,15 +56,12 @@ const kernel::Target& detail::find_target(std::string_view name) {
 
 std::vector<detail::GemmCandidate> detail::gemm_candidates_for_target(std::string_view name,
                                                                       const GemmProblem& problem) {
-    const kernel::Target& target = find_target(name);
-    const bool nvidia = target.family.vendor == kernel::Vendor::nvidia;
-    return gpu::gemm_candidates(
-        {.target = &target, .runtime = nvidia ? &gpu::cuda_runtime() : &gpu::hip_runtime()}, problem);
+    return gpu::gemm_candidates(typical_gpu(name), problem);
 }
 
 std::vector<detail::DistanceCandidate>
-detail::distance_candidates_for_target(std::string_view /*name*/, const DistanceProblem& /*problem*/) {
-    return {};
+detail::distance_candidates_for_target(std::string_view name, const DistanceProblem& problem) {
+    return gpu::distance_candidates(typical_gpu(name), problem);
 }
 
 } // namespace tilework

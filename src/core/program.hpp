@@ -3,11 +3,13 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "core/matrix.hpp"
+#include "tilework/kernel/ops/distance_arguments.hpp"
 
 namespace tilework::detail {
 
@@ -76,6 +78,11 @@ struct Sink {
         row_sums,
         /// One sum for each column.
         column_sums,
+        /// Only on GPUs, for distances: marks the cells where a value does not exceed `floor`. The matrix is
+        /// those marks.
+        doubts,
+        /// What stands for D in a program that has `nearest`.
+        nearest,
     };
 
     Kind kind = Kind::store;
@@ -86,8 +93,12 @@ struct Sink {
     /// An earlier part of the call has left its reduction in the matrix, and this part joins it. It may
     /// differ between the runs of one kernel.
     bool continues = false;
+    double floor = 0;
 
     [[nodiscard]] bool is_store() const { return kind == Kind::store; }
+    [[nodiscard]] bool is_reduction() const {
+        return kind == Kind::amax || kind == Kind::row_sums || kind == Kind::column_sums;
+    }
 };
 
 /// The last step is the result. There is at least one step, and at most one for each accumulator.
@@ -100,6 +111,8 @@ struct Program {
     /// What the steps compute in, and the accumulator is first converted to: f32 or f64. It is i32 if integer
     /// sums go to an i32 output as they are, with no other step or sink.
     DType real = DType::f32;
+    /// Only on GPUs: the results are keys, of which a sink keeps each row's least. D is then only a shape.
+    std::optional<kernel::NearestArguments> nearest = std::nullopt;
 
     [[nodiscard]] bool is_identity() const {
         return steps.size() == 1 && steps[0].operation == Operation::accumulator && sinks.empty();

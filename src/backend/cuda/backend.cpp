@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/cuda/context.hpp"
+#include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
@@ -115,26 +116,34 @@ public:
 
     [[nodiscard]] std::vector<GemmCandidate> gemm_candidates(int device,
                                                              const GemmProblem& problem) const override {
+        return gpu::gemm_candidates(gpu_of(device), problem);
+    }
+
+    [[nodiscard]] std::vector<DistanceCandidate>
+    distance_candidates(int device, const DistanceProblem& problem) const override {
+        return gpu::distance_candidates(gpu_of(device), problem);
+    }
+
+private:
+    [[nodiscard]] gpu::Gpu gpu_of(int device) const {
         const kernel::Target* target = target_of(device);
         if (target == nullptr) {
             const DeviceInfo info = describe(device);
-            throw Unsupported(text("gemm: ", info.name, " (", info.description, ", ", info.target,
+            throw Unsupported(text(info.name, " (", info.description, ", ", info.target,
                                    ") is too old; the kernels need compute capability 8.0"));
         }
         constexpr double transfers_per_clock = 2;
         const double bandwidth = 1e3 * attribute(device, DeviceAttribute::memory_kilohertz) *
                                  transfers_per_clock * attribute(device, DeviceAttribute::memory_bus_bits) /
                                  8;
-        return gpu::gemm_candidates(
-            {.target = target,
-             .runtime = &gpu::cuda_runtime(),
-             .device = device,
-             .processors = attribute(device, DeviceAttribute::multiprocessors),
-             .memory_bytes_per_second = bandwidth,
-             .note = target->portable
-                         ? "the chip is not in the table of targets, so its driver compiles portable PTX"
-                         : ""},
-            problem);
+        return {.target = target,
+                .runtime = &gpu::cuda_runtime(),
+                .device = device,
+                .processors = attribute(device, DeviceAttribute::multiprocessors),
+                .memory_bytes_per_second = bandwidth,
+                .note = target->portable
+                            ? "the chip is not in the table of targets, so its driver compiles portable PTX"
+                            : ""};
     }
 };
 

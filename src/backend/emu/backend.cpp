@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "backend/emu/runtime.hpp"
+#include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
@@ -46,44 +47,73 @@ gpu::Gpu gpu_of(int index, const Runtime* runtime = nullptr) {
     return gpu;
 }
 
+void allow(GlobalMemory& memory, const GemmProblem& problem) {
+    memory.allow(Use::read, "the left factor", problem.a);
+    memory.allow(Use::read, "the right factor", problem.b);
+    memory.allow(Use::write, "the output", problem.d);
+    for (const Matrix& operand : problem.epilogue.operands) {
+        memory.allow(Use::read, "an operand of the epilogue", operand);
+    }
+    for (const Sink& sink : problem.epilogue.sinks) {
+        memory.allow(Use::write, "a further output", sink.matrix);
+    }
+    for (const std::optional<BlockScales>& scales : {problem.scale_a, problem.scale_b}) {
+        if (scales) {
+            memory.allow(Use::read, "a factor's scales", scales->values);
+        }
+    }
+    if (problem.groups) {
+        memory.allow(Use::read, "the offsets", problem.groups->ends);
+    }
+}
+
+void allow(GlobalMemory& memory, const DistanceProblem& problem) {
+    memory.allow(Use::read, "the first rows", problem.x);
+    memory.allow(Use::read, "the second rows", problem.y);
+    memory.allow(Use::write, "the distances", problem.distances);
+    if (problem.indices) {
+        memory.allow(Use::write, "the indices", *problem.indices);
+    }
+    if (problem.filter) {
+        memory.allow(Use::read, "the filter", problem.filter->values);
+    }
+}
+
 /// Tells the emulator which memory a call may touch.
-class ConfinedGemm final : public GemmKernel {
+template <class Problem>
+class Confined final : public KernelFor<Problem> {
 public:
-    explicit ConfinedGemm(std::shared_ptr<const GemmKernel> kernel)
-        : GemmKernel(*kernel), kernel_(std::move(kernel)) {}
+    explicit Confined(std::shared_ptr<const KernelFor<Problem>> kernel)
+        : KernelFor<Problem>(*kernel), kernel_(std::move(kernel)) {}
 
     void prepare() const override { kernel_->prepare(); }
     [[nodiscard]] std::vector<CompiledKernel> compile() const override { return kernel_->compile(); }
 
-    void run(const GemmProblem& problem, Stream stream, void* workspace) const override {
+    void run(const Problem& problem, Stream stream, void* workspace) const override {
         GlobalMemory memory;
-        memory.allow(Use::read, "the left factor", problem.a);
-        memory.allow(Use::read, "the right factor", problem.b);
-        memory.allow(Use::write, "the output", problem.d);
-        for (const Matrix& operand : problem.epilogue.operands) {
-            memory.allow(Use::read, "an operand of the epilogue", operand);
-        }
-        for (const Sink& sink : problem.epilogue.sinks) {
-            memory.allow(Use::write, "a further output", sink.matrix);
-        }
-        for (const std::optional<BlockScales>& scales : {problem.scale_a, problem.scale_b}) {
-            if (scales) {
-                memory.allow(Use::read, "a factor's scales", scales->values);
-            }
-        }
-        if (problem.groups) {
-            memory.allow(Use::read, "the offsets", problem.groups->ends);
-        }
+        allow(memory, problem);
         if (workspace != nullptr) {
-            memory.allow_scratch(workspace, workspace_bytes);
+            memory.allow_scratch(workspace, this->workspace_bytes);
         }
         const Current scope(memory);
         kernel_->run(problem, stream, workspace);
     }
 
 private:
-    std::shared_ptr<const GemmKernel> kernel_;
+    std::shared_ptr<const KernelFor<Problem>> kernel_;
 };
+
+template <class Problem>
+std::vector<Candidate<Problem>> confined(std::vector<Candidate<Problem>> candidates) {
+    for (Candidate<Problem>& candidate : candidates) {
+        if (candidate.make) {
+            candidate.make = [make = std::move(candidate.make)] {
+                return std::make_shared<const Confined<Problem>>(make());
+            };
+        }
+    }
+    return candidates;
+}
 
 class EmuBackend final : public Backend {
 public:
@@ -120,6 +150,11 @@ public:
     [[nodiscard]] std::vector<GemmCandidate> gemm_candidates(int device,
                                                              const GemmProblem& problem) const override {
         return emu::gemm_candidates(runtime_, device, problem);
+    }
+
+    [[nodiscard]] std::vector<DistanceCandidate>
+    distance_candidates(int device, const DistanceProblem& problem) const override {
+        return confined(gpu::distance_candidates(gpu_of(device, &runtime_), problem));
     }
 
 private:
@@ -161,15 +196,7 @@ std::string name_of_index(int index) {
 }
 
 std::vector<GemmCandidate> gemm_candidates(const Runtime& runtime, int index, const GemmProblem& problem) {
-    std::vector<GemmCandidate> candidates = gpu::gemm_candidates(gpu_of(index, &runtime), problem);
-    for (GemmCandidate& candidate : candidates) {
-        if (candidate.make) {
-            candidate.make = [make = std::move(candidate.make)] {
-                return std::make_shared<const ConfinedGemm>(make());
-            };
-        }
-    }
-    return candidates;
+    return confined(gpu::gemm_candidates(gpu_of(index, &runtime), problem));
 }
 
 } // namespace emu

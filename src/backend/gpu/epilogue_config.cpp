@@ -10,7 +10,7 @@ kernel::Coordinate EpilogueConfig::piece() const {
 }
 
 int EpilogueConfig::shared_bytes() const {
-    int of_warp = staged_bytes;
+    int of_warp = staged_bytes + (nearest ? nearest->shared_bytes(key_bytes) : 0);
     for (const StorePath& store : stores) {
         of_warp +=
             (store.by_tma ? tma_buffer_bytes : 0) + (store.rearranged ? kernel::store_buffer_bytes / 2 : 0);
@@ -19,7 +19,9 @@ int EpilogueConfig::shared_bytes() const {
 }
 
 std::vector<Sink> outputs_of(const Program& program, const Matrix& d) {
-    std::vector<Sink> outputs = {{.step = static_cast<int>(program.steps.size()) - 1, .matrix = d}};
+    std::vector<Sink> outputs = {{.kind = program.nearest ? Sink::Kind::nearest : Sink::Kind::store,
+                                  .step = static_cast<int>(program.steps.size()) - 1,
+                                  .matrix = d}};
     outputs.insert(outputs.end(), program.sinks.begin(), program.sinks.end());
     return outputs;
 }

@@ -38,6 +38,9 @@ struct EpilogueConfig {
     /// For each operand: whether it goes through shared memory.
     std::vector<bool> staged = {};
     int staged_bytes = 0;
+    /// Of the top-k sink, if that takes the place of D.
+    std::optional<kernel::NearestShape> nearest = std::nullopt;
+    int key_bytes = 0;
 
     /// The output's part for one of the accumulator.
     [[nodiscard]] kernel::Coordinate output_of(kernel::Coordinate tile) const {

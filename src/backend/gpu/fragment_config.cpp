@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "backend/gpu/instructions.hpp"
+#include "backend/gpu/selection.hpp"
 #include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 #include "tilework/kernel/epilogue/resources.hpp"
@@ -26,7 +27,7 @@ FragmentConfig::FragmentConfig(const kernel::Target& target, const GemmProblem& 
                                const Route& chosen_route, kernel::FragmentShape tile_shape,
                                Schedule chosen_schedule)
     : Mainloop(problem, chosen_route, chosen_schedule, {.can_load = has_whole_vectors}), shape(tile_shape),
-      target_(&target) {
+      pairing(problem.pairing), target_(&target) {
     shape_epilogue(problem);
 }
 
@@ -51,6 +52,18 @@ void FragmentConfig::shape_epilogue(const GemmProblem& problem) {
     if (epilogue.gated) {
         epilogue.piece_registers = std::clamp(epilogue.layout.half_run(), 1, epilogue.piece_registers);
     }
+    if (program.nearest) {
+        const int rows = shape.warp_tile().row;
+        epilogue.nearest = {.rows = rows,
+                            .band = rows,
+                            .period = rows,
+                            .sharers = shape.warps.column,
+                            .group_warps = 1,
+                            .capacity = list_capacity(program.nearest->shortlists.count),
+                            .piece = epilogue.piece()};
+        epilogue.nearest->capacity =
+            shared_bytes() > target_->shared_memory_bytes ? 0 : epilogue.nearest->capacity;
+    }
 }
 
 std::string FragmentConfig::refusal(const Gpu& /*gpu*/) const {
@@ -74,7 +87,7 @@ std::vector<std::string> FragmentConfig::remarks() const {
     if (shape.instruction == Instruction::fma) {
         const DType widest =
             size_in_bits(route.loaded.a) < size_in_bits(route.loaded.b) ? route.loaded.b : route.loaded.a;
-        if (best_instruction(*target_, widest) == Instruction::fma) {
+        if (best_instruction(*target_, widest) == Instruction::fma && pairing == kernel::Pairing::product) {
             return {text(target_->name, " has no matrix instruction that keeps the precision of ",
                          tilework::name(widest))};
         }
@@ -126,7 +139,8 @@ Source FragmentConfig::source() const {
                  ", .a_bits = ", shape.a_bits, ", .b_bits = ", shape.b_bits,
                  "};\nusing Loop = FragmentLoop<shape",
                  view(route.loaded.a, route.multiplied.a, "rows", a, false),
-                 view(route.loaded.b, route.multiplied.b, "columns", b, epilogue.gated), ">;\n")};
+                 view(route.loaded.b, route.multiplied.b, "columns", b, epilogue.gated),
+                 pairing == kernel::Pairing::product ? "" : ",\n    " + pairing_name(pairing), ">;\n")};
 }
 
 Tiling FragmentConfig::tiling(const Gpu& gpu) const {
@@ -143,7 +157,8 @@ LaunchShape FragmentConfig::launch_shape(int workers) const {
 }
 
 void FragmentConfig::add_arguments(ArgumentList& arguments, const Gpu& /*gpu*/, const Inputs& inputs) const {
-    arguments.add(kernel::FragmentArguments{view_of(inputs.a), view_of(inputs.b), inputs.scales});
+    arguments.add(
+        kernel::FragmentArguments{view_of(inputs.a), view_of(inputs.b), inputs.scales, inputs.exponent});
 }
 
 double estimate_seconds(const Gpu& gpu, const GemmProblem& problem, const FragmentConfig& config) {
@@ -158,13 +173,16 @@ double estimate_seconds(const Gpu& gpu, const GemmProblem& problem, const Fragme
     const Workload work = config.workload(problem);
     const int splits = config.schedule.splits;
     const double tiles = work.tiles_down(shape.rows) * work.tiles_across(shape.columns) * work.matrices;
-    const double waves =
-        config.schedule.streams ? tiles / gpu.processors : std::ceil(tiles * splits / gpu.processors);
+    const RunLoad runs = run_load(gpu, config, problem);
+    const double waves = runs.tiles > 0            ? runs.tiles
+                         : config.schedule.streams ? tiles / gpu.processors
+                                                   : std::ceil(tiles * splits / gpu.processors);
     const double blocks = std::ceil(work.k / shape.depth / splits);
     // About half of the time of an asynchronous copy hides behind products.
     const double copy_clocks =
         shape.stage_bytes() / bytes_per_clock / (shape.copies_asynchronously(*gpu.target) ? 2 : 1);
-    const double block_clocks = static_cast<double>(shape.rows) * shape.columns * shape.depth /
+    const double block_clocks = static_cast<double>(shape.rows) * shape.columns * shape.depth *
+                                    kernel::instructions_of(config.pairing) /
                                     products_per_clock(shape.instruction, shape.element_bytes) +
                                 copy_clocks;
     const double clocks = blocks * std::max(waves * block_clocks, load_clocks / (shape.stages - 1));
@@ -174,8 +192,9 @@ double estimate_seconds(const Gpu& gpu, const GemmProblem& problem, const Fragme
                                  (config.schedule.streams ? parked : (splits > 1 ? outputs * splits : 0));
     const double row_bits =
         work.m * size_in_bits(config.route.loaded.a) + work.n * size_in_bits(config.route.loaded.b);
-    const double bytes = row_bits / 8 * work.k * work.matrices + outputs * size_in_bytes(problem.d.dtype);
-    return launch_seconds * (partial_bytes > 0 ? 2 : 1) +
+    const double bytes = row_bits / 8 * work.k * work.matrices +
+                         (runs.tiles > 0 ? 0 : outputs * size_in_bytes(problem.d.dtype));
+    return runs.admission_seconds + launch_seconds * (partial_bytes > 0 ? 2 : 1) +
            std::hypot(clocks / clocks_per_second, bytes / gpu.memory_bytes_per_second) +
            partial_bytes / gpu.memory_bytes_per_second;
 }

@@ -11,6 +11,7 @@ namespace tilework::detail::gpu {
 
 struct FragmentConfig final : Mainloop {
     kernel::FragmentShape shape;
+    kernel::Pairing pairing;
 
     FragmentConfig(const kernel::Target& target, const GemmProblem& problem, const Route& chosen_route,
                    kernel::FragmentShape tile_shape, Schedule chosen_schedule);

@@ -22,6 +22,10 @@ public:
           b_bits_(size_in_bits(route.loaded.b)) {}
 
     [[nodiscard]] std::vector<FragmentShape> all() const {
+        // A long pairing hides its loads in any tile, and a large one would only take longer to compile.
+        if (kernel::is_long(problem_.pairing)) {
+            return {finished(usual(false))};
+        }
         std::vector shapes = {finished(large()), finished(usual(false))};
         if (has_few_activations()) {
             shapes.push_back(finished(thin()));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "backend/gpu/gpu_kernel.hpp"
 #include "backend/gpu/order.hpp"
 #include "backend/gpu/passes.hpp"
 #include "backend/gpu/slabs.hpp"
@@ -18,31 +19,7 @@ GemmProblem largest_slab(const GemmProblem& problem) {
     return slab_along_k(slab_at(problem, 0, 0), 0);
 }
 
-/// Makes the device current and finds a workspace around its launches.
-class GpuKernel : public GemmKernel {
-public:
-    void run(const GemmProblem& problem, Stream stream, void* workspace) const final {
-        // A kernel that fails to compile must do so before any has run.
-        prepare();
-        const std::shared_ptr<void> scope = gpu_.runtime->enter(gpu_.device);
-        std::shared_ptr<void> pooled;
-        if (workspace == nullptr && workspace_bytes > 0) {
-            pooled = gpu_.runtime->scratch(gpu_.device, workspace_bytes, stream);
-            workspace = pooled.get();
-        }
-        launch(problem, {stream, workspace});
-    }
-
-protected:
-    explicit GpuKernel(const Gpu& gpu) : gpu_(gpu) { target = gpu.target->name; }
-
-    virtual void launch(const GemmProblem& problem, const Run& run) const = 0;
-
-    Gpu gpu_;
-    WorkspaceLayout layout_;
-};
-
-class GpuGemm final : public GpuKernel {
+class GpuGemm final : public GpuKernel<GemmProblem> {
 public:
     GpuGemm(const Gpu& gpu, const GemmProblem& problem, const GemmProblem& largest,
             std::shared_ptr<const Mainloop> loop)
@@ -172,7 +149,8 @@ private:
         const Inputs inputs{.a = stored(repack_a, loop_->a, slab.a),
                             .b = stored(repack_b, loop_->b, transposed(slab.b)),
                             .scales = {view_of(slab.scale_a), view_of(slab.scale_b),
-                                       static_cast<int>(loop_->route.swaps ? slab.m() : slab.n())}};
+                                       static_cast<int>(loop_->route.swaps ? slab.m() : slab.n())},
+                            .exponent = slab.exponent};
         const Program& epilogue = loop_->first_epilogue(slab);
         const LaunchShape shape = loop_->launch_shape(order.workers);
         ArgumentList arguments;
@@ -195,7 +173,7 @@ private:
     std::optional<SumPass> sum_;
 };
 
-class EpilogueOnly final : public GpuKernel {
+class EpilogueOnly final : public GpuKernel<GemmProblem> {
 public:
     EpilogueOnly(const Gpu& gpu, const GemmProblem& problem)
         : GpuKernel(gpu), sum_(gpu, largest_slab(problem), false, layout_) {

@@ -12,6 +12,7 @@
 #include "backend/gpu/hopper_cost.hpp"
 #include "backend/gpu/instructions.hpp"
 #include "backend/gpu/order.hpp"
+#include "backend/gpu/selection.hpp"
 #include "backend/gpu/slabs.hpp"
 #include "core/text.hpp"
 
@@ -50,10 +51,10 @@ constexpr std::array split_counts = {2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128};
 class Listing {
 public:
     /// Every candidate starts as a copy of `common`.
-    Listing(const Gpu& gpu, const GemmProblem& problem, const Route& route, GemmCandidate common,
-            std::vector<GemmCandidate>& candidates)
-        : gpu_(gpu), given_(problem), problem_(route.swaps ? transposed(problem) : problem), route_(route),
-          common_(std::move(common)), candidates_(candidates) {}
+    Listing(const Gpu& gpu, const GemmProblem& problem, const Route& route, bool is_whole,
+            MainloopCandidate common, std::vector<MainloopCandidate>& candidates)
+        : gpu_(gpu), problem_(route.swaps ? transposed(problem) : problem), route_(route),
+          is_whole_(is_whole), common_(std::move(common)), candidates_(candidates) {}
 
     void add_hopper() {
         using Shapes = std::span<const kernel::HopperShape>;
@@ -83,6 +84,10 @@ public:
 private:
     template <class Configure>
     void add_schedules(Configure configure, int worker_blocks, bool may_split) {
+        if (problem_.epilogue.nearest) {
+            add_runs(configure);
+            return;
+        }
         // Slabs along K meet as partial sums.
         const int fewest = problem_.k() > max_slab_extent ? 2 : 1;
         const auto first = configure({.splits = fewest});
@@ -92,7 +97,8 @@ private:
         if (fewest == 1 || may_split) {
             add(first, tiles);
         }
-        if (problem_.groups || problem_.gated || !may_split) {
+        if (problem_.groups || problem_.gated || !may_split ||
+            problem_.pairing == kernel::Pairing::largest_difference) {
             return;
         }
         // A split helps only while multiprocessors would be idle without it.
@@ -104,14 +110,33 @@ private:
         }
         const double last_wave = std::fmod(tiles, tiling.resident_workers);
         if (last_wave > 0 && k_blocks > 1 && last_wave * static_cast<double>(k_blocks) <= max_slab_extent &&
-            is_one_slab(problem_) && std::ranges::all_of(problem_.epilogue.sinks, &Sink::is_store)) {
+            is_whole_ && is_one_slab(problem_) &&
+            std::ranges::all_of(problem_.epilogue.sinks, &Sink::is_store)) {
             add(configure({.streams = true}), tiles);
         }
     }
 
+    /// With the number of segments that fills a few waves best.
+    template <class Configure>
+    void add_runs(Configure configure) {
+        constexpr int most_waves = 3;
+        auto best = configure({.segments = 1});
+        const Tiling tiling = best.tiling(gpu_);
+        const kernel::RunOrder whole = run_order(best, tiling, problem_);
+        for (int waves = 1; waves <= most_waves; ++waves) {
+            const int segments =
+                std::min(waves * tiling.resident_workers / whole.tiles_down, whole.length / tiling.teams);
+            if (const auto other = configure({.segments = std::max(segments, 1)});
+                estimate_seconds(gpu_, problem_, other) < estimate_seconds(gpu_, problem_, best)) {
+                best = other;
+            }
+        }
+        add(best, count_tiles(problem_, best.cut, tiling.tile));
+    }
+
     template <class Config>
     void add(const Config& config, double tiles) {
-        GemmCandidate& candidate = candidates_.emplace_back(common_);
+        MainloopCandidate& candidate = candidates_.emplace_back(common_);
         candidate.name = config.name();
         if (candidate.refusal.empty()) {
             candidate.refusal =
@@ -122,37 +147,24 @@ private:
                 "with groups along K, each half of a gated B must be a multiple of 16 bytes wide";
         }
         candidate.seconds = estimate_seconds(gpu_, problem_, config);
-        candidate.make = [gpu = gpu_, &problem = given_, config] {
-            return make_gemm(gpu, problem, std::make_shared<Config>(config));
-        };
+        candidate.make = [config] { return std::make_shared<Config>(config); };
     }
 
     const Gpu& gpu_;
-    const GemmProblem& given_;
     /// As the mainloop sees it.
     GemmProblem problem_;
     const Route& route_;
-    GemmCandidate common_;
-    std::vector<GemmCandidate>& candidates_;
+    bool is_whole_;
+    MainloopCandidate common_;
+    std::vector<MainloopCandidate>& candidates_;
 };
 
 } // namespace
 
-std::vector<GemmCandidate> gemm_candidates(const Gpu& gpu, const GemmProblem& problem) {
+std::vector<MainloopCandidate> mainloop_candidates(const Gpu& gpu, const GemmProblem& problem,
+                                                   bool is_whole) {
     using kernel::Instruction;
-    const bool must_be_whole = problem.groups || problem.gated || problem.scale_a || problem.scale_b;
-    if ((must_be_whole && !is_one_slab(problem)) || problem.batches() > max_slab_extent) {
-        return {
-            {.name = "fragment",
-             .refusal =
-                 "GPU kernels count in 32 bits. A batch, and any extent of a product with groups, gates or "
-                 "block scales, must not pass 2^30"}};
-    }
-    if (problem.k() == 0 && !problem.cuts(Groups::Axis::m)) {
-        return {
-            {.name = "epilogue_only", .make = [gpu, &problem] { return make_epilogue_only(gpu, problem); }}};
-    }
-    std::vector<GemmCandidate> candidates;
+    std::vector<MainloopCandidate> candidates;
     Instruction best = Instruction::none;
     std::string passed_over;
     for (Route& route : routes(*gpu.target, problem)) {
@@ -162,7 +174,7 @@ std::vector<GemmCandidate> gemm_candidates(const Gpu& gpu, const GemmProblem& pr
         }
         best = best == Instruction::none && obstacle.empty() ? route.instruction : best;
         Listing listing(
-            gpu, problem, route,
+            gpu, problem, route, is_whole,
             {.name = "", .refusal = obstacle, .second_choice = obstacle.empty() && route.instruction != best},
             candidates);
         if (route.instruction == Instruction::wgmma) {
@@ -171,6 +183,32 @@ std::vector<GemmCandidate> gemm_candidates(const Gpu& gpu, const GemmProblem& pr
             listing.add_fragment();
         }
         passed_over = obstacle.empty() ? "" : text(kind_name(route.instruction), " is not used: ", obstacle);
+    }
+    return candidates;
+}
+
+std::vector<GemmCandidate> gemm_candidates(const Gpu& gpu, const GemmProblem& problem) {
+    const bool must_be_whole = problem.groups || problem.gated || problem.scale_a || problem.scale_b;
+    if ((must_be_whole && !is_one_slab(problem)) || problem.batches() > max_slab_extent) {
+        return {GemmCandidate{
+            .name = "fragment",
+            .refusal =
+                "GPU kernels count in 32 bits. A batch, and any extent of a product with groups, gates or "
+                "block scales, must not pass 2^30"}};
+    }
+    if (problem.k() == 0 && !problem.cuts(Groups::Axis::m)) {
+        return {
+            {.name = "epilogue_only", .make = [gpu, &problem] { return make_epilogue_only(gpu, problem); }}};
+    }
+    std::vector<GemmCandidate> candidates;
+    for (MainloopCandidate& loop : mainloop_candidates(gpu, problem, true)) {
+        candidates.push_back({.name = std::move(loop.name),
+                              .refusal = std::move(loop.refusal),
+                              .second_choice = loop.second_choice,
+                              .seconds = loop.seconds,
+                              .make = [gpu, &problem, make = std::move(loop.make)] {
+                                  return make_gemm(gpu, problem, make());
+                              }});
     }
     return candidates;
 }

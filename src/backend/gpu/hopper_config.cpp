@@ -2,7 +2,9 @@
 #include "backend/gpu/hopper_config.hpp"
 
 #include <algorithm>
+#include <numeric>
 
+#include "backend/gpu/selection.hpp"
 #include "backend/gpu/sources.hpp"
 #include "backend/gpu/tensor_map.hpp"
 #include "core/text.hpp"
@@ -26,6 +28,7 @@ constexpr int longest_unrolled_epilogue = 6;
 constexpr int longest_piece = 640;
 /// A wider piece would take more registers than the accumulator leaves.
 constexpr int widest_piece = 64;
+constexpr int widest_selected_piece = 32;
 /// The address, the test against the edge, and the access itself.
 constexpr int element_access_instructions = 8;
 constexpr int reduction_instructions = 4;
@@ -54,8 +57,18 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
     epilogue.layout = shape.accumulator_layout();
     epilogue.warps = shape.consumer_warps();
     choose_stores(outputs);
+    if (program.nearest) {
+        shape_selection(gpu, program.nearest->shortlists.count);
+    }
     share_memory(gpu, program);
     shape_epilogue(program, outputs);
+    // Then each stage always gets the same block of K, and A is loaded only once for a run of tiles.
+    if (const auto k_blocks = kernel::divide_up<std::int64_t>(route.loaded_depth(problem.k()), depth());
+        program.nearest && k_blocks <= stages && stages - stages % k_blocks >= fewest_stages &&
+        !getenv("XN")) {
+        stages -= static_cast<int>(stages % k_blocks);
+        keeps_a = true;
+    }
     spare_registers = std::max(spare_registers, hook_registers(problem));
 }
 
@@ -77,23 +90,38 @@ void HopperConfig::choose_stores(const std::vector<Sink>& outputs) {
         kernel::store_buffer_bytes / (std::ranges::count_if(outputs, &Sink::is_store) > 1 ? 2 : 1);
 }
 
+int HopperConfig::stages_beside(const Gpu& gpu, int epilogue_bytes) const {
+    return (gpu.target->shared_memory_bytes - kernel::first_stage_offset(epilogue_bytes)) / stage_bytes();
+}
+
+void HopperConfig::shape_selection(const Gpu& gpu, int count) {
+    const int widest = getenv("XW") ? atoi(getenv("XW")) : widest_selected_piece;
+    epilogue.nearest = {.rows = shape.rows / shape.warpgroups / kernel::warps_per_warpgroup,
+                        .band = kernel::piece_rows,
+                        .period = kernel::wgmma_rows,
+                        .sharers = shape.teams,
+                        .group_warps = shape.warpgroups * kernel::warps_per_warpgroup,
+                        .capacity = list_capacity(count),
+                        .piece = {kernel::piece_rows, std::gcd(shape.columns, widest)}};
+    if (stages_beside(gpu, epilogue.shared_bytes()) < fewest_stages) {
+        epilogue.nearest->capacity = 0;
+    }
+}
+
 void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
-    const auto stages_beside = [&](int epilogue_bytes) {
-        return (gpu.target->shared_memory_bytes - kernel::first_stage_offset(epilogue_bytes)) / stage_bytes();
-    };
     for (const Matrix& operand : program.operands) {
         const int bytes =
             kernel::staged_operand_bytes({operand.row_stride != 0, true}, size_in_bytes(operand.dtype));
         epilogue.staged.push_back(operand.column_stride == 1 && has_whole_vectors(operand) &&
                                   operand.dtype != DType::f64 && has_plain_pieces() &&
-                                  stages_beside(epilogue.shared_bytes() + epilogue.warps * bytes) >=
+                                  stages_beside(gpu, epilogue.shared_bytes() + epilogue.warps * bytes) >=
                                       fewest_stages);
         epilogue.staged_bytes += epilogue.staged.back() ? bytes : 0;
     }
     const auto weight_bytes = static_cast<int>(shape.rows * bytes_of(route.loaded.a, depth()));
     const int most_stages =
         widens() ? std::max(most_weight_bytes_in_flight / weight_bytes, fewest_stages) : kernel::max_stages;
-    stages = std::min(most_stages, stages_beside(epilogue.shared_bytes()));
+    stages = std::min(most_stages, stages_beside(gpu, epilogue.shared_bytes()));
     // More than half keeps a second block off the multiprocessor. With dependent launch, blocks that start
     // early would otherwise pair up on the first free ones and leave others idle.
     shared_bytes = std::max(kernel::first_stage_offset(epilogue.shared_bytes()) + stages * stage_bytes(),
@@ -108,7 +136,7 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
                       static_cast<int>(program.sinks.size()) * sink_registers;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
         if (!outputs[i].is_store()) {
-            instructions += reduction_instructions;
+            instructions += outputs[i].is_reduction() ? reduction_instructions : 1;
             continue;
         }
         instructions += epilogue.stores[i].by_tma ? 0 : element_access_instructions;
@@ -133,6 +161,10 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
            (epilogue.output_of({shape.rows, shape.columns}).column % columns != 0 ||
             registers() * instructions > longest_piece)) {
         columns /= 2;
+    }
+    columns = epilogue.nearest ? epilogue.nearest->piece.column : columns;
+    if (getenv("XU")) {
+        epilogue.unrolled = atoi(getenv("XU"));
     }
     epilogue.piece_registers = registers();
 }
@@ -159,6 +191,9 @@ int HopperConfig::hook_registers(const GemmProblem& problem) const {
 std::string HopperConfig::refusal(const Gpu& gpu) const {
     if (cluster_blocks() > gpu.processors) {
         return "the GPU is smaller than the cluster";
+    }
+    if (epilogue.nearest && cluster.column > 1) {
+        return "the top-k sink needs each block to go along its rows alone";
     }
     const int half = b.major == kernel::Major::k ? kernel::piece_rows : kernel::panel_width;
     if (epilogue.pairs_along(kernel::Axis::column) && shape.columns % (2 * half) != 0) {
@@ -196,7 +231,8 @@ Tiling HopperConfig::tiling(const Gpu& gpu) const {
     return {.tile = epilogue.output_of({shape.rows * cluster.row, shape.columns * cluster.column}),
             .depth = depth(),
             .resident_workers = clusters,
-            .most_workers = clusters};
+            .most_workers = clusters,
+            .teams = shape.teams};
 }
 
 std::string HopperConfig::instruction() const {
@@ -209,7 +245,7 @@ std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
     std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes, " bytes of shared memory")};
     const Program& program = first_epilogue(problem);
     for (std::size_t i = 0; i < epilogue.stores.size(); ++i) {
-        if (!epilogue.stores[i].by_tma && (i == 0 || program.sinks[i - 1].is_store())) {
+        if (!epilogue.stores[i].by_tma && (i == 0 ? !program.nearest : program.sinks[i - 1].is_store())) {
             lines.push_back(
                 text(i == 0 ? "the output" : "a further output", " is stored element by element; ",
                      route.swaps ? "this kernel makes it transposed"

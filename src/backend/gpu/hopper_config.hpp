@@ -17,6 +17,8 @@ struct HopperConfig final : Mainloop {
     int spare_registers = 0;
     int stages = 0;
     int shared_bytes = 0;
+    /// A stays in shared memory along a run of tiles.
+    bool keeps_a = false;
 
     HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Route& chosen_route,
                  kernel::HopperShape tile_shape, kernel::Coordinate cluster_shape, Schedule chosen_schedule);
@@ -45,6 +47,8 @@ private:
     /// They are 16 rows high and start on whole vectors, as TMA stores and staged operands need.
     [[nodiscard]] bool has_plain_pieces() const;
     void choose_stores(const std::vector<Sink>& outputs);
+    [[nodiscard]] int stages_beside(const Gpu& gpu, int epilogue_bytes) const;
+    void shape_selection(const Gpu& gpu, int count);
     void share_memory(const Gpu& gpu, const Program& program);
     void shape_epilogue(const Program& program, const std::vector<Sink>& outputs);
     [[nodiscard]] int hook_registers(const GemmProblem& problem) const;

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/gpu/selection.hpp"
+
 namespace tilework::detail::gpu {
 namespace {
 
@@ -127,7 +129,8 @@ public:
         : gpu_(gpu), problem_(problem), config_(config), shape_(config.shape),
           splits_(config.schedule.splits), work_(config.workload(problem)),
           a_(side_of(problem, config, work_, true)), b_(side_of(problem, config, work_, false)),
-          tiles_(a_.tiles * b_.tiles * work_.matrices), waves_(std::ceil(tiles_ * splits_ / gpu.processors)),
+          tiles_(a_.tiles * b_.tiles * work_.matrices), runs_(run_load(gpu, config, problem)),
+          waves_(selects() ? runs_.tiles : std::ceil(tiles_ * splits_ / gpu.processors)),
           busy_(config.schedule.streams ? 1 : tiles_ * splits_ / waves_ / gpu.processors) {}
 
     [[nodiscard]] double total() const {
@@ -143,11 +146,12 @@ public:
             streams ? std::ceil(steps * last_wave() / gpu_.processors) * step : product;
         return launch_time + (in_clusters() ? cluster_launch_time : 0) + steps_to_fill_pipeline * step +
                overlapped(last_product + (waves_ - 1) * per_further_wave, memory_time()) +
-               (streams ? stream_time() : epilogue) + passes_time();
+               (streams ? stream_time() : epilogue) + passes_time() + runs_.admission_seconds * 1e6;
     }
 
 private:
     [[nodiscard]] bool in_clusters() const { return config_.cluster_blocks() > 1; }
+    [[nodiscard]] bool selects() const { return config_.epilogue.nearest.has_value(); }
     [[nodiscard]] double outputs() const {
         return work_.m * work_.n * work_.matrices / (problem_.gated ? 2 : 1);
     }
@@ -158,7 +162,7 @@ private:
 
     /// Four limits that hide one another only in part, so they add as squares.
     [[nodiscard]] double step_time() const {
-        const double traffic = (a_.traffic_per_step + b_.traffic_per_step) * busy_;
+        const double traffic = ((config_.keeps_a ? 0 : a_.traffic_per_step) + b_.traffic_per_step) * busy_;
         const double latency =
             load_latency * (in_clusters() ? cluster_latency_factor : 1) / (config_.stages - 1);
         const double issue = least_step_time + time_per_box * (a_.boxes_per_step + b_.boxes_per_step);
@@ -195,10 +199,11 @@ private:
         const double elements = static_cast<double>(shape_.rows) * shape_.columns / (problem_.gated ? 2 : 1);
         const double pieces =
             elements / (shape_.warpgroups * kernel::wgmma_rows * config_.epilogue.piece().column);
-        const double stored_bytes = outputs() / tiles_ * size_in_bytes(config_.first_output(problem_).dtype);
+        const double stored_bytes =
+            selects() ? 0 : outputs() / tiles_ * size_in_bytes(config_.first_output(problem_).dtype);
         const double instructions =
             config_.first_epilogue(problem_).instructions() +
-            (config_.epilogue.stores.front().by_tma ? 0 : instructions_per_element_store);
+            (config_.epilogue.stores.front().by_tma || selects() ? 0 : instructions_per_element_store);
         return time_per_piece * pieces + store_time_per_byte * stored_bytes * busy_ +
                time_per_instruction * instructions * elements *
                    (shape_.warpgroups == 1 ? lone_warpgroup_factor : 1);
@@ -206,7 +211,7 @@ private:
 
     /// The last wave's epilogue comes after this, so its traffic is left out.
     [[nodiscard]] double memory_time() const {
-        double bytes_per_output = size_in_bytes(problem_.d.dtype);
+        double bytes_per_output = selects() ? 0 : size_in_bytes(problem_.d.dtype);
         for (const Matrix& operand : problem_.epilogue.operands) {
             bytes_per_output +=
                 operand.row_stride != 0 && operand.column_stride != 0 ? size_in_bytes(operand.dtype) : 0;
@@ -244,6 +249,7 @@ private:
     Side a_;
     Side b_;
     double tiles_;
+    RunLoad runs_;
     double waves_;
     /// The part of the multiprocessors that an average wave uses.
     double busy_;

@@ -54,7 +54,7 @@ std::int64_t slab_extent(std::int64_t extent) {
 }
 
 std::string Schedule::name() const {
-    return streams ? "streamk" : "split" + std::to_string(splits);
+    return segments > 0 ? "topk" : streams ? "streamk" : "split" + std::to_string(splits);
 }
 
 double Workload::tiles_down(int extent) const {
@@ -72,7 +72,8 @@ Mainloop::Mainloop(const GemmProblem& problem, Route chosen_route, Schedule chos
       epilogue{.layout = {},
                .gated = problem.gated,
                .pairs = route.swaps ? kernel::Axis::row : kernel::Axis::column,
-               .grouped = cut == Cut::rows} {}
+               .grouped = cut == Cut::rows,
+               .key_bytes = size_in_bytes(problem.epilogue.real)} {}
 
 const Program& Mainloop::first_epilogue(const GemmProblem& problem) const {
     return schedule.splits > 1 ? identity_program(problem.accumulator()) : problem.epilogue;

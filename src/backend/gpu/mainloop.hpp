@@ -23,8 +23,10 @@ struct Schedule {
     int splits = 1;
     /// Stream-K, which shares only the tiles of the last wave.
     bool streams = false;
+    /// For the top-k sink, the runs that each row of tiles is cut into.
+    int segments = 0;
 
-    /// "split4" or "streamk"
+    /// "split4", "streamk" or "topk"
     [[nodiscard]] std::string name() const;
 };
 
@@ -38,6 +40,8 @@ struct Tiling {
     int resident_workers;
     /// The most that are worth launching.
     int most_workers;
+    /// That take a worker's tiles in turn.
+    int teams = 1;
 };
 
 /// The inputs of one launch of a mainloop's kernel.
@@ -46,6 +50,7 @@ struct Inputs {
     Matrix a;
     Matrix b;
     kernel::Scales scales;
+    double exponent;
 };
 
 /// The axis of the mainloop's problem that groups cut.

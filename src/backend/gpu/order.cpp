@@ -5,6 +5,8 @@
 #include <array>
 #include <cmath>
 
+#include "backend/gpu/selection.hpp"
+
 namespace tilework::detail::gpu {
 namespace {
 
@@ -29,8 +31,8 @@ kernel::GroupEnds ends_of(const GemmProblem& problem, std::int64_t total) {
 } // namespace
 
 std::string_view Order::type_name() const {
-    constexpr auto names =
-        std::to_array<std::string_view>({"TileOrder", "StreamOrder", "OutputGroupOrder", "DepthGroupOrder"});
+    constexpr auto names = std::to_array<std::string_view>(
+        {"TileOrder", "StreamOrder", "OutputGroupOrder", "DepthGroupOrder", "RunOrder"});
     return names.at(value.index());
 }
 
@@ -50,6 +52,10 @@ double count_tiles(const GemmProblem& problem, Cut cut, kernel::Coordinate tile)
 
 Order make_order(const Mainloop& loop, const Tiling& tiling, const GemmProblem& slab, std::int64_t k,
                  void* parking) {
+    if (loop.schedule.segments > 0) {
+        const kernel::RunOrder runs = run_order(loop, tiling, slab);
+        return {runs, std::min(runs.size(), tiling.most_workers)};
+    }
     const kernel::Coordinate tile = tiling.tile;
     const kernel::Coordinate tiles{count(slab.m(), tile.row), count(slab.n(), tile.column)};
     const int k_blocks = count(k, tiling.depth);

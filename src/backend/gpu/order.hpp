@@ -5,12 +5,14 @@
 
 #include "backend/gpu/mainloop.hpp"
 #include "tilework/kernel/schedule/group_orders.hpp"
+#include "tilework/kernel/schedule/run_order.hpp"
 #include "tilework/kernel/schedule/stream_order.hpp"
 
 namespace tilework::detail::gpu {
 
 struct Order {
-    std::variant<kernel::TileOrder, kernel::StreamOrder, kernel::OutputGroupOrder, kernel::DepthGroupOrder>
+    std::variant<kernel::TileOrder, kernel::StreamOrder, kernel::OutputGroupOrder, kernel::DepthGroupOrder,
+                 kernel::RunOrder>
         value;
     int workers;
     /// The layers of partial sums that it makes of each matrix.

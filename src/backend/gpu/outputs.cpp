@@ -29,7 +29,7 @@ Outputs::Outputs(const Gpu& gpu, EpilogueConfig config, const Program& program, 
                  unsigned most_blocks, WorkspaceLayout& workspace)
     : gpu_(gpu), config_(std::move(config)), piece_(config_.piece()), real_(program.real) {
     for (std::size_t index = 0; index < program.sinks.size(); ++index) {
-        if (Sink sink = program.sinks[index]; !sink.is_store()) {
+        if (Sink sink = program.sinks[index]; sink.is_reduction()) {
             sink.matrix = block(sink.matrix, 0, 0, d.rows, d.columns);
             const Matrix partials = partials_of(sink, most_blocks, nullptr);
             reductions_.emplace_back(index, workspace.reserve(padded_bytes(partials)),
@@ -80,12 +80,22 @@ void Outputs::add_arguments(ArgumentList& arguments, const Program& program, con
     }
     arguments.add_array<kernel::MatrixView>(program.operands,
                                             [](const Matrix& operand) { return view_of(operand); });
-    add_store(arguments, config_.stores.front(), d);
+    if (program.nearest) {
+        arguments.add(*program.nearest);
+    } else {
+        add_store(arguments, config_.stores.front(), d);
+    }
     auto reduction = reductions_.begin();
     for (std::size_t index = 0; index < program.sinks.size(); ++index) {
         const Sink& sink = program.sinks[index];
         if (sink.is_store()) {
             add_store(arguments, config_.stores[index + 1], sink.matrix);
+            continue;
+        }
+        if (sink.kind == Kind::doubts) {
+            const kernel::MatrixView marks = view_of(sink.matrix);
+            arguments.add(kernel::DoubtArguments{
+                {static_cast<kernel::u8*>(marks.data), marks.rows, marks.columns}, sink.floor});
             continue;
         }
         const Matrix partials = partials_of(sink, 1, run.at(reduction++->offset));

@@ -46,7 +46,14 @@ public:
         : target_(target), problem_(problem), given_{problem.a.dtype, problem.b.dtype} {}
 
     std::vector<Route> all() {
-        if (is_small_float(given_.a) && is_small_float(given_.b)) {
+        if (problem_.pairing != kernel::Pairing::product) {
+            const auto widened = [](DType dtype) { return is_integer(dtype) ? DType::f32 : dtype; };
+            add({.instruction = Instruction::fma,
+                 .loaded = given_,
+                 .multiplied = {widened(given_.a), widened(given_.b)}});
+        } else if (problem_.keeps_subnormals && target_.flushes_subnormals && given_.a == DType::f16) {
+            add_chain({DType::f32, DType::f32}, given_);
+        } else if (is_small_float(given_.a) && is_small_float(given_.b)) {
             add_native_mx();
             add_small_floats();
         } else if (size_in_bits(given_.a) != size_in_bits(given_.b)) {
@@ -178,6 +185,11 @@ private:
         if (route.instruction == Instruction::fma) {
             // Its sums are f32 already.
             route.hook_depth = 0;
+        }
+        if (problem_.sums_in_blocks) {
+            route.hook_depth = promotion_depth;
+            route.notes.push_back(
+                text("products over at most ", promotion_depth, " of K are made apart, and then added"));
         }
         if (const int depth = route.scales_first || takes_scales ? 0 : scale_depth(problem_); depth > 0) {
             route.hook_depth = route.hook_depth == 0 ? depth : std::min(route.hook_depth, depth);

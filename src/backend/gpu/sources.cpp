@@ -4,20 +4,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/gpu/selection.hpp"
 #include "core/text.hpp"
 #include "jit/epilogue_source.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
-
-std::string entry_point(const std::string& entry, const char* threads,
-                        const std::vector<std::string>& parameters, const std::string& body) {
-    std::string list;
-    for (const std::string& parameter : parameters) {
-        list += text(list.empty() ? "" : ",", "\n    TW_ARGUMENT ", parameter);
-    }
-    return text("extern \"C\" TW_KERNEL(", threads, ") ", entry, "(", list, ") {\n    ", body, ";\n}\n");
-}
 
 std::string sink_type(const Sink& sink, const StorePath& path, const EpilogueConfig& config, DType real) {
     switch (sink.kind) {
@@ -27,6 +19,10 @@ std::string sink_type(const Sink& sink, const StorePath& path, const EpilogueCon
         return text("LineSums<", name(real), ", Axis::row>");
     case Sink::Kind::column_sums:
         return text("LineSums<", name(real), ", Axis::column>");
+    case Sink::Kind::doubts:
+        return text("Doubts<", name(real), ">");
+    case Sink::Kind::nearest:
+        return nearest_type(real, config.nearest.value_or(kernel::NearestShape{}));
     default:
         return path.by_tma ? text("TmaStore<", name(sink.matrix.dtype), ", ", config.tma_buffer_bytes, ", ",
                                   std::boolalpha, config.grouped, ">")
@@ -53,6 +49,9 @@ struct EpilogueSource {
         for (std::size_t i = 0; i < outputs.size(); ++i) {
             const std::string type = sink_type(outputs[i], config.stores.at(i), config, program.real);
             types += text(i == 0 ? "" : ", ", type);
+            includes += outputs[i].kind == Sink::Kind::doubts    ? include("epilogue/doubts")
+                        : outputs[i].kind == Sink::Kind::nearest ? include("epilogue/nearest")
+                                                                 : "";
             nested += text("{output", i, ", ");
             parameters.push_back(text(type, "::Arguments output", i));
         }
@@ -106,6 +105,28 @@ std::string hook_type(const Mainloop& loop, const GemmProblem& problem) {
 
 std::string include(const char* header) {
     return text("#include \"tilework/kernel/", header, ".hpp\"\n");
+}
+
+std::string entry_point(const std::string& entry, const char* threads,
+                        const std::vector<std::string>& parameters, const std::string& body) {
+    std::string list;
+    for (const std::string& parameter : parameters) {
+        list += text(list.empty() ? "" : ",", "\n    TW_ARGUMENT ", parameter);
+    }
+    return text("extern \"C\" TW_KERNEL(", threads, ") ", entry, "(", list, ") {\n    ", body, ";\n}\n");
+}
+
+std::string pairing_name(kernel::Pairing pairing) {
+    constexpr std::array names = {"product",
+                                  "squared_difference",
+                                  "absolute_difference",
+                                  "largest_difference",
+                                  "powered_difference",
+                                  "relative_difference",
+                                  "inequality",
+                                  "jensen_shannon",
+                                  "relative_entropy"};
+    return text("Pairing::", names.at(static_cast<std::size_t>(pairing)));
 }
 
 const char* major_name(kernel::Major major) {

@@ -22,7 +22,12 @@ std::string include(const char* header);
 
 inline constexpr const char* namespace_line = "\nusing namespace tilework::kernel;\n\n";
 
-/// As the kernel headers spell it.
+/// A kernel whose body is one statement.
+std::string entry_point(const std::string& entry, const char* threads,
+                        const std::vector<std::string>& parameters, const std::string& body);
+
+/// As the kernel headers spell them.
+std::string pairing_name(kernel::Pairing pairing);
 const char* major_name(kernel::Major major);
 
 } // namespace tilework::detail::gpu

@@ -1,4 +1,5 @@
 // AMD GPUs behind the back-end interface.
+#include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "backend/hip/device.hpp"
 #include "core/text.hpp"
@@ -81,27 +82,35 @@ public:
         };
     }
 
-    // HIP's memory clock counts differently for HBM, GDDR and shared memory, so the family's typical
-    // bandwidth is the better guess.
     [[nodiscard]] std::vector<GemmCandidate> gemm_candidates(int device,
                                                              const GemmProblem& problem) const override {
+        return gpu::gemm_candidates(gpu_of(device), problem);
+    }
+
+    [[nodiscard]] std::vector<DistanceCandidate>
+    distance_candidates(int device, const DistanceProblem& problem) const override {
+        return gpu::distance_candidates(gpu_of(device), problem);
+    }
+
+private:
+    // HIP's memory clock counts differently for HBM, GDDR and shared memory, so the family's typical
+    // bandwidth is the better guess.
+    static gpu::Gpu gpu_of(int device) {
         const DeviceProperties properties = properties_of(device);
         const std::string_view chip = chip_of(properties);
         const kernel::Target* target = target_for(chip);
         if (target == nullptr) {
-            throw Unsupported(text("gemm: hip:", device, " (", properties.name, ") is a ", chip,
+            throw Unsupported(text("hip:", device, " (", properties.name, ") is a ", chip,
                                    ", which is not in the table of targets and can run the code of none that "
                                    "is. `tilework targets` lists them"));
         }
-        return gpu::gemm_candidates(
-            {.target = target,
-             .runtime = &gpu::hip_runtime(),
-             .device = device,
-             .processors = compute_units(properties, target),
-             .note = target->portable ? text(chip, " is newer than the table of targets, so it runs ",
-                                             target->name, " code")
-                                      : ""},
-            problem);
+        return {.target = target,
+                .runtime = &gpu::hip_runtime(),
+                .device = device,
+                .processors = compute_units(properties, target),
+                .note = target->portable ? text(chip, " is newer than the table of targets, so it runs ",
+                                                target->name, " code")
+                                         : ""};
     }
 };
 

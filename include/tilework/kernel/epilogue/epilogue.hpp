@@ -16,6 +16,14 @@ concept Sink = requires(S sink, const typename S::Arguments& arguments, SharedAd
     sink.end();
 };
 
+/// A sink with a `begin` is told of each tile before its pieces, with the origin of the warp's first.
+template <Sink S>
+TW_DEVICE void begin_tile(S& sink, [[maybe_unused]] Coordinate origin, [[maybe_unused]] const Work& work) {
+    if constexpr (requires { sink.begin(origin, work); }) {
+        sink.begin(origin, work);
+    }
+}
+
 /// The operand that is argument `index` of the function after the accumulator, read as `Reader` does.
 template <int index, class Reader>
 struct Operand : Reader {
@@ -65,7 +73,8 @@ public:
           warp_(warp) {}
 
     /// Starts to fetch the tile's first operands. Call it before the product that `tile` will get.
-    TW_DEVICE void begin(const Work& work) const {
+    TW_DEVICE void begin(const Work& work) {
+        begin_tile(sink_, place(work, 0).origin, work);
         TW_UNROLL
         for (int index = 0; index < pieces_in_flight; ++index) {
             fetch(work, index);

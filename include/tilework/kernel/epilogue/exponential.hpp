@@ -115,7 +115,7 @@ TW_INLINE Real log(Real x) {
     using Bits = typename Is::Bits;
     constexpr Bits fraction_mask = (Bits{1} << Is::fraction_bits) - 1;
     const Real smallest_normal = exponential::power_of_two(Real{1 - Is::bias});
-    const Real infinity = exponential::power_of_two(Real{Is::bias + 1});
+    const Real infinity = kernel::infinity<Real>();
     const Real not_a_number = bit_cast<Real>(bit_cast<Bits>(infinity) | fraction_mask);
 
     const bool subnormal = x < smallest_normal;

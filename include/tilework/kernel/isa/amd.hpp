@@ -74,6 +74,12 @@ TW_DEVICE u32 exchange_word(u32 value, int mask) {
     return static_cast<u32>(__builtin_amdgcn_ds_bpermute((lane_index() ^ mask) * 4, static_cast<int>(value)));
 }
 
+TW_DEVICE bool any_lane(bool condition) {
+    // Unlike the ballots, this comparison has one name for both sizes of wave.
+    constexpr int not_equal = 33;
+    return __builtin_amdgcn_uicmp(condition ? 1 : 0, 0, not_equal) != 0;
+}
+
 /// Kernels of a stream never overlap here.
 TW_DEVICE void await_previous_kernel() {}
 

@@ -11,7 +11,26 @@ namespace tilework::kernel {
 template <class T>
 concept Floating = is_same<T, f32> || is_same<T, f64>;
 
+template <Floating Real>
+TW_INLINE Real infinity() {
+    return bit_cast<f32>(0x7f800000U);
+}
+
 namespace isa {
+
+TW_INLINE int count_bits(u32 bits) {
+#ifdef __CUDA_ARCH__
+    asm("popc.b32 %0, %0;" : "+r"(bits));
+    return static_cast<int>(bits);
+#else
+    return __builtin_popcount(bits);
+#endif
+}
+
+/// The place of the lowest bit that is set. There must be one.
+TW_INLINE int lowest_bit(u32 bits) {
+    return count_bits((bits - 1) & ~bits);
+}
 
 /// Whether `exp2_approximate` exists for the type. Every target that has it also fuses `multiply_add`.
 template <Floating Real>
@@ -141,4 +160,17 @@ TW_INLINE f32 reciprocal_square_root(f32 x) {
 #endif
 
 } // namespace isa
+
+/// NaN if any is NaN. As a tree, its steps need not wait for one another.
+template <int first = 0, int length = 0, Floating Real, int count>
+TW_INLINE Real least_of(const Real (&values)[count]) {
+    constexpr int size = length == 0 ? count : length;
+    if constexpr (size == 1) {
+        return values[first];
+    } else {
+        return isa::minimum(least_of<first, size / 2>(values),
+                            least_of<first + size / 2, size - size / 2>(values));
+    }
+}
+
 } // namespace tilework::kernel

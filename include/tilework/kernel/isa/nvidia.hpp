@@ -47,6 +47,15 @@ TW_DEVICE u32 exchange_word(u32 value, int mask) {
     return value;
 }
 
+TW_DEVICE bool any_lane(bool condition) {
+    u32 any;
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+        : "=r"(any)
+        : "r"(static_cast<u32>(condition)));
+    return any != 0;
+}
+
 TW_DEVICE void await_previous_kernel() {
     if constexpr (this_target.has_dependent_launch()) {
         asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -31,6 +31,9 @@ TW_DEVICE void synchronize_block();
 /// The `value` of the lane whose number is this one's XOR `mask`. Every lane of the warp must make the call.
 TW_DEVICE u32 exchange_word(u32 value, int mask);
 
+/// Whether the condition holds in any lane. Every lane of the warp must make the call.
+TW_DEVICE bool any_lane(bool condition);
+
 /// A kernel may start while the one before it on the stream still runs. It must call this before it touches
 /// global memory. The kernel after it may then start in turn.
 TW_DEVICE void await_previous_kernel();

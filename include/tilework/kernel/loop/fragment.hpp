@@ -8,10 +8,11 @@
 
 namespace tilework::kernel {
 
-/// `A` and `B` are views such as StridedView. It is used as HopperLoop is.
-template <FragmentShape shape, class A, class B>
+/// `A` and `B` are views such as StridedView. It is used as HopperLoop is. With FMA, another pairing
+/// can take the place of the product.
+template <FragmentShape shape, class A, class B, Pairing pairing = Pairing::product>
 class FragmentLoop {
-    using Product = WarpProduct<shape, typename A::Element, typename B::Element>;
+    using Product = WarpProduct<shape, typename A::Element, typename B::Element, pairing>;
 
 public:
     using Arguments = FragmentArguments;
@@ -108,20 +109,30 @@ private:
         int stage = next_stage(inputs, shape.stages - 1);
         Fragments next = read(inputs, stage, 0);
         int k = work.k_begin;
+        const auto take_step = [&](int step) {
+            const Fragments current = next;
+            next = read(inputs, stage, step);
+            product.add(current, arguments_.exponent);
+            after_step(k, step * step_depth);
+        };
         TW_NO_UNROLL
         do {
-            TW_UNROLL
-            for (int step = 1; step < steps; ++step) {
-                const Fragments current = next;
-                next = read(inputs, stage, step);
-                product.add(current);
-                after_step(k, step * step_depth);
+            if constexpr (is_long(pairing)) {
+                TW_NO_UNROLL
+                for (int step = 1; step < steps; ++step) {
+                    take_step(step);
+                }
+            } else {
+                TW_UNROLL
+                for (int step = 1; step < steps; ++step) {
+                    take_step(step);
+                }
             }
             // With this step inside, the loop would be too long for NVRTC to unroll.
             const Fragments last = next;
             stage = next_stage(inputs, stage);
             next = read(inputs, stage, 0);
-            product.add(last);
+            product.add(last, arguments_.exponent);
             after_step(k, shape.depth);
         } while (++k < work.k_end);
         // The blocks past the end are zeros, but they too must be out of the way of the next tile's.

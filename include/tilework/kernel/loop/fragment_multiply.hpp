@@ -3,6 +3,7 @@
 
 #include "tilework/kernel/isa/arithmetic.hpp"
 #include "tilework/kernel/isa/device.hpp"
+#include "tilework/kernel/metric/terms.hpp"
 #include "tilework/kernel/tile/atom.hpp"
 #include "tilework/kernel/tile/packed.hpp"
 
@@ -54,11 +55,11 @@ TW_DEVICE void mma_sync_f64(T* c, const Vector<T, 2>& a, T b) {
     }
 }
 
-/// c += a × b for all of a warp's atoms of FMA. Each product shares an operand with the one before, which
-/// NVIDIA's cores then take from a cache instead of a register bank.
-template <class T, int words, int atoms_down, int atoms_across>
+/// c += a × b, or another pairing, for all of a warp's atoms of FMA. Each product shares an operand with the
+/// one before, which NVIDIA's cores then take from a cache instead of a register bank.
+template <Pairing pairing, class T, int words, int atoms_down, int atoms_across>
 TW_DEVICE void add_outer_product(T* c, const Vector<u32, words> (&a)[atoms_down],
-                                 const Vector<u32, words> (&b)[atoms_across]) {
+                                 const Vector<u32, words> (&b)[atoms_across], [[maybe_unused]] T exponent) {
     constexpr int run = words * sizeof(u32) / sizeof(T);
     constexpr int rows = atoms_down * run;
     T of_a[rows];
@@ -78,7 +79,7 @@ TW_DEVICE void add_outer_product(T* c, const Vector<u32, words> (&a)[atoms_down]
             if constexpr (is_integer<T>) {
                 sum = static_cast<T>(static_cast<u32>(sum) + static_cast<u32>(of_a[row] * of_b));
             } else {
-                sum = isa::multiply_add(of_a[row], of_b, sum);
+                sum = add_pair<pairing>(sum, of_a[row], of_b, exponent);
             }
         }
     }

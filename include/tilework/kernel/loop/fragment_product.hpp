@@ -12,12 +12,14 @@ namespace tilework::kernel {
 /// Where the instruction lacks u8, an unsigned x is multiplied as the signed x − 128, which is x with its top
 /// bit flipped, and 128 times the other operand's sum along K is added at the end. A product with ones gives
 /// that sum in the accumulator's own layout.
-template <FragmentShape shape, class A, class B>
+template <FragmentShape shape, class A, class B, Pairing pairing>
 class WarpProduct {
     static constexpr Atom atom = shape.atom();
     static constexpr int atoms_down = shape.atoms().row;
     static constexpr int atoms_across = shape.atoms().column;
     static constexpr int atom_registers = atom.c.registers.size();
+    static_assert(pairing == Pairing::product || shape.instruction == Instruction::fma,
+                  "matrix instructions only multiply");
 
 public:
     using Accumulator = Tile<SumOf<A>, shape.accumulator_layout()>;
@@ -31,9 +33,10 @@ public:
         e8m0 b_scales[atoms_across];
     };
 
-    TW_DEVICE void add(const Fragments& fragments) {
+    TW_DEVICE void add(const Fragments& fragments, [[maybe_unused]] f64 exponent) {
         if constexpr (shape.instruction == Instruction::fma) {
-            add_outer_product(sum_.values, fragments.a, fragments.b);
+            add_outer_product<pairing>(sum_.values, fragments.a, fragments.b,
+                                       static_cast<SumOf<A>>(exponent));
         } else if constexpr (shape.instruction == Instruction::mfma_scaled) {
             static_assert(this_target.instructions.mx == shape.instruction,
                           "the target lacks the scaled MFMA");

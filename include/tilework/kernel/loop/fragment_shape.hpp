@@ -105,6 +105,8 @@ struct FragmentArguments {
     MatrixView a;
     MatrixView b;
     Scales scales = {};
+    /// Of a pairing that raises to a power.
+    double exponent = 0;
 };
 
 } // namespace tilework::kernel

@@ -32,6 +32,29 @@ enum class Pairing : u8 {
     relative_entropy,
 };
 
+/// About how many instructions a pair takes.
+TW_INLINE constexpr int instructions_of(Pairing pairing) {
+    switch (pairing) {
+    case Pairing::product:
+        return 1;
+    case Pairing::powered_difference:
+        return 50;
+    case Pairing::relative_difference:
+        return 14;
+    case Pairing::jensen_shannon:
+        return 100;
+    case Pairing::relative_entropy:
+        return 13;
+    default:
+        return 2;
+    }
+}
+
+/// Loops over such a pairing are not unrolled, or they would take many seconds to compile.
+TW_INLINE constexpr bool is_long(Pairing pairing) {
+    return instructions_of(pairing) > 2;
+}
+
 enum class Ending : u8 {
     none,
     root,

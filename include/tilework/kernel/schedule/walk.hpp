@@ -6,6 +6,7 @@
 
 #include "tilework/kernel/isa/device.hpp"
 #include "tilework/kernel/schedule/group_orders.hpp"
+#include "tilework/kernel/schedule/run_order.hpp"
 #include "tilework/kernel/schedule/stream_order.hpp"
 
 namespace tilework::kernel {
@@ -33,6 +34,19 @@ TW_DEVICE void walk(const StreamOrder& order, int worker, int workers, Body body
         const Work work = index < order.whole_tiles() ? order.tiles().at(index) : order.part(worker, block);
         block += work.is_part ? work.k_end - work.k_begin : 0;
         body(work);
+    }
+}
+
+template <class Body>
+TW_DEVICE void walk(const RunOrder& order, int worker, int workers, Body body) {
+    await_previous_kernel();
+    for (int run = worker; run < order.size(); run += workers) {
+        const int segment = run / order.tiles_down;
+        const int row = (run - segment * order.tiles_down) * order.tile.row;
+        TW_NO_UNROLL
+        for (int tile = segment * order.length; tile < (segment + 1) * order.length; ++tile) {
+            body(Work{.origin = {row, tile * order.tile.column}, .k_end = order.k_blocks, .layer = segment});
+        }
     }
 }
 

@@ -29,6 +29,23 @@ TW_DEVICE T across_lanes(T value, Combine combine) {
     return value;
 }
 
+struct Count {
+    /// Of the lanes with lower numbers.
+    int before;
+    int total;
+};
+
+TW_DEVICE Count count_across_lanes(int own) {
+    Count count{0, own};
+    TW_UNROLL
+    for (int bit = 1; bit < wave_size; bit *= 2) {
+        const auto others = static_cast<int>(exchange_word(static_cast<u32>(count.total), bit));
+        count.before += (lane_index() & bit) != 0 ? others : 0;
+        count.total += others;
+    }
+    return count;
+}
+
 /// One lane's share of a tile.
 template <class T, Layout tile_layout>
 struct Tile {

@@ -20,6 +20,7 @@ void converge(Thread& thread);
 void synchronize_warp(Thread& thread);
 void synchronize_block(Thread& thread);
 u32 exchange_word(Thread& thread, u32 value, int mask);
+bool any_lane(Thread& thread, bool condition);
 void await_previous_kernel(Thread& thread);
 void load_global(Thread& thread, void* to, const void* from, int bytes);
 void store_global(Thread& thread, void* to, const void* from, int bytes);

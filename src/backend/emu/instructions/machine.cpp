@@ -26,6 +26,7 @@ const kernel::isa::Machine& machine() {
         .synchronize_warp = Gate<synchronize_warp>::call,
         .synchronize_block = Gate<synchronize_block>::call,
         .exchange_word = Gate<exchange_word>::call,
+        .any_lane = Gate<any_lane>::call,
         .await_previous_kernel = Gate<await_previous_kernel>::call,
         .load_global = Gate<load_global>::call,
         .store_global = Gate<store_global>::call,

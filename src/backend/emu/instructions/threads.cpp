@@ -74,6 +74,25 @@ u32 exchange_word(Thread& thread, u32 value, int mask) {
     return result;
 }
 
+bool any_lane(Thread& thread, bool condition) {
+    struct Vote {
+        bool condition;
+        bool* result;
+    };
+    bool result = false;
+    const Vote own{condition, &result};
+    if (thread.cluster->gather(thread, "any_lane", &own)) {
+        const auto lanes = static_cast<int>(thread.warp->lanes.size());
+        for (int lane = 0; lane < lanes; ++lane) {
+            result = result || thread.warp->operands<Vote>(lane).condition;
+        }
+        for (int lane = 0; lane < lanes; ++lane) {
+            *thread.warp->operands<Vote>(lane).result = result;
+        }
+    }
+    return result;
+}
+
 void await_previous_kernel(Thread& thread) {
     thread.may_touch_global_memory = true;
 }

@@ -60,6 +60,7 @@ struct Machine {
     void (*synchronize_warp)();
     void (*synchronize_block)();
     u32 (*exchange_word)(u32 value, int mask);
+    bool (*any_lane)(bool condition);
     void (*await_previous_kernel)();
     void (*load_global)(void* to, const void* from, int bytes);
     void (*store_global)(void* to, const void* from, int bytes);

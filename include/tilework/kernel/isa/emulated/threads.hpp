@@ -51,6 +51,10 @@ TW_DEVICE u32 exchange_word(u32 value, int mask) {
     return isa::machine->exchange_word(value, mask);
 }
 
+TW_DEVICE bool any_lane(bool condition) {
+    return isa::machine->any_lane(condition);
+}
+
 TW_DEVICE void await_previous_kernel() {
     isa::machine->await_previous_kernel();
 }
