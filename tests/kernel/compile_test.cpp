@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include "support/distance_plans.hpp"
 #include "support/nvrtc.hpp"
 #include "tilework/tilework.hpp"
 
@@ -187,6 +188,33 @@ TEST_F(Compilation, FragmentKernelsDoNotSpill) {
                 EXPECT_TRUE(is_clean(launch.compiler_log)) << variant.name << ", " << launch.entry;
             }
         }
+    }
+}
+
+void expect_clean_on_hopper(const Plan& plan, const std::string& instruction) {
+    EXPECT_THAT(plan.instruction(), testing::StartsWith(instruction));
+    for (const CompiledKernel& launch : plan.compile()) {
+        EXPECT_TRUE(is_clean(launch.compiler_log)) << plan.kernel() << ", " << launch.entry;
+        EXPECT_LE(launch.shared_memory_bytes, hopper().shared_memory_bytes) << launch.entry;
+    }
+}
+
+TEST_F(Compilation, TheBenchmarksDistancesDoNotSpill) {
+    const auto plan = [](Metric metric, DType type, std::int64_t rows, std::int64_t depth) {
+        return distance_plan(type, rows, rows, depth, {.metric = metric, .target = "sm_90a"});
+    };
+    for (const Metric metric : {Metric::sqeuclidean, Metric::cosine}) {
+        expect_clean_on_hopper(plan(metric, DType::f16, 2048, 512), "wgmma");
+        expect_clean_on_hopper(plan(metric, DType::f16, 4096, 512), "wgmma");
+    }
+    expect_clean_on_hopper(plan(Metric::euclidean, DType::f32, 4096, 512), "wgmma");
+    expect_clean_on_hopper(plan(Metric::euclidean, DType::f32, 16384, 128), "wgmma");
+    expect_clean_on_hopper(plan(Metric::cityblock, DType::f32, 2048, 512), "fma");
+}
+
+TEST_F(Compilation, TheBenchmarksSearchesDoNotSpill) {
+    for (const std::int64_t neighbours : {10, 64}) {
+        expect_clean_on_hopper(search_plan("sm_90a", 4096, 1'000'000, neighbours), "wgmma");
     }
 }
 
