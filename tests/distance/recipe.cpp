@@ -20,7 +20,7 @@ double noise(Source source, std::int64_t row, std::int64_t column) {
     return static_cast<double>(bits >> 11) * 0x1p-53;
 }
 
-/// It has none of f16's subnormals, which one target's matrix instruction flushes.
+/// A tenth are 0, and a tenth ½. None is a subnormal of f16.
 double ordinary(Source source, std::int64_t row, std::int64_t column) {
     const double value = 2.5 * noise(source, row, column) - 1;
     return value > 1.25 ? 0.5 : value > 1 || std::abs(value) < 0x1p-7 ? 0 : value;

@@ -103,17 +103,13 @@ private:
     [[nodiscard]] bool are_equal() const { return std::ranges::equal(x_, y_); }
     /// The relative error that the library promises.
     [[nodiscard]] Wide promise() const { return in_f64_ ? 1e-9L : 1e-3L; }
-    /// Where a product flushes subnormals, only the promise holds.
-    [[nodiscard]] Wide tighter(Wide promised, Wide derived) const {
-        return recipe_.data == Data::subnormals ? promised : std::min(promised, derived);
-    }
 
     [[nodiscard]] Total squares(Wide relative) const {
         const Wide total = sum([](Wide x, Wide y) { return (x - y) * (x - y); });
         // A search gives distances that it has computed directly.
         const Wide size =
             recipe_.neighbours > 0 ? total : 2 * sum([](Wide x, Wide y) { return x * x + y * y; });
-        return {total, is_whole() ? 0 : tighter(relative * total, drift_ * size)};
+        return {total, is_whole() ? 0 : std::min(relative * total, drift_ * size)};
     }
 
     [[nodiscard]] Total product() const {
@@ -189,7 +185,7 @@ private:
         // No device can see an angle below the roundings of the unit rows: those of their elements move the
         // chord, and those of their lengths add to its square.
         const Wide resolution = 4 * ulp_ * chord + drift_ * drift_;
-        const Wide error = are_equal() ? 0 : tighter(promise() * value + resolution, 4 * drift_);
+        const Wide error = are_equal() ? 0 : std::min(promise() * value + resolution, 4 * drift_);
         Estimate estimate = ended({value, error}, [](Wide total) { return total; }, 0);
         estimate.is_sharp |= centred_sum([](Wide x, Wide y) { return std::abs(x * y); }) == 0;
         return estimate;
