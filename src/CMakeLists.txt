@@ -37,6 +37,8 @@ add_library(tilework::tilework ALIAS tilework)
 target_link_libraries(tilework PRIVATE $<BUILD_INTERFACE:tilework_objects>)
 target_include_directories(tilework PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# The library's calls to its own public functions, such as a tensor's, then skip the dynamic linker's table.
+target_link_options(tilework PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_features(tilework PUBLIC cxx_std_20)
 set_target_properties(tilework PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

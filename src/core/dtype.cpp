@@ -40,10 +40,15 @@ static_assert(std::ranges::is_sorted(types, {}, &TypeRow::dtype) &&
                   static_cast<std::size_t>(types.back().dtype) + 1 == types.size(),
               "list the types as the enum does");
 
+/// Out of line, so that the dozens of lookups in every call set up no frame for the message.
+[[noreturn, gnu::noinline]] void refuse_number(std::size_t index) {
+    throw InvalidArgument(detail::text("unknown type number ", index));
+}
+
 const TypeRow& row(DType dtype) {
     const auto index = static_cast<std::size_t>(dtype);
     if (index >= types.size()) {
-        throw InvalidArgument(detail::text("unknown type number ", index));
+        refuse_number(index);
     }
     return types[index];
 }

@@ -14,7 +14,12 @@ std::string explain(const Driver& api, Result result) {
     return text(words == nullptr ? "unknown error" : words, " (CUDA error ", result, ")");
 }
 
-Driver open() {
+// These two are out of line, so that the ten driver calls around each launch set up no frame for them.
+[[noreturn, gnu::noinline]] void fail(Result result, const char* action) {
+    throw Error(text("cuda: ", action, " failed: ", explain(driver(), result)));
+}
+
+[[gnu::noinline]] Driver open() {
     const SharedLibrary library(library_name);
     if (!library.is_open()) {
         throw Unsupported("the NVIDIA driver could not be loaded: " + library.failure());
@@ -86,7 +91,7 @@ int driver_version() {
 
 void check(Result result, const char* action) {
     if (result != 0) {
-        throw Error(text("cuda: ", action, " failed: ", explain(driver(), result)));
+        fail(result, action);
     }
 }
 
