@@ -91,6 +91,8 @@ class Work:
     #: PyTorch's setting, for a call that depends on it. The job is made anew when that changes.
     f32_precision: str | None = None
     block_scales: bool = False
+    #: Both factors are known to be contiguous along K, as in a linear layer's forward pass.
+    contiguous_k: bool = False
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
             return "PyTorch is faster for large f32 and f64 with AVX-512"
     elif family != "hopper":
         return "PyTorch is faster on NVIDIA GPUs other than Hopper"
-    elif is_wide:
+    elif is_wide and not (work.f32_precision == "tf32" and work.contiguous_k):
         return "PyTorch is faster for f32 and f64 on Hopper"
     elif work.block_scales:
         return "PyTorch is faster for block scales on Hopper"

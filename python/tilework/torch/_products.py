@@ -28,7 +28,9 @@ def _read_factors(ranks: Ranks, place: Place, a: Tensor, b: Tensor) -> tuple[Wor
     # On a GPU, PyTorch never multiplies by a vector in TF32.
     has_setting = a.dtype == torch.float32 and not (ranks == MATRIX_AND_VECTOR and place.runs_on_gpu)
     precision = place.f32_precision() if has_setting else None
-    return Work(a.dtype, m, columns[0] if columns else 1, k, precision), (*batch, m, *columns)
+    contiguous_k = a.stride(-1) == b.stride(len(batch)) == 1
+    work = Work(a.dtype, m, columns[0] if columns else 1, k, precision, contiguous_k=contiguous_k)
+    return work, (*batch, m, *columns)
 
 
 def _check_number(name: str, value: Any, dtype: torch.dtype) -> None:

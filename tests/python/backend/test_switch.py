@@ -171,6 +171,19 @@ def test_by_default_wide_types_are_left_to_cublas(cuda):
         assert is_taken(torch.bfloat16, cuda) == (torch.cuda.get_device_capability() == (9, 0))
 
 
+def test_by_default_hopper_takes_tf32_that_needs_no_repacking(cuda):
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs a Hopper GPU")
+    a = torch.ones(8, 8, device=cuda)
+    with backend.enable():
+        for allowed in (False, True, False):
+            torch.backends.cuda.matmul.allow_tf32 = allowed
+            backend.reset_stats()
+            for left, right in [(a, a.T), (a, a), (a.T, a.T)] * 2:
+                torch.mm(left, right)
+            assert backend.stats().taken["mm"] == (2 if allowed else 0)
+
+
 def test_remembered_routes_are_bounded_and_hold_no_tensor(monkeypatch):
     monkeypatch.setattr(_dispatch, "MOST_ROUTES", 4)
     with backend.enable(strict=True):
