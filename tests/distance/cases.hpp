@@ -82,6 +82,8 @@ private:
         recipe.n = recipe.neighbours > 0 ? 500 : usual.n;
         recipe.k = usual.k;
         recipe.y_is_x = false;
+        // Left to itself it would split K, and the epilogue would not run in the product's own kernel.
+        recipe.kernel = recipe.neighbours > 0 ? "" : "split1";
         const std::string kernel = Call(where(recipe), recipe).plan().kernel();
         return std::ranges::count(applicable_kernels(plan), kernel) > 0 ? call.plan(kernel) : plan;
     }

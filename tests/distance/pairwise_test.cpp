@@ -51,7 +51,9 @@ std::vector<Case> every_metric_and_target() {
                 // The pass that changes their rows is another kernel for each type.
                 cases.push_back(metric_case(metric, target % 4 == 2 ? f16 : f32, 0, emulation));
             } else {
-                cases.push_back(metric_case(metric, row_types[turn % row_types.size()], turn, emulation));
+                // Other layouts than rows cost a kernel that repacks, so a third of the cases have one.
+                const std::size_t layout = (turn + target) % 3 == 0 ? turn : 0;
+                cases.push_back(metric_case(metric, row_types[turn % row_types.size()], layout, emulation));
             }
         }
     }
