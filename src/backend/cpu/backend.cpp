@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backend/cpu/distance/kernels.hpp"
 #include "backend/cpu/gemm.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/processor.hpp"
@@ -67,6 +68,12 @@ public:
                                                              const GemmProblem& problem) const override {
         check_index(device);
         return cpu::gemm_candidates(problem, cpu::instruction_sets(), cpu::requested_instruction_set());
+    }
+
+    [[nodiscard]] std::vector<DistanceCandidate>
+    distance_candidates(int device, const DistanceProblem& problem) const override {
+        check_index(device);
+        return cpu::distance_candidates(problem, cpu::instruction_sets(), cpu::requested_instruction_set());
     }
 };
 

@@ -76,7 +76,9 @@ BlockShape choose_block(const Blocking& blocking, const Workload& workload) {
     const Method method = blocking.variant.method;
     const MicroKernel& micro = micro_kernel(multiplier, method);
     const auto even_depth = [&](std::int64_t limit) {
-        return even_part(multiplier.words(blocking.slice_depth), limit, depth_unit(blocking));
+        const std::int64_t chained = workload.longest_chain * (method == Method::dot ? multiplier.lanes : 1);
+        return even_part(multiplier.words(blocking.slice_depth),
+                         chained > 0 ? std::min(limit, chained) : limit, depth_unit(blocking));
     };
     const std::int64_t cache_words =
         std::min(caches().level2_bytes, most_buffer_bytes) / multiplier.word_bytes;
@@ -124,13 +126,15 @@ Blocking choose_blocking(const Multiplier& multiplier, std::span<const Arithmeti
     const auto& [a, b] = workload.factors;
     const std::int64_t k = workload.k();
     const bool narrow_dot = variant.method == Method::dot && multiplier.narrow_dot.multiply != nullptr &&
-                            size_in_bits(b.matrix.dtype) <= 8;
+                            size_in_bits(b.matrix.dtype) <= 8 && !workload.mapped;
     Blocking blocking{
         .multiplier = &multiplier,
         .arithmetic = arithmetic,
         .variant = variant,
-        .must_pack_a = !is_ready(multiplier, a, false) || !has_contiguous_rows(a.matrix) || k == 0,
-        .packs_b = variant.method == Method::packed || !(narrow_dot || is_ready(multiplier, b, true)),
+        .must_pack_a =
+            workload.mapped || !is_ready(multiplier, a, false) || !has_contiguous_rows(a.matrix) || k == 0,
+        .packs_b = workload.mapped || variant.method == Method::packed ||
+                   !(narrow_dot || is_ready(multiplier, b, true)),
         .narrow_dot = narrow_dot,
         .slice_depth = k,
     };

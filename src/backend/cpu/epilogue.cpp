@@ -47,7 +47,7 @@ Rows Epilogue::direct_output(DType accumulator, Position start) const {
     return {part_at(d_, start, d_).data, d_.row_stride};
 }
 
-void Epilogue::finish(const Accumulators& sums, Position start) const {
+void Epilogue::finish(const Accumulators& sums, Position start) {
     const Matrix& first = sums[0];
     if (only_rounds_ && first.dtype == program_.real && first.column_stride == 1) {
         arithmetic_.store({first.data, first.row_stride}, part_at(d_, start, first));

@@ -1,21 +1,17 @@
 // Evaluates an epilogue on finished sums and writes the result to D and the other sinks.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
+#include "backend/cpu/consumer.hpp"
 #include "backend/cpu/reductions.hpp"
-#include "backend/cpu/routines.hpp"
 
 namespace tilework::detail::cpu {
 
-/// The sums for a part of D. Only a gated product has the second.
-using Accumulators = std::array<Matrix, 2>;
-
 /// An interpreter whose every step is a vector loop over a chunk small enough to stay in the first-level
 /// cache. It allocates nothing, and serves one thread.
-class Epilogue {
+class Epilogue final : public Consumer {
 public:
     static std::int64_t scratch_bytes(const Program& program);
 
@@ -23,12 +19,10 @@ public:
     Epilogue(const Arithmetic& arithmetic, const Program& program, const Matrix& d, std::byte* scratch,
              const Reductions* reductions = nullptr, int thread = 0);
 
-    /// The rows of D from `start` on, if sums of this type may be written there as they are; else null.
-    [[nodiscard]] Rows direct_output(DType accumulator, Position start) const;
+    [[nodiscard]] Rows direct_output(DType accumulator, Position start) const override;
 
-    /// Finishes the part of D at `start` that has the shape of the sums. Each chunk's operands are read
-    /// before it is written, so one of them may be D.
-    void finish(const Accumulators& sums, Position start) const;
+    /// Each chunk's operands are read before it is written, so one of them may be D.
+    void finish(const Accumulators& sums, Position start) override;
 
 private:
     void finish_chunk(const Accumulators& sums, Position start) const;

@@ -5,6 +5,7 @@
 #include <array>
 #include <string>
 
+#include "backend/cpu/candidates.hpp"
 #include "backend/cpu/cost.hpp"
 #include "backend/cpu/run.hpp"
 #include "core/text.hpp"
@@ -21,12 +22,6 @@ constexpr std::array<Variant, 6> variants = {{
     {Method::dot, true},
 }};
 
-std::string kernel_name(const InstructionSet& set, const MicroKernel& micro, Variant variant) {
-    constexpr std::array method_names = {"_packed_", "_streamed_", "_dot_"};
-    return text("cpu_", set.name, variant.transposed ? "_transposed" : "",
-                method_names[static_cast<std::size_t>(variant.method)], micro.rows, "x", micro.columns);
-}
-
 void describe_blocks(const Blocking& blocking, const GemmProblem& problem, std::vector<std::string>& notes) {
     const std::string a = blocking.variant.transposed ? "b" : "a";
     const std::string b = blocking.variant.transposed ? "a" : "b";
@@ -41,31 +36,6 @@ void describe_blocks(const Blocking& blocking, const GemmProblem& problem, std::
                          " of k"));
     if (blocking.slices > 1) {
         notes.push_back(text("k is cut into ", blocking.slices, " slices, whose sums are added in order"));
-    }
-}
-
-void describe_numbers(const Multiplier& multiplier, const GemmProblem& problem,
-                      std::vector<std::string>& notes) {
-    constexpr std::array<std::string_view, 4> element_names = {"f64", "f32", "bf16", "i16"};
-    const auto note_widening = [&](DType dtype) {
-        const auto index = static_cast<std::size_t>(multiplier.word_type);
-        if (index < element_names.size() && name(dtype) != element_names[index]) {
-            notes.push_back(text(name(dtype), " is widened to ", element_names[index]));
-        }
-    };
-    note_widening(problem.a.dtype);
-    if (problem.b.dtype != problem.a.dtype) {
-        note_widening(problem.b.dtype);
-    }
-    if (problem.scale_a || problem.scale_b) {
-        notes.emplace_back("block scales are applied in f32");
-    }
-    if (problem.precision != Precision::f32) {
-        notes.push_back(
-            text("the CPU has no TF32 instruction, so ", name(problem.precision), " runs as f32"));
-    }
-    if (multiplier.word_type == WordType::bf16) {
-        notes.push_back(text(multiplier.instruction, " flushes subnormal inputs and sums to zero"));
     }
 }
 
@@ -87,16 +57,6 @@ private:
     Blocking blocking_;
 };
 
-std::string why_ruled_out(const InstructionSet& set, const InstructionSet* requested) {
-    if (!set.present) {
-        return text("this processor lacks ", set.name);
-    }
-    if (requested != nullptr && !includes(*requested, set)) {
-        return text("TILEWORK_CPU_ISA is ", requested->name);
-    }
-    return {};
-}
-
 const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& problem, Variant variant) {
     for (const Multiplier& multiplier : set.routines->multipliers) {
         if (suits(multiplier, problem, variant)) {
@@ -105,14 +65,6 @@ const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& 
     }
     return nullptr;
 }
-
-/// What all kernels of a set share.
-struct Standing {
-    std::string_view target;
-    std::string ruled_out;
-    bool second_choice = false;
-    double surcharge = 0;
-};
 
 void add_candidates(const InstructionSet& set, const Standing& standing, const GemmProblem& problem,
                     std::vector<GemmCandidate>& candidates) {
@@ -132,7 +84,7 @@ void add_candidates(const InstructionSet& set, const Standing& standing, const G
         }
         const Workload work = typical_workload(problem, variant);
         GemmCandidate& candidate = candidates.emplace_back();
-        candidate.name = kernel_name(set, micro, variant);
+        candidate.name = kernel_name(set, variant.transposed ? "_transposed" : "", variant.method, micro);
         candidate.refusal = ruled_out.empty() ? refusal(work, variant.method) : ruled_out;
         if (candidate.refusal.empty()) {
             const Blocking blocking = choose_blocking(multiplier, set.base->arithmetic, work, variant);
@@ -149,25 +101,10 @@ void add_candidates(const InstructionSet& set, const Standing& standing, const G
 
 std::vector<GemmCandidate> gemm_candidates(const GemmProblem& problem, std::span<const InstructionSet> sets,
                                            const InstructionSet* requested) {
-    std::vector<GemmCandidate> candidates;
-    candidates.reserve(sets.size() * variants.size());
-    Standing standing;
-    for (const InstructionSet& set : sets) {
-        standing.ruled_out = why_ruled_out(set, requested);
-        standing.second_choice = set.slow && requested != &set;
-        // As on a GPU, the target says what the processor offers, of which a kernel may use only a part.
-        if (standing.target.empty() && standing.ruled_out.empty()) {
-            standing.target = set.name;
-        }
-        add_candidates(set, standing, problem, candidates);
-        // Sets with one base compete. Each is priced above all wider ones, so that a machine keeps to one
-        // width even for products too small to fill a vector.
-        if (set.routines == set.base) {
-            standing.surcharge = std::ranges::max_element(candidates, {}, &GemmCandidate::seconds)->seconds;
-            standing.target = {};
-        }
-    }
-    return candidates;
+    return collect_candidates<GemmProblem>(sets, requested,
+                                           [&](const auto& set, const auto& standing, auto& all) {
+                                               add_candidates(set, standing, problem, all);
+                                           });
 }
 
 } // namespace tilework::detail::cpu

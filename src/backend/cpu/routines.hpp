@@ -50,6 +50,8 @@ struct Strip {
     Upcoming next_a;
     /// For `narrow_dot`: b again, with its scales.
     const Factor* narrow_b = nullptr;
+    /// For the pairing that takes powers.
+    double exponent = 2;
 };
 
 struct MicroKernel {
@@ -125,10 +127,13 @@ struct Arithmetic {
                    void* totals) = nullptr;
 };
 
+struct DistanceRoutines;
+
 struct RoutineTable {
     std::span<const Multiplier> multipliers;
     /// Empty in a set that only adds instructions to another.
     std::span<const Arithmetic> arithmetic = {};
+    const DistanceRoutines* distances = nullptr;
 };
 
 #define TILEWORK_DECLARE_ROUTINES(set)                                                                       \

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/epilogue.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/cpu/tile.hpp"
@@ -29,8 +30,8 @@ void run_whole(const Schedule& schedule, const GemmProblem& problem) {
     run_tasks(divide_up(tiles.size(), split.tiles_per_task), split.threads,
               [&](std::int64_t task, int thread) {
                   std::byte* const scratch = team_scratch + thread * schedule.layout.bytes;
-                  const Epilogue epilogue(arithmetic, problem.epilogue, problem.d,
-                                          scratch + schedule.layout.epilogue, &reductions, thread);
+                  Epilogue epilogue(arithmetic, problem.epilogue, problem.d,
+                                    scratch + schedule.layout.epilogue, &reductions, thread);
                   const std::int64_t first = task * split.tiles_per_task;
                   for (std::int64_t tile = first; tile < std::min(first + split.tiles_per_task, tiles.size());
                        ++tile) {
@@ -102,7 +103,7 @@ void run_in_slices(const Schedule& schedule, const GemmProblem& problem) {
         TileRange range = tiles[task % tiles.size()];
         range.k = {slice * blocking.slice_depth, std::min((slice + 1) * blocking.slice_depth, problem.k())};
         const Matrix output = sums.slice(memory, slice);
-        const Epilogue keep(sums.arithmetic(), identity, output, scratch + layout.epilogue);
+        Epilogue keep(sums.arithmetic(), identity, output, scratch + layout.epilogue);
         compute_tile(schedule, problem, range, keep, scratch);
     });
 

@@ -12,7 +12,6 @@ namespace {
 using kernel::divide_up;
 using kernel::round_up;
 
-constexpr std::int64_t page_bytes = 4096;
 /// Row and column sums follow the tiles, which are then cut for this many threads however many there are.
 constexpr int threads_for_sums = 32;
 
@@ -65,6 +64,10 @@ Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, int
     Split split = choose_split(blocking, actual_workload(problem, blocking.variant),
                                has_sums(problem.epilogue) ? threads_for_sums : most_threads);
     split.threads = std::min(split.threads, most_threads);
+    return make_schedule(blocking, problem, split);
+}
+
+Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, const Split& split) {
     return {blocking, split, lay_out(blocking, split, problem)};
 }
 

@@ -7,6 +7,8 @@
 
 namespace tilework::detail::cpu {
 
+inline constexpr std::int64_t page_bytes = 4096;
+
 /// Where a thread's buffers start in its scratch, in bytes, and the strides of their rows, in words.
 struct ScratchLayout {
     std::int64_t packed_b = 0;
@@ -29,5 +31,8 @@ struct Schedule {
 };
 
 Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, int most_threads);
+
+/// For an operator that cuts its own tiles.
+Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, const Split& split);
 
 } // namespace tilework::detail::cpu

@@ -12,15 +12,16 @@ using kernel::divide_up;
 
 class Tile {
 public:
-    /// Without an epilogue, the sums stay in the scratch's `kept_sums`.
-    Tile(const Schedule& schedule, const Factors& factors, const Epilogue* epilogue, Position start,
-         std::byte* scratch)
+    /// Without a consumer, the sums stay in the scratch's `kept_sums`.
+    Tile(const Schedule& schedule, const Factors& factors, Consumer* consumer, Position start,
+         std::byte* scratch, const FactorMap* map, double exponent)
         : blocking_(schedule.blocking), multiplier_(*blocking_.multiplier), method_(blocking_.variant.method),
           a_(factors.a), b_(factors.b), block_columns_(block_columns(blocking_, b_.matrix.columns)),
-          epilogue_(epilogue), start_(start), packed_b_(scratch + schedule.layout.packed_b),
+          consumer_(consumer), map_(map), exponent_(exponent), start_(start),
+          packed_b_(scratch + schedule.layout.packed_b),
           packed_a_{scratch + schedule.layout.packed_a, schedule.layout.a_stride},
           partial_sums_{scratch +
-                            (epilogue != nullptr ? schedule.layout.partial_sums : schedule.layout.kept_sums),
+                            (consumer != nullptr ? schedule.layout.partial_sums : schedule.layout.kept_sums),
                         schedule.layout.sums_stride},
           strip_sums_{scratch + schedule.layout.strip_sums, schedule.layout.sums_stride} {}
 
@@ -54,7 +55,7 @@ private:
     }
 
     /// Points the strip at the block of B, packed if need be, and returns the micro-kernel that reads it.
-    const MicroKernel& fetch_b(const Factor& b, Strip& strip) const {
+    const MicroKernel& fetch_b(const Factor& b, std::int64_t column, Strip& strip) const {
         const std::int64_t columns = b.matrix.columns;
         if (!blocking_.packs_b && (method_ == Method::dot || columns >= multiplier_.lanes)) {
             strip.b = b.matrix;
@@ -66,11 +67,21 @@ private:
             const Rows packed{packed_b_, packed_a_.stride};
             multiplier_.pack_columns(transposed(b), packed);
             strip.b = transposed(as_matrix(packed, columns, depth));
+            if (map_ != nullptr) {
+                map_->apply(FactorMap::Part::columns_of_b, transposed(strip.b), start_.column + column);
+            }
             return multiplier_.dot;
         }
         strip.b = as_matrix({packed_b_, multiplier_.packed.columns}, depth, columns);
         strip.panel_stride = depth * multiplier_.packed.columns;
         multiplier_.pack_panels(b, packed_b_, strip.panel_stride);
+        const std::int64_t width = multiplier_.packed.columns;
+        for (std::int64_t first = 0; map_ != nullptr && first < columns; first += width) {
+            const Rows panel = advance({packed_b_, width}, first / width * depth, 0);
+            map_->apply(FactorMap::Part::panel_of_b,
+                        as_matrix(panel, depth, std::min(width, columns - first)),
+                        start_.column + column + first);
+        }
         return multiplier_.packed;
     }
 
@@ -78,13 +89,18 @@ private:
     [[nodiscard]] Rows pack_a(const Factor& a, std::int64_t row, std::int64_t rows) const {
         const Rows packed = advance(packed_a_, block_width(0) < b_.matrix.columns ? row : 0, 0);
         multiplier_.pack_a(block(a, row, 0, rows, a.matrix.columns), packed);
+        if (map_ != nullptr) {
+            map_->apply(FactorMap::Part::rows_of_a, as_matrix(packed, rows, a.matrix.columns),
+                        start_.row + row);
+        }
         return packed;
     }
 
     void multiply_block(std::int64_t k, std::int64_t column) const {
         Strip strip;
+        strip.exponent = exponent_;
         const Factor b = block(b_, k, column, blocking_.depth, block_width(column));
-        const MicroKernel& micro = fetch_b(b, strip);
+        const MicroKernel& micro = fetch_b(b, column, strip);
 
         // Where rows run along memory, each strip of A is packed just before its first use, so that the
         // micro-kernel can fetch its source during the strip before.
@@ -105,7 +121,7 @@ private:
         strip.next_a.rows_per_panel = divide_up<std::int64_t>(micro.rows, panels);
 
         const Rows partial = advance(partial_sums_, 0, column);
-        const bool finishes = epilogue_ != nullptr && k + blocking_.depth >= a_.matrix.columns;
+        const bool finishes = consumer_ != nullptr && k + blocking_.depth >= a_.matrix.columns;
         for (std::int64_t row = 0; row < rows; row += micro.rows) {
             strip.rows = std::min<std::int64_t>(micro.rows, rows - row);
             strip.a = packs_by_strip ? pack_a(a, row, strip.rows)
@@ -134,8 +150,11 @@ private:
         const bool straight_to_d = d_.data != nullptr && first_sums_.data == nullptr && unpadded;
         strip.sums = straight_to_d ? advance(d_, row, column) : strip_sums_;
         micro.multiply(strip);
-        if (!straight_to_d) {
-            finish(as_matrix(strip_sums_, strip.rows, strip.b.columns), row, column);
+        const Matrix sums = as_matrix(strip.sums, strip.rows, strip.b.columns);
+        if (straight_to_d) {
+            consumer_->finish_in_place(sums, {start_.batch, start_.row + row, start_.column + column});
+        } else {
+            finish(sums, row, column);
         }
     }
 
@@ -148,7 +167,7 @@ private:
             both = {transposed(both[0]), transposed(both[1])};
             std::swap(row, column);
         }
-        epilogue_->finish(both, {start_.batch, start_.row + row, start_.column + column});
+        consumer_->finish(both, {start_.batch, start_.row + row, start_.column + column});
     }
 
     const Blocking& blocking_;
@@ -158,9 +177,11 @@ private:
     Factor a_;
     Factor b_;
     std::int64_t block_columns_;
-    const Epilogue* epilogue_;
+    Consumer* consumer_;
+    const FactorMap* map_;
+    double exponent_;
     Position start_;
-    Rows d_ = epilogue_ != nullptr ? epilogue_->direct_output(multiplier_.accumulator, start_) : Rows{};
+    Rows d_ = consumer_ != nullptr ? consumer_->direct_output(multiplier_.accumulator, start_) : Rows{};
     std::byte* packed_b_;
     Rows packed_a_;
     Rows partial_sums_;
@@ -171,18 +192,19 @@ private:
 } // namespace
 
 void compute_tile(const Schedule& schedule, const GemmProblem& problem, const TileRange& range,
-                  const Epilogue& epilogue, std::byte* scratch) {
+                  Consumer& consumer, std::byte* scratch, const FactorMap* map) {
     const Multiplier& multiplier = *schedule.blocking.multiplier;
     const Factors whole = factors(problem, range.start.batch);
-    const auto tile_from = [&](std::int64_t column, const Epilogue* finish) {
+    const auto tile_from = [&](std::int64_t column, Consumer* finish) {
         const Factors part{block(whole.a, range.start.row, range.k.begin, range.extent.rows, range.k.size()),
                            block(whole.b, range.k.begin, column, range.k.size(), range.extent.columns)};
-        return Tile(schedule, oriented(part, schedule.blocking.variant), finish, range.start, scratch);
+        return Tile(schedule, oriented(part, schedule.blocking.variant), finish, range.start, scratch, map,
+                    problem.exponent);
     };
     if (multiplier.acquire != nullptr) {
         multiplier.acquire();
     }
-    Tile last = tile_from(range.start.column + (problem.gated ? problem.n() : 0), &epilogue);
+    Tile last = tile_from(range.start.column + (problem.gated ? problem.n() : 0), &consumer);
     if (problem.gated) {
         const Tile first = tile_from(range.start.column, nullptr);
         first.compute();

@@ -3,14 +3,14 @@
 
 #include <cstddef>
 
-#include "backend/cpu/epilogue.hpp"
+#include "backend/cpu/consumer.hpp"
 #include "backend/cpu/schedule.hpp"
 
 namespace tilework::detail::cpu {
 
-/// Multiplies the tile's part of the problem's factors and hands the sums to the epilogue, in `layout.bytes`
-/// of scratch. It allocates nothing and does not throw.
+/// Multiplies the tile's part of the problem's factors and hands the sums to the consumer, in `layout.bytes`
+/// of scratch. It allocates nothing and does not throw. A `map` needs a blocking that packs both factors.
 void compute_tile(const Schedule& schedule, const GemmProblem& problem, const TileRange& range,
-                  const Epilogue& epilogue, std::byte* scratch);
+                  Consumer& consumer, std::byte* scratch, const FactorMap* map = nullptr);
 
 } // namespace tilework::detail::cpu

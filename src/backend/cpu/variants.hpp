@@ -39,6 +39,10 @@ struct Workload {
     double products = 1;
     /// It is a single product with one accumulator.
     bool plain = true;
+    /// Both factors are packed, for a FactorMap.
+    bool mapped = false;
+    /// The most words of K that one lane of a sum may take in a block; 0 for any number.
+    std::int64_t longest_chain = 0;
 
     [[nodiscard]] std::int64_t m() const { return factors.a.matrix.rows; }
     [[nodiscard]] std::int64_t n() const { return factors.b.matrix.columns; }

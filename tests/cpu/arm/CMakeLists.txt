@@ -18,12 +18,13 @@ target_compile_options(googletest PRIVATE -O0)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(tilework_objects OBJECT ${root}/src/core/dtype.cpp ${root}/src/core/matrix.cpp
-    ${root}/src/core/program.cpp ${root}/src/ops/gemm_problem.cpp ${root}/src/ops/gemm_types.cpp)
+    ${root}/src/core/program.cpp ${root}/src/ops/distance_problem.cpp ${root}/src/ops/gemm_problem.cpp
+    ${root}/src/ops/gemm_types.cpp)
 target_include_directories(tilework_objects PUBLIC ${root}/include ${root}/src ${root}/tests)
 target_compile_options(tilework_objects PUBLIC -Wall -Wextra -Werror)
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX)
 add_subdirectory(${root}/src/backend/cpu backend)
 
-add_executable(arm_tests sets_test.cpp ../array.cpp ../forms_test.cpp ../job.cpp ../plans_test.cpp
-    ../types_test.cpp)
+add_executable(arm_tests sets_test.cpp ../array.cpp ../distance_job.cpp ../distances_test.cpp
+    ../forms_test.cpp ../job.cpp ../plans_test.cpp ../types_test.cpp)
 target_link_libraries(arm_tests PRIVATE tilework_objects googletest)

@@ -23,6 +23,13 @@ struct Avx2Vectors {
     static TW_INLINE __m256i extend(const u8* from) { return _mm256_cvtepu8_epi32(_mm_loadu_si64(from)); }
     static TW_INLINE __m256i extend(const i8* from) { return _mm256_cvtepi8_epi32(_mm_loadu_si64(from)); }
 
+    static TW_INLINE u32 below(__m256 x, __m256 y) {
+        return _mm256_movemask_ps(_mm256_cmp_ps(x, y, _CMP_NGE_UQ));
+    }
+    static TW_INLINE u32 below(__m256d x, __m256d y) {
+        return _mm256_movemask_pd(_mm256_cmp_pd(x, y, _CMP_NGE_UQ));
+    }
+
     static TW_INLINE __m128i load_half(const void* from) {
         return _mm_loadu_si128(static_cast<const __m128i_u*>(from));
     }

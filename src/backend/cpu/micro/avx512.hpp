@@ -34,6 +34,9 @@ struct Avx512Vectors {
         return _mm512_maskz_cvtepi8_epi32(all_lanes, load_quarter(from));
     }
 
+    static TW_INLINE u32 below(__m512 x, __m512 y) { return _mm512_cmp_ps_mask(x, y, _CMP_NGE_UQ); }
+    static TW_INLINE u32 below(__m512d x, __m512d y) { return _mm512_cmp_pd_mask(x, y, _CMP_NGE_UQ); }
+
     static TW_INLINE __m256i load_half(const void* from) {
         return _mm256_loadu_si256(static_cast<const __m256i_u*>(from));
     }

@@ -30,7 +30,7 @@ TW_INLINE void dot_tile(const Strip& strip, std::int64_t first_column) {
     }
 
     RegisterTile<Isa, T, Height, columns> tile;
-    tile.clear();
+    tile.start(strip);
     const auto step = [&](std::int64_t k, auto read) __attribute__((always_inline)) {
         Vector<Isa, T> a_vectors[Height];
         Vector<Isa, T> b_vectors[columns];
@@ -42,7 +42,7 @@ TW_INLINE void dot_tile(const Strip& strip, std::int64_t first_column) {
             if (row == 0) {
                 b_vectors[column] = read(b[column] + k);
             }
-            sum = Isa::multiply_add(a_vectors[row], b_vectors[column], sum);
+            tile.add(a_vectors[row], b_vectors[column], sum);
         });
     };
     const std::int64_t whole = depth / width * width;

@@ -11,17 +11,13 @@ namespace tilework::detail::cpu {
 template <class Isa, class T, auto Function>
 [[gnu::noinline]] void map(const T* x, const T* y, T* result, std::int64_t count) {
     for (std::int64_t start = 0; start < count; start += lanes<Isa, T>) {
-        T values[lanes<Isa, T>];
-        // Unrolled, this would no longer be a loop for the vectoriser to find.
-        TW_NO_UNROLL
-        for (int lane = 0; lane < lanes<Isa, T>; ++lane) {
-            if constexpr (requires { Function(*x, *y); }) {
-                values[lane] = Function(x[start + lane], y[start + lane]);
-            } else {
-                values[lane] = Function(x[start + lane]);
-            }
-        }
-        store(result + start, load<Isa, T>(values));
+        store(result + start, each_lane<Isa, T>([&](int lane) __attribute__((always_inline)) {
+                  if constexpr (requires { Function(*x, *y); }) {
+                      return Function(x[start + lane], y[start + lane]);
+                  } else {
+                      return Function(x[start + lane]);
+                  }
+              }));
     }
 }
 

@@ -5,12 +5,17 @@
 
 namespace tilework::detail::cpu {
 
-/// A tile of sums that lives in registers.
+/// A tile of sums that lives in registers. An `Isa` with `add_pairs` and `join` makes other totals than sums
+/// of products.
 template <class Isa, class T, int Height, int Vectors>
 struct RegisterTile {
     static constexpr int width = lanes<Isa, T>;
 
-    Vector<Isa, T> sums[Height][Vectors];
+    using V = Vector<Isa, T>;
+    static constexpr bool paired = requires(V x) { Isa::join(x, x); };
+
+    V sums[Height][Vectors];
+    T exponent;
 
     /// Calls `visit(sum, row, column)` on each register.
     template <class Visit>
@@ -24,8 +29,17 @@ struct RegisterTile {
         }
     }
 
-    TW_INLINE void clear() {
-        for_each([](auto& sum, int, int) { sum = Vector<Isa, T>{}; });
+    TW_INLINE void start(const Strip& strip) {
+        for_each([](auto& sum, int, int) { sum = V{}; });
+        exponent = paired ? static_cast<T>(strip.exponent) : 0;
+    }
+
+    TW_INLINE void add(V a, V b, V& sum) const {
+        if constexpr (paired) {
+            sum = Isa::add_pairs(a, b, sum, exponent);
+        } else {
+            sum = Isa::multiply_add(a, b, sum);
+        }
     }
 
     template <class Input>
@@ -35,8 +49,8 @@ struct RegisterTile {
         for (std::int64_t vector = 0; vector < Vectors; ++vector) {
             b[vector] = load<Isa, T>(b_row + vector * width);
         }
-        for_each([&](auto& sum, int row, int column) {
-            sum = Isa::multiply_add(broadcast<Isa>(a_column[row * a_stride]), b[column / width], sum);
+        for_each([&](auto& sum, int row, int column) __attribute__((always_inline)) {
+            add(broadcast<Isa>(a_column[row * a_stride]), b[column / width], sum);
         });
     }
 
@@ -46,7 +60,13 @@ struct RegisterTile {
         const Rows to = strip.sums;
         if (from.data != nullptr) {
             for_each([&](auto& sum, int row, int offset) {
-                sum += load<Isa, T>(static_cast<const T*>(from.data) + row * from.stride + column + offset);
+                const V earlier =
+                    load<Isa, T>(static_cast<const T*>(from.data) + row * from.stride + column + offset);
+                if constexpr (paired) {
+                    sum = Isa::join(sum, earlier);
+                } else {
+                    sum += earlier;
+                }
             });
         }
         for_each([&](auto& sum, int row, int offset) {
@@ -84,7 +104,7 @@ template <class Isa, class T, int Height, int Vectors>
     const T* b = static_cast<const T*>(strip.b.data) + panel * strip.panel_stride;
 
     RegisterTile<Isa, T, Height, Vectors> tile;
-    tile.clear();
+    tile.start(strip);
     const auto step = [&]() __attribute__((always_inline)) {
         tile.add_outer_product(a, a_stride, b);
         a += 1;
@@ -139,7 +159,7 @@ template <class Isa, class T, class Input, int Height, int Vectors>
         const std::int64_t ahead =
             column + lead < b.columns ? lead : b.rows * b.row_stride + lead - b.columns;
         RegisterTile<Isa, T, Height, Vectors> tile;
-        tile.clear();
+        tile.start(strip);
         TW_NO_UNROLL
         for (std::int64_t k = 0; k < b.rows; ++k) {
             const Input* const b_row = static_cast<const Input*>(b.data) + k * b.row_stride + column;

@@ -4,14 +4,17 @@
 #include <concepts>
 
 #include "backend/cpu/micro/elementwise.hpp"
+#include "backend/cpu/micro/keys.hpp"
 #include "backend/cpu/micro/multipliers.hpp"
 #include "backend/cpu/micro/narrow_dot.hpp"
+#include "backend/cpu/micro/pairings.hpp"
 #include "backend/cpu/micro/reduce.hpp"
+#include "backend/cpu/micro/row_measures.hpp"
 
 namespace tilework::detail::cpu {
 
-/// A set may also have `widen`, which loads a vector of f32 from f16 or bf16, and `extend`, which loads a
-/// vector of i32 from i8, u8 or u16.
+/// A set may also have `widen`, which loads a vector of f32 from f16 or bf16, `extend`, which loads a
+/// vector of i32 from i8, u8 or u16, and `below`, for `lanes_below`.
 template <class Isa>
 concept VectorUnit = requires(Vector<Isa, f32> x, Vector<Isa, f64> y) {
     { Isa::multiply_add(x, x, x) } -> std::convertible_to<Vector<Isa, f32>>;
@@ -41,6 +44,24 @@ consteval Multiplier make_f32_multiplier() {
     return multiplier;
 }
 
+template <class Isa, class T, int... Operation>
+consteval TotalRoutines make_total_routines(std::integer_sequence<int, Operation...> /*pairings*/) {
+    return {.multipliers = {make_paired_multiplier<Isa, T, Pairing{Operation}>()...},
+            .sum_squares = sum_squares<Isa, T>,
+            .map = map_rows<Isa, T>,
+            .complete = complete_row<Isa, T>,
+            .find_near = find_near<Isa, T>};
+}
+
+template <class Isa, int... Operation>
+consteval DistanceRoutines make_distance_routines(std::integer_sequence<int, Operation...> pairings) {
+    return {.in_f32 = make_total_routines<Isa, f32>(pairings),
+            .in_f64 = make_total_routines<Isa, f64>(pairings),
+            .read = read_piece<Isa>,
+            .moments = find_moments<Isa>,
+            .totals = {total_of_pieces<Isa, Pairing{Operation}>...}};
+}
+
 /// `Pairs` multiplies pairs of i16. Bytes are widened to those, since the instructions that multiply pairs of
 /// bytes saturate.
 template <VectorUnit Isa, class Pairs>
@@ -50,7 +71,9 @@ struct CompleteSet {
                                                  make_multiplier<Pairs, u32, i16>(WordType::i16)};
     static constexpr Arithmetic arithmetic[] = {make_arithmetic<Isa, f32>(), make_arithmetic<Isa, f64>(),
                                                 make_arithmetic<Isa, i32>()};
-    static constexpr RoutineTable table = {multipliers, arithmetic};
+    static constexpr DistanceRoutines distances =
+        make_distance_routines<Isa>(std::make_integer_sequence<int, pairing_count>{});
+    static constexpr RoutineTable table = {multipliers, arithmetic, &distances};
 };
 
 } // namespace tilework::detail::cpu

@@ -118,6 +118,24 @@ TW_INLINE void store(T* to, const V& vector) {
     __builtin_memcpy(to, &vector, sizeof(vector));
 }
 
+/// The vector of `value(lane)`. The compiler vectorises a function that has no branches.
+template <class Isa, class T, class Value>
+TW_INLINE Vector<Isa, T> each_lane(Value value) {
+    T values[lanes<Isa, T>];
+    // Unrolled, this would no longer be a loop for the vectoriser to find.
+    TW_NO_UNROLL
+    for (int lane = 0; lane < lanes<Isa, T>; ++lane) {
+        values[lane] = value(lane);
+    }
+    return load<Isa, T>(values);
+}
+
+template <class Isa, class T>
+TW_INLINE Vector<Isa, T> magnitudes(Vector<Isa, T> x) {
+    using Bits = kernel::Choose<is_same<T, f32>, u32, std::uint64_t>;
+    return as<Isa, T>(as<Isa, Bits>(x) & (~Bits{0} >> 1));
+}
+
 #ifdef __x86_64__
 /// Integer additions may be reordered, and GCC would then keep several steps' products alive and spill sums.
 template <class V>
