@@ -172,7 +172,7 @@ DistanceProblem as_streamed(DistanceProblem part, Device device) {
 
 std::vector<Offer> offers_in_parts(const Request& request, const DistanceCall& call) {
     Cutter cutter(request, call);
-    const std::shared_ptr<const Kernel> kernel = cutter.cut();
+    std::shared_ptr<const Kernel> kernel = cutter.cut();
     std::vector<Offer> offers = distance_offers(request, cutter.part());
     // The cutter has had to make the best offer already, to learn its workspace.
     for (Offer& offer : offers) {
