@@ -41,8 +41,8 @@ typedef struct tilework_device {
 
 /// DLPack's `DLDataTypeCode`.
 enum {
-    TILEWORK_INT = 0,    ///< 4, 8 or 32 bits
-    TILEWORK_UINT = 1,   ///< 8 bits
+    TILEWORK_INT = 0,    ///< 4, 8 or 32 bits, and 64 for indices
+    TILEWORK_UINT = 1,   ///< 8 bits, and 32 for the words of a filter
     TILEWORK_FLOAT = 2,  ///< 16, 32 or 64 bits
     TILEWORK_BFLOAT = 4, ///< 16 bits
     TILEWORK_E4M3 = 10,  ///< This and the next four have 8 bits.
@@ -207,6 +207,67 @@ tilework_status tilework_grouped_gemm_with_plan(const tilework_plan* plan, const
                                                 const tilework_tensor* b, const tilework_tensor* offsets,
                                                 const tilework_tensor* d,
                                                 const tilework_gemm_options* options);
+
+/// The fields of `tilework::DistanceOptions`, under the rules of `tilework_gemm_options`.
+typedef struct tilework_distance_options {
+    size_t size;
+
+    /// SciPy's name, such as "cosine", cuVS's, such as "L2Expanded", or "inner_product". By default
+    /// "euclidean".
+    const char* metric;
+    /// Of "minkowski".
+    double p;
+    /// "tf32x3" or "f32".
+    const char* precision;
+
+    /// The rows that a search may find, and which of "bitset", "bitmap" and "mask" that tensor is.
+    const tilework_tensor* filter;
+    const char* filter_kind;
+
+    const char* device;
+    const char* target;
+    const char* kernel;
+    /// The most of a GPU's memory that the parts of host tensors may take. 0 leaves it to the library.
+    size_t device_memory;
+    /// With host tensors, it is told the share of the work that is done. Any result but 0 stops the call,
+    /// which then gives TILEWORK_FAILED. A plan keeps both pointers.
+    int (*progress)(double done, void* context);
+    void* progress_context;
+
+    void* stream;
+    void* workspace;
+    size_t workspace_bytes;
+} tilework_distance_options;
+
+tilework_status tilework_distance_options_init(tilework_distance_options* options, size_t size);
+
+/// d(i, j) is the distance from row i of x to row j of y. d is f64 for rows of f64, and else f32.
+tilework_status tilework_pairwise_distance(const tilework_tensor* x, const tilework_tensor* y,
+                                           const tilework_tensor* d,
+                                           const tilework_distance_options* options);
+
+/// Each query's nearest rows of the data, nearest first. `distances`, f32 or f64, and `indices`, i64, have a
+/// row for each query and a column for each neighbour. Where there are too few, the index is -1.
+tilework_status tilework_knn(const tilework_tensor* queries, const tilework_tensor* data,
+                             const tilework_tensor* distances, const tilework_tensor* indices,
+                             const tilework_distance_options* options);
+
+tilework_status tilework_plan_pairwise_distance(const tilework_tensor* x, const tilework_tensor* y,
+                                                const tilework_tensor* d,
+                                                const tilework_distance_options* options,
+                                                tilework_plan** plan);
+tilework_status tilework_plan_knn(const tilework_tensor* queries, const tilework_tensor* data,
+                                  const tilework_tensor* distances, const tilework_tensor* indices,
+                                  const tilework_distance_options* options, tilework_plan** plan);
+
+/// As for GEMM, and the metric and the filter's layout must be the plan's too.
+tilework_status tilework_pairwise_distance_with_plan(const tilework_plan* plan, const tilework_tensor* x,
+                                                     const tilework_tensor* y, const tilework_tensor* d,
+                                                     const tilework_distance_options* options);
+tilework_status tilework_knn_with_plan(const tilework_plan* plan, const tilework_tensor* queries,
+                                       const tilework_tensor* data, const tilework_tensor* distances,
+                                       const tilework_tensor* indices,
+                                       const tilework_distance_options* options);
 
 /// Longer texts are cut.
 typedef struct tilework_device_info {

@@ -13,6 +13,22 @@ Device read_device(tilework_device device, std::string_view label);
 Tensor read_tensor(const tilework_tensor* tensor, std::string_view label);
 GemmOptions read_options(const tilework_gemm_options* options);
 
+/// The fields that every operator's options have.
+template <class Given, class Options>
+void read_placement(const Given& given, Options& options) {
+    if (given.device != nullptr) {
+        options.device = parse_device(given.device);
+    }
+    if (given.target != nullptr) {
+        options.target = given.target;
+    }
+    if (given.kernel != nullptr) {
+        options.kernel = given.kernel;
+    }
+    options.stream = given.stream;
+    options.workspace = {given.workspace, given.workspace_bytes};
+}
+
 tilework_device to_c(Device device);
 tilework_dtype to_c(DType dtype);
 

@@ -5,24 +5,13 @@
 #include "c_api/plan.hpp"
 #include "tilework/grouped_gemm.hpp"
 
+using tilework::detail::c_api::create_plan;
 using tilework::detail::c_api::guarded;
 using tilework::detail::c_api::read_options;
 using tilework::detail::c_api::read_tensor;
 using tilework::detail::c_api::required;
 
 static_assert(TILEWORK_MAX_RANK == tilework::Dimensions::max_rank);
-
-namespace {
-
-template <class MakePlan>
-tilework_status create(tilework_plan** plan, const MakePlan& make_plan) {
-    return guarded([&] {
-        required(plan, "plan") = nullptr;
-        *plan = new tilework_plan(make_plan());
-    });
-}
-
-} // namespace
 
 tilework_status tilework_gemm_output(const tilework_tensor* a, const tilework_tensor* b,
                                      const tilework_tensor* offsets, const tilework_gemm_options* options,
@@ -66,7 +55,7 @@ tilework_status tilework_grouped_gemm(const tilework_tensor* a, const tilework_t
 tilework_status tilework_plan_gemm(const tilework_tensor* a, const tilework_tensor* b,
                                    const tilework_tensor* d, const tilework_gemm_options* options,
                                    tilework_plan** plan) {
-    return create(plan, [&] {
+    return create_plan(plan, [&] {
         return plan_gemm(read_tensor(a, "a"), read_tensor(b, "b"), read_tensor(d, "d"),
                          read_options(options));
     });
@@ -75,7 +64,7 @@ tilework_status tilework_plan_gemm(const tilework_tensor* a, const tilework_tens
 tilework_status tilework_plan_grouped_gemm(const tilework_tensor* a, const tilework_tensor* b,
                                            const tilework_tensor* offsets, const tilework_tensor* d,
                                            const tilework_gemm_options* options, tilework_plan** plan) {
-    return create(plan, [&] {
+    return create_plan(plan, [&] {
         return plan_grouped_gemm(read_tensor(a, "a"), read_tensor(b, "b"), read_tensor(offsets, "offsets"),
                                  read_tensor(d, "d"), read_options(options));
     });

@@ -1,9 +1,8 @@
-// The options of GEMM, in a struct whose size may differ between the caller and the library.
-#include <algorithm>
+// The options of GEMM.
 #include <cstddef>
-#include <cstring>
 
 #include "c_api/arguments.hpp"
+#include "c_api/sized_options.hpp"
 #include "c_api/status.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
@@ -11,32 +10,9 @@
 namespace tilework::detail::c_api {
 namespace {
 
-/// Of the first version of the struct.
-constexpr std::size_t least_size = offsetof(tilework_gemm_options, workspace_bytes) + sizeof(std::size_t);
-/// More than this is taken for memory that was never initialised, and is not read.
-constexpr std::size_t greatest_size = 4096;
-
-void check_size(std::size_t size) {
-    if (size < least_size || size > greatest_size) {
-        throw InvalidArgument(text("options has a size of ", size, "; it must be from ", least_size, " to ",
-                                   greatest_size,
-                                   ". Start with tilework_gemm_options_init(&options, sizeof options)"));
-    }
-}
-
-/// Fields that an older caller lacks are zero, and those that only a newer one has must be.
-tilework_gemm_options at_own_size(const tilework_gemm_options* given) {
-    check_size(given->size);
-    tilework_gemm_options own{};
-    const std::span bytes(reinterpret_cast<const std::byte*>(given), given->size);
-    const std::size_t shared = std::min(bytes.size(), sizeof own);
-    std::memcpy(&own, bytes.data(), shared);
-    if (std::ranges::any_of(bytes.subspan(shared), [](std::byte byte) { return byte != std::byte{0}; })) {
-        throw Unsupported(text("options sets a field past the ", sizeof own, " bytes that tilework ",
-                               tilework_version(), " knows; use the library that the header came with"));
-    }
-    return own;
-}
+constexpr OptionsLayout layout{"tilework_gemm_options",
+                               offsetof(tilework_gemm_options, workspace_bytes) + sizeof(std::size_t),
+                               sizeof(tilework_gemm_options)};
 
 std::optional<Tensor> read_optional(const tilework_tensor* tensor, std::string_view label) {
     return tensor == nullptr ? std::nullopt : std::optional(read_tensor(tensor, label));
@@ -74,8 +50,9 @@ GemmOptions read_options(const tilework_gemm_options* options) {
     if (options == nullptr) {
         return {};
     }
-    const tilework_gemm_options given = at_own_size(options);
-    return {
+    tilework_gemm_options given{};
+    layout.read(options, &given);
+    GemmOptions result{
         .alpha = given.alpha,
         .beta = given.beta,
         .c = read_optional(given.c, "c"),
@@ -92,12 +69,9 @@ GemmOptions read_options(const tilework_gemm_options* options) {
         .column_sums = read_optional(given.column_sums, "column_sums"),
         .precision = given.precision == nullptr ? Precision::f32 : parse_precision(given.precision),
         .fast_accumulation = given.fast_accumulation != 0,
-        .device = given.device == nullptr ? std::nullopt : std::optional(parse_device(given.device)),
-        .target = given.target == nullptr ? "" : given.target,
-        .kernel = given.kernel == nullptr ? "" : given.kernel,
-        .stream = given.stream,
-        .workspace = {given.workspace, given.workspace_bytes},
     };
+    read_placement(given, result);
+    return result;
 }
 
 } // namespace tilework::detail::c_api
@@ -105,9 +79,7 @@ GemmOptions read_options(const tilework_gemm_options* options) {
 tilework_status tilework_gemm_options_init(tilework_gemm_options* options, size_t size) {
     using namespace tilework::detail::c_api;
     return guarded([&] {
-        check_size(size);
-        std::memset(&required(options, "options"), 0, size);
-        options->size = size;
+        layout.clear(options, size);
         options->alpha = 1;
         options->scale_a.number = 1;
         options->scale_b.number = 1;

@@ -17,3 +17,16 @@ struct tilework_plan { // NOLINT(readability-identifier-naming): the C API names
     mutable std::vector<tilework::RejectedKernel> rivals;
     mutable std::vector<tilework_rejected_kernel> rival_views;
 };
+
+namespace tilework::detail::c_api {
+
+/// `*plan` is null if `make_plan` throws.
+template <class MakePlan>
+tilework_status create_plan(tilework_plan** plan, const MakePlan& make_plan) {
+    return guarded([&] {
+        required(plan, "plan") = nullptr;
+        *plan = new tilework_plan(make_plan());
+    });
+}
+
+} // namespace tilework::detail::c_api

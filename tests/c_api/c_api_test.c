@@ -23,6 +23,7 @@ static void expect(int holds, const char* claim, int line) {
     EXPECT(memcmp(values, (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__})) == 0)
 
 static const tilework_dtype f32 = {TILEWORK_FLOAT, 32, 1};
+static const tilework_dtype i64 = {TILEWORK_INT, 64, 1};
 static const int64_t twos[] = {2, 2, 2};
 
 /// Dense, in host memory, with two elements along each axis.
@@ -230,6 +231,73 @@ static void options_may_be_larger_than_the_librarys_own(void) {
     EXPECT_REFUSED(tilework_gemm(&a, &b, &d, &grown.known), TILEWORK_UNSUPPORTED, "sets a field past");
 }
 
+static void gemm_refuses_i64(void) {
+    tilework_tensor wide = tensor((int64_t[]){1, 2, 3, 4}, 2);
+    wide.dtype = i64;
+    tilework_gemm_options options = defaults();
+    EXPECT_REFUSED(tilework_gemm(&wide, &wide, &d, NULL), TILEWORK_UNSUPPORTED, "a is i64");
+    EXPECT_REFUSED(tilework_gemm(&a, &b, &wide, NULL), TILEWORK_UNSUPPORTED, "the output is i64");
+    options.bias = &wide;
+    EXPECT_REFUSED(tilework_gemm(&a, &b, &d, &options), TILEWORK_UNSUPPORTED, "only for indices");
+}
+
+static int stop_if_asked(double done, void* asked) {
+    (void)done;
+    return *(int*)asked;
+}
+
+static void distances_take_a_metric_a_plan_and_a_callback(void) {
+    tilework_distance_options options;
+    EXPECT_OK(tilework_distance_options_init(&options, sizeof options));
+    options.metric = "minkowski";
+    options.p = 1;
+    EXPECT_OK(tilework_pairwise_distance(&a, &b, &d, &options));
+    EXPECT_FLOATS(result, 8, 12, 4, 8);
+
+    int stop = 1;
+    tilework_plan* plan = NULL;
+    options.metric = "L2Expanded";
+    options.progress = stop_if_asked;
+    options.progress_context = &stop;
+    EXPECT_OK(tilework_plan_pairwise_distance(&a, &b, &d, &options, &plan));
+    EXPECT_REFUSED(tilework_plan_run(plan), TILEWORK_FAILED, "progress callback");
+    stop = 0;
+    EXPECT_OK(tilework_plan_run(plan));
+    EXPECT_FLOATS(result, 32, 72, 8, 32);
+    b.byte_offset = 4 * sizeof(float);
+    EXPECT_OK(tilework_pairwise_distance_with_plan(plan, &a, &b, &d, &options));
+    EXPECT_FLOATS(result, 4, 10, 20, 34);
+    options.metric = "cosine";
+    EXPECT_INVALID(tilework_pairwise_distance_with_plan(plan, &a, &b, &d, &options), "such as the metric");
+    tilework_plan_destroy(plan);
+    options.size = 8;
+    EXPECT_INVALID(tilework_pairwise_distance(&a, &b, &d, &options), "tilework_distance_options_init");
+}
+
+static void a_search_takes_a_filter_and_a_plan(void) {
+    int64_t found[4];
+    tilework_tensor indices = tensor(found, 2);
+    indices.dtype = i64;
+    EXPECT_OK(tilework_knn(&a, &a, &d, &indices, NULL));
+    EXPECT(found[0] == 0 && found[1] == 1 && found[2] == 1 && found[3] == 0);
+
+    uint32_t words[] = {2, 0};
+    tilework_tensor filter = tensor(words, 1);
+    filter.dtype = (tilework_dtype){TILEWORK_UINT, 32, 1};
+    tilework_distance_options options;
+    EXPECT_OK(tilework_distance_options_init(&options, sizeof options));
+    options.filter = &filter;
+    EXPECT_INVALID(tilework_knn(&a, &b, &d, &indices, &options), "filter_kind is a null pointer");
+    options.filter_kind = "bits";
+    EXPECT_INVALID(tilework_knn(&a, &b, &d, &indices, &options), "bitset, bitmap or mask");
+    options.filter_kind = "bitset";
+    tilework_plan* plan = NULL;
+    EXPECT_OK(tilework_plan_knn(&a, &b, &d, &indices, &options, &plan));
+    EXPECT_OK(tilework_knn_with_plan(plan, &a, &b, &d, &indices, &options));
+    EXPECT(found[0] == 1 && found[1] == -1 && found[2] == 1 && found[3] == -1);
+    tilework_plan_destroy(plan);
+}
+
 static void* fail_on_another_thread(void* unused) {
     EXPECT(strcmp(tilework_last_error(), "") == 0);
     EXPECT_INVALID(tilework_gemm(&a, &b, NULL, NULL), "d is a null pointer");
@@ -268,6 +336,9 @@ int main(void) {
         a_plan_for_a_target_describes_itself,
         malformed_arguments_are_named_and_change_nothing,
         options_may_be_larger_than_the_librarys_own,
+        gemm_refuses_i64,
+        distances_take_a_metric_a_plan_and_a_callback,
+        a_search_takes_a_filter_and_a_plan,
         each_thread_has_its_own_error,
         the_cpu_is_the_last_device,
     };
