@@ -5,11 +5,11 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tilework)
 
 # A wheel holds no links, so each further name of the library would be a whole copy.
 if(SKBUILD)
-    set_property(TARGET tilework tilework_blas PROPERTY VERSION)
+    set_property(TARGET tilework tilework_blas tilework_cuvs PROPERTY VERSION)
     set(link_name NAMELINK_SKIP)
 endif()
 
-install(TARGETS tilework tilework_blas EXPORT tilework LIBRARY ${link_name})
+install(TARGETS tilework tilework_blas tilework_cuvs EXPORT tilework LIBRARY ${link_name})
 install(TARGETS tilework_hiprtc RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tilework TYPE INCLUDE)
 

@@ -84,6 +84,13 @@ def test_the_blas_is_in_the_package_and_finds_its_library(prefix, tmp_path):
     run(tmp_path / "build/square", cwd=tmp_path)
 
 
+def test_the_cuvs_library_is_installed_and_finds_its_library(prefix, tmp_path):
+    library = prefix / "lib/libtilework_cuvs.so.0"
+    source = ROOT / "tests/cuvs/cuvs_test.c"
+    run("cc", source, library, f"-Wl,-rpath,{library.parent}", "-lm", "-pthread", "-o", "test", cwd=tmp_path)
+    run(tmp_path / "test", cwd=tmp_path)
+
+
 def test_cmake_installs_a_command_that_finds_its_library(cmake_prefix):
     assert run(cmake_prefix / "bin/tilework", *SMALL_BENCH, cwd=cmake_prefix)
 
