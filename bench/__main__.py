@@ -12,8 +12,17 @@ from bench import groups, provenance
 from bench.cases import Case, Group
 from bench.machines import Cpu, Gpu, Machine
 from bench.measure import compile_ahead, describe, measure, rank
-from bench.results import GroupResult, Row, Run
-from bench.tables import ROW_COLUMNS, SUMMARY_COLUMNS, row_cells, summary_cells, terminal_line
+from bench.memory import MemoryGroup, measure_memory
+from bench.results import Footprint, GroupResult, Row, Run
+from bench.tables import (
+    FOOTPRINT_COLUMNS,
+    ROW_COLUMNS,
+    SUMMARY_COLUMNS,
+    footprint_cells,
+    row_cells,
+    summary_cells,
+    terminal_line,
+)
 from bench.worker import Worker, WorkerError
 
 GROUPS = {group.name: group for group in groups.GROUPS}
@@ -41,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         "--all-kernels", type=int, default=0, metavar="N", help="also time the planner's first N kernels"
     )
     parser.add_argument(
-        "--timeout", type=float, default=180, metavar="SECONDS", help="give a case up after this long (180)"
+        "--timeout", type=float, metavar="SECONDS", help="give a case up after this long (mostly 180)"
     )
     return parser
 
@@ -51,7 +60,7 @@ def _variants(group: Group, arguments: argparse.Namespace) -> dict[bool, list[Ca
     stated = [case for case in group.cases if arguments.only in case.name]
     return (
         {False: stated}
-        if arguments.skip_moved
+        if arguments.skip_moved or not group.moves
         else {False: stated, True: [case.moved(MOVE) for case in stated]}
     )
 
@@ -84,8 +93,25 @@ def _measure_group(
                 result.rankings[case.name] = ranking
                 _show(*ranking)
                 yield
-    result.finished = all(arguments.only in case.name for case in group.cases)
-    yield
+
+
+def _measure_memory(
+    group: MemoryGroup, result: GroupResult, worker: Worker, arguments: argparse.Namespace
+) -> Iterator[None]:
+    """As `_measure_group`."""
+    print(f"\n{group.name}: {result.device}")
+    print(terminal_line(FOOTPRINT_COLUMNS, list(FOOTPRINT_COLUMNS)), flush=True)
+    for case in (case for case in group.cases if arguments.only in case.name):
+        # The CPU's figure is the peak of a whole process, so each case gets a new one.
+        if group.device_type == "cpu":
+            worker.stop()
+        try:
+            footprint = worker.call(measure_memory, case)
+        except WorkerError as error:
+            footprint = Footprint(case.name, errors=[str(error)])
+        result.footprints.append(footprint)
+        print(terminal_line(FOOTPRINT_COLUMNS, footprint_cells(footprint)), flush=True)
+        yield
 
 
 def _measure_groups(
@@ -93,14 +119,22 @@ def _measure_groups(
 ) -> None:
     """All of `chosen` are for the worker's kind of device."""
     device = worker.call(describe)
-    cases = [case for group in chosen for cases in _variants(group, arguments).values() for case in cases]
+    timed = [group for group in chosen if not isinstance(group, MemoryGroup)]
+    cases = [case for group in timed for cases in _variants(group, arguments).values() for case in cases]
     with suppress(WorkerError):
         worker.call_patiently(compile_ahead, cases, max(arguments.all_kernels, 1))
     for group in chosen:
         result = GroupResult(group.name, device, group.first, group.final)
         run.groups.append(result)
-        for _ in _measure_group(group, result, worker, arguments):
+        steps = (
+            _measure_memory(group, result, worker, arguments)
+            if isinstance(group, MemoryGroup)
+            else _measure_group(group, result, worker, arguments)
+        )
+        for _ in steps:
             run.save(path)
+        result.finished = all(arguments.only in case.name for case in group.cases)
+        run.save(path)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -116,11 +150,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     kinds = dict.fromkeys(group.device_type for group in chosen)
     run = Run(arguments.commit or provenance.commit(), str(date.today()), provenance.versions(set(kinds)))
     for kind in kinds:
-        worker = Worker(MACHINES[kind], arguments.timeout)
+        of_kind = [group for group in chosen if group.device_type == kind]
+        worker = Worker(MACHINES[kind], arguments.timeout or max(group.timeout_seconds for group in of_kind))
         try:
-            _measure_groups(
-                [group for group in chosen if group.device_type == kind], worker, run, path, arguments
-            )
+            _measure_groups(of_kind, worker, run, path, arguments)
         except WorkerError as error:
             parser.error(str(error))
         finally:
@@ -131,7 +164,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(terminal_line(SUMMARY_COLUMNS, cells))
     print(f"\nWrote {path}")
     tables = [rows for group in run.groups for rows in (group.rows, *group.rankings.values())]
-    return int(any(row.errors for rows in tables for row in rows))
+    footprints = [footprint for group in run.groups for footprint in group.footprints]
+    return int(any(row.errors for rows in tables for row in rows) or any(each.errors for each in footprints))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
 
 import tilework as tw
+from bench.checks import Check, Result
 from bench.results import Bar
 
 Tensors = dict[str, torch.Tensor]
@@ -16,7 +17,7 @@ Tensors = dict[str, torch.Tensor]
 @dataclass(frozen=True)
 class Contender:
     name: str
-    call: Callable[[Tensors], torch.Tensor]
+    call: Callable[[Tensors], Result]
     #: Entered around the calls, to switch a library's global settings.
     settings: Callable[[], AbstractContextManager[object]] = nullcontext
     #: False for a peer that is shown, but that the bars do not refer to.
@@ -24,6 +25,9 @@ class Contender:
     compiled: bool = False
     #: Its library may fall back on a loop that takes seconds, so one call is timed before any more are made.
     may_crawl: bool = False
+    #: Its method is not accurate on all data. Where its result is wrong, it is shown but does not count.
+    may_err: bool = False
+    installed: bool = True
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,17 @@ class Workload:
     tensors: Tensors
     #: The least of them that any contender touches.
     touched_bytes: int
-    #: The right result, in f64.
-    reference: torch.Tensor
-    #: What rounding in the accumulator may add to an element's error, for results of about unit size.
-    accumulation_error: float
+    check: Check
     ours: Contender
     peers: Sequence[Contender]
     #: Ours, with the kernel of that name.
     with_kernel: Callable[[str], Contender]
+    least_rounds: int = 9
+
+    def showing_kernel(self, kernel: str) -> "Workload":
+        """The same with another of our kernels beside the peers."""
+        shown = replace(self.with_kernel(kernel), name=f"tilework's {kernel} kernel", counts=False)
+        return replace(self, peers=[*self.peers, shown])
 
 
 class Case(Protocol):
@@ -71,3 +78,7 @@ class Group:
     cases: Sequence[Case]
     first: Bar | None = None
     final: Bar | None = None
+    #: Whether its cases are run again with larger sizes.
+    moves: bool = True
+    #: After so long a case is given up.
+    timeout_seconds: float = 180

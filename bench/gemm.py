@@ -13,7 +13,13 @@ from bench.cases import Contender, Tensors
 from bench.peers import compiled, on_cublas, torch_product, widened
 from bench.product import Product, activations, weights
 
-DTYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32", torch.float64: "f64"}
+DTYPE_NAMES = {
+    torch.bfloat16: "bf16",
+    torch.float16: "f16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+    torch.uint8: "u8",
+}
 
 
 def precise_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:

@@ -21,7 +21,7 @@ from torch.nn import functional
 
 import tilework.torch as backend
 from bench import provenance
-from bench.measure import MeasurementError
+from bench.checks import MeasurementError
 
 Step = Callable[[], Tensor]
 Settings = Callable[[], AbstractContextManager[object]]

@@ -5,8 +5,11 @@ from typing import Any
 import torch
 
 from bench.cases import Case, Group
+from bench.distance import Distance
 from bench.gemm import Gated, Gemm
 from bench.grouped import Batch, Grouped
+from bench.memory import MemoryGroup
+from bench.neighbours import FashionSearch, Search
 from bench.quantised import Fp8, Int4, Int8
 from bench.results import Bar
 
@@ -52,6 +55,34 @@ _WIDE = [
 _GROUPED = [Grouped(512, 2048, 4096, groups=32, uneven=uneven) for uneven in (False, True)]
 _CPU_NARROW: list[Case] = [_cube(2048), _cube(2048, dtype=torch.float16), Int8(2048, 2048, 2048)]
 
+_MILLION = 1_000_000
+_DISTANCE = [
+    Distance(2048, 2048, 512, "sqeuclidean", torch.float16),
+    Distance(4096, 4096, 512, "sqeuclidean", torch.float16, show_compiled=True),
+    *(Distance(size, size, 512, "cosine", torch.float16) for size in (2048, 4096)),
+]
+_DISTANCE32 = [Distance(4096, 4096, 512), Distance(16384, 16384, 128)]
+_CITYBLOCK = [Distance(2048, 2048, 512, "cityblock", show_compiled=True)]
+_DISTANCE_HARD: list[Case] = [
+    *(
+        Distance(4096, 4096, 512, dtype=dtype, spread=spread)
+        for dtype in (torch.float16, torch.float32)
+        for spread in ("x = y", "tight clusters", "far from the origin")
+    ),
+    Search(4096, _MILLION, 128, spread="far from the origin"),
+]
+_KNN_SHAPES = [
+    *(Search(queries, _MILLION, 128) for queries in (1, 8, 64)),
+    *(Search(4096, _MILLION, 128, neighbours) for neighbours in (64, 256)),
+    Search(4096, _MILLION, 128, dtype=torch.float32),
+]
+_KNN_MEMORY = [
+    Search(4096, rows, 128, neighbours) for neighbours in (10, 256) for rows in (_MILLION, 10 * _MILLION)
+]
+_CPU_DISTANCE: list[Case] = [Distance(2048, 2048, 512), Search(1000, 100_000, 128, dtype=torch.float32)]
+_CPU_KNN_MEMORY = [Search(1000, rows, 128, dtype=torch.float32) for rows in (_MILLION, 10 * _MILLION)]
+_FASHION = [FashionSearch(10_000, 60_000, 784, dtype=dtype) for dtype in (torch.uint8, torch.float32)]
+
 
 def _fp8(*, fast: bool) -> list[Fp8]:
     return [
@@ -78,6 +109,17 @@ GROUPS = [
     Group("batch", "cuda", [Batch(512, 512, 512, batches=64)]),
     # What NVIDIA's other GPUs run, and the one measure of the loop that AMD's run too.
     Group("fragment", "cuda", [_cube(4096, kernel="mma.sync")], first=Bar(0.5), final=Bar(0.5)),
+    Group("distance", "cuda", _DISTANCE, first=Bar(1.5), final=Bar(1.75)),
+    Group("distance32", "cuda", _DISTANCE32, first=Bar(2.0), final=Bar(3.0)),
+    Group("cityblock", "cuda", _CITYBLOCK, first=Bar(20), final=Bar(30)),
+    Group("distance-hard", "cuda", _DISTANCE_HARD, moves=False),
+    Group("knn", "cuda", [Search(4096, _MILLION, 128)], first=Bar(5), final=Bar(9)),
+    Group("knn-shapes", "cuda", _KNN_SHAPES, moves=False),
+    Group("fashion", "cuda", _FASHION, moves=False),
+    MemoryGroup("knn-memory", "cuda", _KNN_MEMORY),
     Group("cpu", "cpu", _CPU, first=Bar(0.90), final=Bar(1.02, 0.90)),
     Group("cpu-narrow", "cpu", _CPU_NARROW, first=Bar(0.80, 0.70), final=Bar(1.00, 0.85)),
+    Group("cpu-distance", "cpu", _CPU_DISTANCE, first=Bar(1.10, of_peak=0.6), final=Bar(1.30, of_peak=0.6)),
+    Group("cpu-fashion", "cpu", _FASHION, moves=False, timeout_seconds=900),
+    MemoryGroup("cpu-knn-memory", "cpu", _CPU_KNN_MEMORY, timeout_seconds=900),
 ]

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import resource
 import subprocess
 import tempfile
 import time
@@ -17,6 +18,7 @@ import torch
 
 import tilework as tw
 from bench.cases import Contender, Tensors, Workload
+from bench.checks import Result
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Recording:
     """Calls of one contender, long enough to time."""
 
     #: Makes the calls and returns the last result.
-    replay: Callable[[], torch.Tensor]
+    replay: Callable[[], Result]
     calls: int
 
 
@@ -46,6 +48,9 @@ class Machine(Protocol):
 
     def time(self, recordings: Sequence[Recording]) -> list[float]:
         """Replays each in order, and returns its seconds per call."""
+
+    def with_peak_bytes(self, call: Callable[[], Result]) -> tuple[Result, int]:
+        """The call's result, and the most memory that it held at once, the result's included."""
 
 
 def rotate_past(cache_bytes: int, workload: Workload) -> list[Tensors]:
@@ -105,7 +110,7 @@ class Gpu:
     def _capture(self, contender: Contender, rotation: Sequence[Tensors], turns: int) -> Recording:
         graph = torch.cuda.CUDAGraph()
         # Holding a turn's results makes a contender that allocates its own rotate them too.
-        results: dict[int, torch.Tensor] = {}
+        results: dict[int, Result] = {}
         with contender.settings():
             torch.cuda.synchronize()
             # Compilation, tuning and cuBLAS's per-stream workspace must all come before the capture.
@@ -116,7 +121,7 @@ class Gpu:
                     for index, tensors in enumerate(rotation):
                         results[index] = contender.call(tensors)
 
-        def replay() -> torch.Tensor:
+        def replay() -> Result:
             graph.replay()
             # The graph holds addresses only. Naming the tensors here keeps them alive.
             return results[len(rotation) - 1]
@@ -135,6 +140,13 @@ class Gpu:
             start.elapsed_time(end) * 1e-3 / recording.calls
             for recording, (start, end) in zip(recordings, pairwise(events), strict=True)
         ]
+
+    def with_peak_bytes(self, call: Callable[[], Result]) -> tuple[Result, int]:
+        # With PyTorch's tensors, tilework takes its workspace from PyTorch's allocator.
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        result = call()
+        return result, torch.cuda.max_memory_allocated() - before
 
 
 def wait_until_idle() -> None:
@@ -211,7 +223,7 @@ class Cpu:
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording:
         def repeat(calls: int) -> Recording:
-            def replay() -> torch.Tensor:
+            def replay() -> Result:
                 with contender.settings():
                     for _ in range(calls):
                         result = contender.call(rotation[0])
@@ -230,3 +242,10 @@ class Cpu:
             recording.replay()
             seconds.append((time.perf_counter() - start) / recording.calls)
         return seconds
+
+    def with_peak_bytes(self, call: Callable[[], Result]) -> tuple[Result, int]:
+        """A process's peak never falls, so this overstates unless the process is new."""
+        resident_pages = int(Path("/proc/self/statm").read_text(encoding="utf-8").split()[1])
+        result = call()
+        peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return result, peak_kib * 1024 - resident_pages * resource.getpagesize()

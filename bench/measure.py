@@ -10,42 +10,24 @@ from statistics import median
 import torch
 
 from bench.cases import Case, Contender, Tensors, Workload
+from bench.checks import MeasurementError
 from bench.machines import Machine, Recording
 from bench.results import Row
 
 WARM_UP_ROUNDS = 2
-LEAST_ROUNDS = 9
 MOST_ROUNDS = 101
 #: A CPU's peak is itself a measurement, and its clock varies with the load.
 PEAK_MARGIN = 1.05
-#: Peers round intermediate results to the output's type; tilework may not.
-PEER_ROUNDINGS = 16
 #: A peer whose one call takes longer would spend a minute or more on its rounds.
 CRAWL_SECONDS = 1
 
 
-class MeasurementError(Exception):
-    """A contender's result or time cannot be right."""
-
-
-def verify(recording: Recording, workload: Workload, extra_roundings: int = 0) -> None:
-    """Checks the very calls that will be timed, starting from a poisoned output."""
-    poisoned = recording.replay()
-    exact = not poisoned.is_floating_point()
-    poisoned.fill_(torch.iinfo(poisoned.dtype).min if exact else torch.nan)
-    result = recording.replay()
-    reference = workload.reference
-    if result.shape != reference.shape:
-        raise MeasurementError(f"the result's shape is {tuple(result.shape)}, not {tuple(reference.shape)}")
-    rounding = 0 if exact else torch.finfo(result.dtype).eps
-    bound = rounding * (reference.abs() + extra_roundings) + workload.accumulation_error
-    wrong = ~((result.double() - reference).abs() <= bound)
-    if count := int(wrong.sum()):
-        first = tuple(wrong.nonzero()[0].tolist())
-        raise MeasurementError(
-            f"{count} of {wrong.numel()} elements are wrong; "
-            f"at {first} is {result[first].item():.6g} for {reference[first].item():.6g}"
-        )
+def verify(recording: Recording, workload: Workload, *, of_peer: bool = False) -> None:
+    """Checks the very calls that will be timed, starting from poisoned outputs."""
+    outputs = recording.replay()
+    for output in (outputs,) if isinstance(outputs, torch.Tensor) else outputs:
+        output.fill_(torch.nan if output.is_floating_point() else torch.iinfo(output.dtype).min)
+    workload.check(recording.replay(), of_peer=of_peer)
 
 
 def interleave(machine: Machine, recordings: Mapping[str, Recording], rounds: int) -> dict[str, float]:
@@ -56,13 +38,13 @@ def interleave(machine: Machine, recordings: Mapping[str, Recording], rounds: in
 
 
 @contextmanager
-def _noting_failure(row: Row, who: str) -> Iterator[None]:
+def noting_failure(errors: list[str], who: str) -> Iterator[None]:
     """Whatever goes wrong in one place, the rest of the run is still worth its time."""
     try:
         yield
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
-        row.errors.append(f"{who}: {reason or type(error).__name__}")
+        errors.append(f"{who}: {reason or type(error).__name__}")
 
 
 def _crawls(machine: Machine, contender: Contender, tensors: Tensors, row: Row) -> bool:
@@ -82,17 +64,24 @@ def _record_verified(
     # After a fault every contender would fail, and only the first is to blame.
     if row.errors and not machine.usable():
         return {}
-    with _noting_failure(row, contender.name):
+    with noting_failure(row.errors, contender.name):
         if not (contender.may_crawl and _crawls(machine, contender, rotation[0], row)):
             recording = machine.record(contender, rotation)
-            verify(recording, workload, PEER_ROUNDINGS if contender in workload.peers else 0)
+            try:
+                verify(recording, workload, of_peer=contender in workload.peers)
+            except MeasurementError as error:
+                if not contender.may_err:
+                    raise
+                row.inaccurate[contender.name] = str(error).partition(";")[0]
             return {contender.name: recording}
     return {}
 
 
-def _rounds(machine: Machine, recordings: Mapping[str, Recording], estimates: Mapping[str, float]) -> int:
+def _rounds(
+    machine: Machine, workload: Workload, recordings: Mapping[str, Recording], estimates: Mapping[str, float]
+) -> int:
     round_seconds = sum(estimates[name] * recording.calls for name, recording in recordings.items())
-    return min(max(round(machine.seconds_per_case / round_seconds), LEAST_ROUNDS), MOST_ROUNDS)
+    return min(max(round(machine.seconds_per_case / round_seconds), workload.least_rounds), MOST_ROUNDS)
 
 
 def _is_possible(row: Row, name: str, seconds: float) -> bool:
@@ -110,16 +99,19 @@ def _fill(row: Row, case: Case, machine: Machine, skip_compiled: bool) -> None:
     if not recordings:
         return
     for peer in workload.peers:
-        if not (peer.compiled and skip_compiled):
+        if not peer.installed:
+            row.absent.append(peer.name)
+        elif not (peer.compiled and skip_compiled):
             recordings |= _record_verified(machine, workload, rotation, peer, row)
         elif peer.counts:
             row.skipped.append(peer.name)
-    rivals = [peer.name for peer in workload.peers if peer.counts and peer.name in recordings]
+    accurate = recordings.keys() - row.inaccurate.keys()
+    rivals = [peer.name for peer in workload.peers if peer.counts and peer.name in accurate]
 
     # Ours is worth timing even if no peer ran.
     estimates = interleave(machine, recordings, WARM_UP_ROUNDS)
     fastest = min(rivals, key=estimates.__getitem__, default=workload.ours.name)
-    rounds = _rounds(machine, recordings, estimates)
+    rounds = _rounds(machine, workload, recordings, estimates)
     times = interleave(machine, recordings | {"again": recordings[fastest]}, rounds)
     row.noise = abs(times.pop("again") / times[fastest] - 1)
 
@@ -138,7 +130,7 @@ def _fill(row: Row, case: Case, machine: Machine, skip_compiled: bool) -> None:
 def measure(machine: Machine, case: Case, *, moved: bool = False, skip_compiled: bool = False) -> Row:
     """Never raises for a failure of the case: the row's errors say what happened."""
     row = Row(case.name, moved, case.flops)
-    with _noting_failure(row, "case"):
+    with noting_failure(row.errors, "case"):
         _fill(row, case, machine, skip_compiled)
     return row
 
@@ -156,7 +148,7 @@ def _fill_ranking(rows: Sequence[Row], case: Case, machine: Machine, peer_name: 
             recordings |= _record_verified(machine, workload, rotation, peer, rows[0])
     if not recordings:
         return
-    rounds = _rounds(machine, recordings, interleave(machine, recordings, WARM_UP_ROUNDS))
+    rounds = _rounds(machine, workload, recordings, interleave(machine, recordings, WARM_UP_ROUNDS))
     times = interleave(machine, recordings, rounds)
     for row in rows:
         if row.kernel in times and _is_possible(row, row.kernel, times[row.kernel]):
@@ -171,7 +163,7 @@ def rank(machine: Machine, case: Case, measured: Row, count: int) -> list[Row]:
         return Row(f"  choice {number}", measured.moved, case.flops, kernel, peak_flops=measured.peak_flops)
 
     rows = [blank(1, measured.kernel)]
-    with _noting_failure(rows[0], "ranking"):
+    with noting_failure(rows[0].errors, "ranking"):
         plans = case.plans(machine.device, count)
         rows += [blank(number, plan.kernel) for number, plan in enumerate(plans[1:], 2)]
         peer = None if measured.best_peer in measured.timed_once else measured.best_peer

@@ -24,10 +24,10 @@ def _blas_library(name: str, tf32: bool) -> Iterator[None]:
         cuda.matmul.allow_tf32 = allowed
 
 
-def on_cublas(formula: Formula, *, tf32: bool = False) -> list[Contender]:
+def on_cublas(formula: Formula, *, tf32: bool = False, prefix: str = "") -> list[Contender]:
     """Eager PyTorch on each of its two libraries."""
     return [
-        Contender(name, formula, partial(_blas_library, name.lower(), tf32))
+        Contender(prefix + name, formula, partial(_blas_library, name.lower(), tf32))
         for name in ("cuBLAS", "cuBLASLt")
     ]
 

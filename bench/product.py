@@ -1,4 +1,4 @@
-"""What the cases of all products share: sizes, plans, and the way from tensors to a workload."""
+"""What the cases of products and distances share: sizes, plans, and the way from tensors to a workload."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import torch
 
 import tilework as tw
 from bench.cases import Contender, Tensors, Workload
+from bench.checks import Check, EveryElement
 
 ProductT = TypeVar("ProductT", bound="Product")
 
@@ -52,7 +53,11 @@ class Product(ABC):
         return dict(x)
 
     @abstractmethod
-    def reference(self, x: Tensors) -> torch.Tensor: ...
+    def reference(self, x: Tensors) -> torch.Tensor:
+        """The right result, in f64."""
+
+    def check(self, x: Tensors) -> Check:
+        return EveryElement(self.reference(x), self.accumulation_error)
 
     @abstractmethod
     def peers(self, device: torch.device) -> list[Contender]: ...
@@ -78,8 +83,7 @@ class Product(ABC):
         return Workload(
             tensors | self.peer_tensors(tensors),
             sum(tensor.nbytes for tensor in tensors.values()),
-            self.reference(tensors),
-            self.accumulation_error,
+            self.check(tensors),
             ours("tilework", self.kernel),
             self.peers(device),
             with_kernel=lambda kernel: ours(kernel, kernel),

@@ -3,6 +3,8 @@
 import platform
 import re
 import subprocess
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -40,4 +42,6 @@ def versions(device_types: set[str]) -> dict[str, str]:
         for pool in threadpoolctl.threadpool_info():
             if pool["internal_api"] == "openblas":
                 found["OpenBLAS"] = f"{pool['version']} ({pool['architecture']} kernels)"
+        with suppress(metadata.PackageNotFoundError):
+            found["faiss"] = metadata.version("faiss-cpu")
     return found

@@ -12,7 +12,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from bench.results import GroupResult, Run
-from bench.tables import ROW_COLUMNS, SUMMARY_COLUMNS, markdown_table, row_cells, summary_cells
+from bench.tables import (
+    FOOTPRINT_COLUMNS,
+    ROW_COLUMNS,
+    SUMMARY_COLUMNS,
+    footprint_cells,
+    markdown_table,
+    row_cells,
+    summary_cells,
+)
 
 BEGIN = "<!-- bench.report begin -->"
 END = "<!-- bench.report end -->"
@@ -30,18 +38,23 @@ def latest(runs: Sequence[Run]) -> list[Run]:
     return [run for run in kept if run.groups]
 
 
+def _group_table(group: GroupResult) -> str:
+    if group.footprints:
+        return markdown_table(FOOTPRINT_COLUMNS, [footprint_cells(each) for each in group.footprints])
+    rows = sorted(group.rows, key=lambda row: row.moved)
+    cells = [row_cells(replace(row, case=f"{row.case} (moved)") if row.moved else row) for row in rows]
+    return markdown_table(ROW_COLUMNS, cells)
+
+
 def markdown(runs: Sequence[Run]) -> str:
     groups = [group for run in runs for group in run.groups]
-    parts = [markdown_table(SUMMARY_COLUMNS, summary_cells(groups))]
+    summary = summary_cells(groups)
+    parts = [markdown_table(SUMMARY_COLUMNS, summary)] if summary else []
     for run in runs:
         versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
         origin = f"Measured on {run.date} at commit `{run.commit}`, with {versions}."
         for group in run.groups:
-            rows = sorted(group.rows, key=lambda row: row.moved)
-            cells = [
-                row_cells(replace(row, case=f"{row.case} (moved)") if row.moved else row) for row in rows
-            ]
-            parts += [f"### {group.name}: {group.device}", markdown_table(ROW_COLUMNS, cells), origin]
+            parts += [f"### {group.name}: {group.device}", _group_table(group), origin]
     return "\n\n".join(parts) + "\n"
 
 

@@ -13,9 +13,12 @@ class Bar:
 
     mean: float
     least: float = 0
+    #: The least share of the hardware's peak rate for any one case.
+    of_peak: float = 0
 
     def __str__(self) -> str:
-        return f"{self.mean:.2f} ({self.least:.2f})" if self.least else f"{self.mean:.2f}"
+        least = f" ({self.least:.2f})" if self.least else ""
+        return f"{self.mean:.2f}{least}" + (f", {self.of_peak:.0%} of peak" if self.of_peak else "")
 
 
 @dataclass
@@ -37,7 +40,15 @@ class Row:
     skipped: list[str] = field(default_factory=list)
     #: Peers so slow that their time is that of one call, unverified.
     timed_once: list[str] = field(default_factory=list)
+    #: Peers that are not installed.
+    absent: list[str] = field(default_factory=list)
+    #: Peers that are only shown because their results are wrong on this data, and how wrong.
+    inaccurate: dict[str, str] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
+
+    @property
+    def of_peak(self) -> float | None:
+        return self.flops / self.seconds / self.peak_flops if self.seconds and self.peak_flops else None
 
     @property
     def best_peer(self) -> str | None:
@@ -49,17 +60,32 @@ class Row:
         return min(self.peers.values()) / self.seconds if self.peers and self.seconds else None
 
 
+@dataclass
+class Footprint:
+    """The memory of one search."""
+
+    case: str
+    input_bytes: int | None = None
+    #: The most that the call held beyond its inputs, its outputs included.
+    extra_bytes: int | None = None
+    #: What all the distances would take in f32.
+    matrix_bytes: int | None = None
+    errors: list[str] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Summary:
     mean: float | None
     least: float | None
     #: Why the figures cannot be held against a bar, if they cannot.
     gap: str = ""
+    least_of_peak: float = 0
 
     def verdict(self, bar: Bar) -> str:
         if self.gap or self.mean is None or self.least is None:
             return "unjudged"
-        return "met" if self.mean >= bar.mean and self.least >= bar.least else "missed"
+        met = self.mean >= bar.mean and self.least >= bar.least and self.least_of_peak >= bar.of_peak
+        return "met" if met else "missed"
 
 
 def summarise(rows: list[Row]) -> Summary:
@@ -69,7 +95,11 @@ def summarise(rows: list[Row]) -> Summary:
         gap = f"{failed} of {len(rows)} cases failed"
     elif any(row.skipped for row in rows):
         gap = "compiled peers skipped"
-    return Summary(geometric_mean(ratios), min(ratios), gap) if ratios else Summary(None, None, gap)
+    elif absent := sorted({name for row in rows for name in row.absent}):
+        gap = f"without {', '.join(absent)}"
+    if not ratios:
+        return Summary(None, None, gap)
+    return Summary(geometric_mean(ratios), min(ratios), gap, min(row.of_peak or 0 for row in rows))
 
 
 @dataclass
@@ -83,6 +113,8 @@ class GroupResult:
     finished: bool = False
     #: For each case, the planner's first choices, if they were timed.
     rankings: dict[str, list[Row]] = field(default_factory=dict)
+    #: In place of rows, in a group that measures memory.
+    footprints: list[Footprint] = field(default_factory=list)
 
     def summaries(self) -> dict[str, Summary]:
         """The stated sizes and the moved ones, apart."""
@@ -119,4 +151,7 @@ def _load_group(group: dict[str, Any]) -> GroupResult:
     first, final = (group[bar] and Bar(**group[bar]) for bar in ("first", "final"))
     rows = [Row(**row) for row in group["rows"]]
     rankings = {case: [Row(**row) for row in ranked] for case, ranked in group.get("rankings", {}).items()}
-    return GroupResult(group["name"], group["device"], first, final, rows, group["finished"], rankings)
+    footprints = [Footprint(**footprint) for footprint in group.get("footprints", [])]
+    return GroupResult(
+        group["name"], group["device"], first, final, rows, group["finished"], rankings, footprints
+    )

@@ -2,28 +2,35 @@
 
 from collections.abc import Sequence
 
-from bench.results import GroupResult, Row
+from bench.results import Footprint, GroupResult, Row
 
 #: Each column's title and its width on a terminal; negative for text, which goes to the left.
 ROW_COLUMNS = {
-    "Case": -42,
+    "Case": -52,
     "Ours (µs)": 10,
     "TFLOP/s": 8,
     "Of peak": 7,
-    "Best peer": -13,
+    "Best peer": -20,
     "Peer (µs)": 10,
     "Ratio": 5,
     "Noise": 5,
     "Kernel": -40,
     "Remarks": -1,
 }
+FOOTPRINT_COLUMNS = {
+    "Case": -52,
+    "Inputs (MiB)": 12,
+    "Peak extra memory (MiB)": 23,
+    "All distances would take (MiB)": 30,
+    "Remarks": -1,
+}
 SUMMARY_COLUMNS = {
-    "Group": -10,
+    "Group": -13,
     "Sizes": -6,
     "Mean ratio": 10,
     "Least": 5,
-    "First bar": -20,
-    "Final bar": -20,
+    "First bar": -26,
+    "Final bar": -26,
     "Device": -21,
     "Remarks": -1,
 }
@@ -39,7 +46,12 @@ def _microseconds(seconds: float | None) -> str:
 
 def row_cells(row: Row) -> list[str]:
     rate = row.flops / row.seconds if row.seconds else None
-    remarks = [f"{name} takes {_microseconds(seconds)} µs" for name, seconds in row.shown.items()]
+    remarks = [
+        f"{name} takes {_microseconds(seconds)} µs"
+        + (f", but {row.inaccurate[name]}" if name in row.inaccurate else "")
+        for name, seconds in row.shown.items()
+    ]
+    remarks += [f"{name} is not installed" for name in row.absent]
     remarks += [f"{name} timed once only, at {row.peers[name]:.1f} s" for name in row.timed_once]
     remarks += [f"{name} skipped" for name in row.skipped]
     remarks += [f"FAILED: {error}" for error in row.errors]
@@ -47,13 +59,22 @@ def row_cells(row: Row) -> list[str]:
         row.case,
         _microseconds(row.seconds),
         _figure(rate and rate / 1e12, ".3g" if not rate or rate < 1e14 else ".0f"),
-        _figure(rate / row.peak_flops if rate and row.peak_flops else None, ".0%"),
+        _figure(row.of_peak, ".0%"),
         row.best_peer or "–",
         _microseconds(min(row.peers.values(), default=None)),
         _figure(row.ratio, ".2f"),
         _figure(row.noise, ".1%"),
         row.kernel,
         "; ".join(remarks),
+    ]
+
+
+def footprint_cells(footprint: Footprint) -> list[str]:
+    sizes = (footprint.input_bytes, footprint.extra_bytes, footprint.matrix_bytes)
+    return [
+        footprint.case,
+        *(_figure(size and size / 2**20, ".1f") for size in sizes),
+        "; ".join(f"FAILED: {error}" for error in footprint.errors),
     ]
 
 

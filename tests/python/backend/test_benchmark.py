@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from bench import gpt2
-from bench.measure import MeasurementError
+from bench.checks import MeasurementError
 
 
 def test_every_case_is_printed_and_saved(device, tmp_path, capsys):
