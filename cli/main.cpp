@@ -47,8 +47,14 @@ void add_device(CLI::App& command, std::string& device) {
              "cpu, cuda:N, hip:N or emu:TARGET; by default the best one present");
 }
 
-void add_choices(CLI::App& command, GemmChoices& choices, const std::string& dtype_help) {
+void add_common_choices(CLI::App& command, Choices& choices, const std::string& dtype_help) {
     add_word(command, "--dtype", "TYPE", choices.dtype, dtype_help);
+    add_word(command, "--kernel", "NAME", choices.kernel, "A kernel's name or a part of it");
+    command.add_flag("--explain", choices.explain, "Print the plan: the kernel, and why not the others");
+}
+
+void add_choices(CLI::App& command, GemmChoices& choices, const std::string& dtype_help) {
+    add_common_choices(command, choices, dtype_help);
     add_word(command, "--b-dtype", "TYPE", choices.b_dtype, "Another type for B, such as i4 beside bf16");
     add_word(command, "--out-dtype", "TYPE", choices.out_dtype,
              "The type of D: by default the wider input's, bf16 for FP8, i32 or f32 for integers");
@@ -62,8 +68,25 @@ void add_choices(CLI::App& command, GemmChoices& choices, const std::string& dty
              "Of f32 products: f32 (default), tf32x3 or tf32");
     command.add_flag("--fast-accumulation", choices.fast_accumulation,
                      "Let a GPU keep FP8 sums in about 14 bits");
-    add_word(command, "--kernel", "NAME", choices.kernel, "A kernel's name or a part of it");
-    command.add_flag("--explain", choices.explain, "Print the plan: the kernel, and why not the others");
+}
+
+void add_choices(CLI::App& command, DistanceChoices& choices, const std::string& dtype_help) {
+    add_common_choices(command, choices, dtype_help);
+    add_word(
+        command, "--metric", "NAME", choices.metric,
+        "euclidean (default), sqeuclidean, cosine, cityblock, inner_product, ...: SciPy's name or cuVS's");
+    add_word(command, "-p", "NUMBER", choices.p, "The power of minkowski; by default 2");
+    add_word(command, "--precision", "NAME", choices.precision, "Of f32 products: tf32x3 (default) or f32");
+}
+
+/// After the options that need a kernel.
+void add_verification(CLI::App& command, bool& verify, std::string& check) {
+    command.add_flag("--verify", verify, "Compare with an f64 reference before writing");
+    CLI::Option* option =
+        add_word(command, "--check", "FILE", check, "Verify this result instead of computing one");
+    for (const char* needs_kernel : {"--output", "--device", "--kernel", "--explain"}) {
+        option->excludes(needs_kernel);
+    }
 }
 
 void add_sizes(CLI::App& command, GemmSizes& sizes) {
@@ -117,31 +140,84 @@ void add_gemm(CLI::App& command) {
         ->type_name("NAME=FILE|NUMBER")
         ->allow_extra_args(false)
         ->needs(epilogue);
-    command.add_flag("--verify", arguments.verify, "Compare with an f64 reference before writing");
-    CLI::Option* check =
-        add_word(command, "--check", "FILE", arguments.check, "Verify this result instead of computing one");
-    for (const char* needs_kernel : {"--output", "--device", "--kernel", "--explain"}) {
-        check->excludes(needs_kernel);
-    }
+    add_verification(command, arguments.verify, arguments.check);
 }
 
-void add_bench_gemm(CLI::App& command) {
-    BenchGemmArguments& arguments = on_run(command, bench_gemm);
-    add_sizes(command, arguments.sizes);
+void add_distance_options(CLI::App& command, DistanceArguments& arguments) {
+    command.footer(
+        "A FILE is name.npy, name.safetensors or name.safetensors:TENSOR. An input may also be .fvecs,\n"
+        ".bvecs, .fbin, .u8bin or .i8bin.");
+    add_choices(command, arguments.choices, "Convert the inputs to this type");
     add_device(command, arguments.device);
-    add_choices(command, arguments.choices, "The inputs' type; by default bf16 on a GPU and f32 on the CPU");
+    add_word(command, "--device-memory", "SIZE", arguments.device_memory,
+             "The most of a GPU's memory to use, such as 4G; larger data goes there in parts");
+    add_verification(command, arguments.verify, arguments.check);
+}
+
+void add_distance(CLI::App& command) {
+    DistanceArguments& arguments = on_run(command, run_distance);
+    add_word(command, "X", "FILE", arguments.x, "Points in rows, M×K")->required();
+    add_word(command, "Y", "FILE", arguments.y, "Other points, N×K; by default X");
+    add_word(command, "-o,--output", "FILE", arguments.output, "Where the M×N distances go");
+    add_distance_options(command, arguments);
+}
+
+void add_knn(CLI::App& command) {
+    DistanceArguments& arguments = on_run(command, run_distance);
+    add_word(command, "QUERIES", "FILE", arguments.x, "A row for each query")->required();
+    add_word(command, "DATA", "FILE", arguments.y, "The rows to search")->required();
+    add_size(command, "-k", arguments.neighbours, "Neighbours of each query")->required();
+    add_word(command, "-o,--output", "FILE", arguments.output, "Where their indices go, nearest first");
+    add_word(command, "--distances", "FILE", arguments.distances, "Where their distances go");
+    add_word(command, "--filter", "FILE", arguments.filter,
+             "bool or u8 for each row, or for each query and row; 0 leaves the row out");
+    add_distance_options(command, arguments);
+    command.get_option("--check")->excludes("--distances");
+}
+
+std::shared_ptr<Recipe> add_gemm_recipe(CLI::App& command) {
+    const auto recipe = std::make_shared<GemmRecipe>();
+    add_sizes(command, recipe->sizes);
+    add_choices(command, recipe->choices, "The inputs' type; by default bf16 on a GPU and f32 on the CPU");
     command.get_option("--residual")->excludes("--gated");
+    return recipe;
+}
+
+std::shared_ptr<Recipe> add_distance_recipe(CLI::App& command, bool searches) {
+    const auto recipe = std::make_shared<DistanceRecipe>();
+    add_size(command, "-m", recipe->m, searches ? "Queries" : "Rows of X")->required();
+    add_size(command, "-n", recipe->n, searches ? "Rows of the data" : "Rows of Y")->required();
+    add_size(command, searches ? "-d" : "-k,-d", recipe->dimension, "Elements of a row")->required();
+    if (searches) {
+        add_size(command, "-k", recipe->neighbours, "Neighbours of each query")->required();
+    }
+    add_choices(command, recipe->choices, "The inputs' type; by default f16 on a GPU and f32 on the CPU");
+    return recipe;
+}
+
+void add_bench(CLI::App& command, std::shared_ptr<Recipe> recipe) {
+    BenchArguments& arguments = on_run(command, run_bench);
+    arguments.recipe = std::move(recipe);
+    add_device(command, arguments.device);
     command.add_flag("--all-kernels", arguments.all_kernels, "Time every kernel that applies");
     command.add_flag("--json", arguments.json, "Print JSON")->excludes("--explain");
 }
 
-void add_compile_gemm(CLI::App& command) {
-    CompileGemmArguments& arguments = on_run(command, compile_gemm);
-    add_sizes(command, arguments.sizes);
-    add_choices(command, arguments.choices, "The inputs' type; by default bf16");
-    command.get_option("--residual")->excludes("--gated");
+void add_compile(CLI::App& command, std::shared_ptr<Recipe> recipe) {
+    CompileArguments& arguments = on_run(command, run_compile);
+    arguments.recipe = std::move(recipe);
     add_word(command, "--target", "NAME", arguments.target, "One of `tilework targets`")->required();
     add_word(command, "-o,--output", "FOLDER", arguments.folder, "Where the files go")->required();
+}
+
+/// Gives the group a subcommand for each operator.
+void add_operators(CLI::App& group, void (*add)(CLI::App&, std::shared_ptr<Recipe>)) {
+    CLI::App& gemm = *group.add_subcommand("gemm", "A GEMM of these sizes");
+    add(gemm, add_gemm_recipe(gemm));
+    CLI::App& distance = *group.add_subcommand("distance", "Pairwise distances of these sizes");
+    add(distance, add_distance_recipe(distance, false));
+    CLI::App& knn = *group.add_subcommand("knn", "A search for neighbours of these sizes");
+    add(knn, add_distance_recipe(knn, true));
 }
 
 void add_layout(CLI::App& command) {
@@ -170,10 +246,13 @@ int run(int count, char** words) {
     add_listing(*app.add_subcommand("devices", "List the devices that are present"), list_devices);
     add_listing(*app.add_subcommand("targets", "List the known GPU targets"), list_targets);
     add_gemm(*app.add_subcommand("gemm", "D = epilogue(A × B), on tensors from files"));
-    CLI::App& bench = with_subcommands(*app.add_subcommand("bench", "Verify an operator, then time it"));
-    add_bench_gemm(*bench.add_subcommand("gemm", "Verify and time a GEMM on random data"));
-    CLI::App& compile = with_subcommands(*app.add_subcommand("compile", "Save an operator's GPU kernels"));
-    add_compile_gemm(*compile.add_subcommand("gemm", "Write a GEMM's source, binary and launch.json"));
+    add_distance(*app.add_subcommand("distance", "The distances between the rows of files"));
+    add_knn(*app.add_subcommand("knn", "Each query's nearest rows in a file"));
+    add_operators(
+        with_subcommands(*app.add_subcommand("bench", "Verify an operator on random data, then time it")),
+        add_bench);
+    add_operators(with_subcommands(*app.add_subcommand("compile", "Save an operator's GPU kernels")),
+                  add_compile);
     add_layout(*app.add_subcommand("layout", "Show which lane and register holds each element of a product"));
 
     try {

@@ -2,6 +2,7 @@
 #include "arrays/array.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
@@ -25,18 +26,39 @@ Tensor dense_view(void* data, DType dtype, const Dimensions& shape, Order order)
     return {data, dtype, shape, strides, Device{}};
 }
 
+std::shared_ptr<std::byte> allocate(std::size_t bytes) {
+    const auto buffer = std::make_shared<Buffer>(Device{}, bytes);
+    return {buffer, static_cast<std::byte*>(buffer->data())};
+}
+
 } // namespace
 
 Array::Array(DType dtype, const Dimensions& shape, Order order)
-    : order_(order), memory_(Device{}, dense_bytes(dtype, shape)),
-      tensor_(dense_view(memory_.data(), dtype, shape, order)) {}
+    : Array(allocate(dense_bytes(dtype, shape)), dtype, shape, order) {}
+
+Array::Array(std::shared_ptr<std::byte> memory, DType dtype, const Dimensions& shape, Order order)
+    : order_(order), bytes_(dense_bytes(dtype, shape)), memory_(std::move(memory)),
+      tensor_(dense_view(memory_.get(), dtype, shape, order)) {}
+
+Array Array::columns_from(std::int64_t first) const {
+    Array result = *this;
+    result.tensor_ = {memory_.get() + first * size_in_bytes(tensor_.dtype()),
+                      tensor_.dtype(),
+                      {tensor_.shape()[0], tensor_.shape()[1] - first},
+                      tensor_.strides(),
+                      Device{}};
+    return result;
+}
 
 Array Array::converted_to(DType dtype) const {
     if (dtype == tensor_.dtype()) {
         return *this;
     }
+    const bool dense = tensor_.data() == memory_.get();
     Array result(dtype, tensor_.shape(), order_);
-    fill(result.tensor_, [&](std::int64_t offset) { return load(tensor_, offset); });
+    fill(result.tensor_, [&](std::int64_t offset) {
+        return load(tensor_, dense ? offset : broadcast_offset(tensor_, tensor_.shape(), offset));
+    });
     return result;
 }
 
@@ -55,8 +77,7 @@ void Array::poison() const {
     // All ones is a NaN in the other floating-point types.
     const DType dtype = tensor_.dtype();
     const bool has_one_nan = dtype == DType::e4m3fnuz || dtype == DType::e5m2fnuz;
-    std::fill_n(static_cast<unsigned char*>(memory_.data()), memory_.size(),
-                has_one_nan || is_integer(dtype) ? 0x80 : 0xff);
+    std::ranges::fill(memory(), has_one_nan || is_integer(dtype) ? std::byte{0x80} : std::byte{0xff});
 }
 
 std::size_t dense_bytes(DType dtype, const Dimensions& shape) {

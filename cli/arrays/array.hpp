@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 
 #include "arrays/elements.hpp"
@@ -11,14 +13,19 @@ namespace tilework::cli {
 
 enum class Order : std::uint8_t { row_major, column_major };
 
-/// A dense tensor in host memory. Copies share the memory.
+/// A tensor in host memory, dense unless `columns_from` made it. Copies share the memory.
 class Array {
 public:
     /// The elements are uninitialised.
     Array(DType dtype, const Dimensions& shape, Order order = Order::row_major);
+    /// In memory that exists, such as a mapped file.
+    Array(std::shared_ptr<std::byte> memory, DType dtype, const Dimensions& shape, Order order);
 
     [[nodiscard]] const Tensor& tensor() const { return tensor_; }
-    [[nodiscard]] const Buffer& memory() const { return memory_; }
+    [[nodiscard]] std::span<std::byte> memory() const { return {memory_.get(), bytes_}; }
+
+    /// A row-major matrix without its first columns, in the same memory.
+    [[nodiscard]] Array columns_from(std::int64_t first) const;
 
     /// The same values in another type, each rounded as `store` does.
     [[nodiscard]] Array converted_to(DType dtype) const;
@@ -31,7 +38,8 @@ public:
 
 private:
     Order order_;
-    Buffer memory_;
+    std::size_t bytes_;
+    std::shared_ptr<std::byte> memory_;
     Tensor tensor_;
 };
 

@@ -3,17 +3,25 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
+
+#include "tilework/device.hpp"
 
 namespace tilework::cli {
 
 void list_devices(bool json);
 void list_targets(bool json);
 
-/// What every GEMM subcommand takes.
-struct GemmChoices {
+/// What every operator's subcommands take.
+struct Choices {
     std::string dtype;
+    std::string kernel;
+    bool explain = false;
+};
+
+struct GemmChoices : Choices {
     std::string b_dtype;
     std::string out_dtype;
     bool transpose_a = false;
@@ -22,8 +30,6 @@ struct GemmChoices {
     bool gated = false;
     std::string precision = "f32";
     bool fast_accumulation = false;
-    std::string kernel;
-    bool explain = false;
 };
 
 struct GemmArguments {
@@ -50,7 +56,43 @@ struct GemmArguments {
 
 void run_gemm(const GemmArguments& arguments);
 
-/// A GEMM given by its sizes instead of files.
+struct DistanceChoices : Choices {
+    std::string metric = "euclidean";
+    std::string p;
+    std::string precision = "tf32x3";
+};
+
+/// Of `distance`, and with `neighbours` of `knn`, where x is the queries and `output` takes the indices.
+struct DistanceArguments {
+    std::string x;
+    std::string y;
+    std::int64_t neighbours = 0;
+    std::string output;
+    std::string distances;
+    std::string filter;
+    DistanceChoices choices;
+    std::string device;
+    std::string device_memory;
+    bool verify = false;
+    std::string check;
+};
+
+void run_distance(const DistanceArguments& arguments);
+
+class Synthetic;
+
+/// A call given by its sizes instead of files.
+struct Recipe {
+    Recipe() = default;
+    Recipe(const Recipe&) = default;
+    Recipe& operator=(const Recipe&) = delete;
+    virtual ~Recipe() = default;
+
+    [[nodiscard]] virtual const Choices& common_choices() const = 0;
+    /// The device's kind decides the type if the choices leave it out.
+    [[nodiscard]] virtual std::unique_ptr<Synthetic> make(DeviceKind device) const = 0;
+};
+
 struct GemmSizes {
     std::int64_t m = 0;
     std::int64_t n = 0;
@@ -63,24 +105,42 @@ struct GemmSizes {
     bool residual = false;
 };
 
-struct BenchGemmArguments {
+struct GemmRecipe : Recipe {
     GemmSizes sizes;
     GemmChoices choices;
+
+    [[nodiscard]] const Choices& common_choices() const override { return choices; }
+    [[nodiscard]] std::unique_ptr<Synthetic> make(DeviceKind device) const override;
+};
+
+struct DistanceRecipe : Recipe {
+    std::int64_t m = 0;
+    std::int64_t n = 0;
+    std::int64_t dimension = 0;
+    /// 0 for pairwise distances.
+    std::int64_t neighbours = 0;
+    DistanceChoices choices;
+
+    [[nodiscard]] const Choices& common_choices() const override { return choices; }
+    [[nodiscard]] std::unique_ptr<Synthetic> make(DeviceKind device) const override;
+};
+
+struct BenchArguments {
+    std::shared_ptr<const Recipe> recipe;
     std::string device;
     bool all_kernels = false;
     bool json = false;
 };
 
-void bench_gemm(const BenchGemmArguments& arguments);
+void run_bench(const BenchArguments& arguments);
 
-struct CompileGemmArguments {
-    GemmSizes sizes;
-    GemmChoices choices;
+struct CompileArguments {
+    std::shared_ptr<const Recipe> recipe;
     std::string target;
     std::string folder;
 };
 
-void compile_gemm(const CompileGemmArguments& arguments);
+void run_compile(const CompileArguments& arguments);
 
 struct LayoutArguments {
     std::string target;

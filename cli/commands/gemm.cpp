@@ -2,9 +2,9 @@
 #include <iostream>
 #include <optional>
 
+#include "commands/choices.hpp"
 #include "commands/commands.hpp"
 #include "commands/device_choice.hpp"
-#include "commands/gemm_choices.hpp"
 #include "commands/inputs.hpp"
 #include "files/tensor_file.hpp"
 #include "terminal/format.hpp"

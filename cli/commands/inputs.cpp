@@ -1,23 +1,13 @@
 // Loads the tensors and numbers that an operator's arguments name.
 #include "commands/inputs.hpp"
 
-#include <cstdlib>
-
+#include "commands/choices.hpp"
 #include "files/tensor_file.hpp"
 #include "terminal/format.hpp"
 #include "terminal/progress.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::cli {
-namespace {
-
-std::optional<double> parse_number(const std::string& word) {
-    char* end = nullptr;
-    const double number = std::strtod(word.c_str(), &end);
-    return *end == '\0' ? std::optional(number) : std::nullopt;
-}
-
-} // namespace
 
 Inputs::Inputs(std::optional<DType> dtype) : dtype_(dtype && is_wide_float(*dtype) ? dtype : std::nullopt) {}
 

@@ -30,26 +30,12 @@ Json device_fields(const DeviceInfo& device) {
     };
 }
 
-Json problem_fields(const SyntheticGemm& problem) {
-    const auto recipe = [](const std::string& word) { return word.empty() ? Json() : Json(word); };
-    return {
-        {"operator", "gemm"},
-        {"m", problem.sizes().m},
-        {"n", problem.sizes().n},
-        {"k", problem.sizes().k},
-        {"batch", problem.sizes().batch},
-        {"dtype", name(problem.dtype())},
-        {"b_dtype", name(problem.b_dtype())},
-        {"out_dtype", name(problem.out_dtype())},
-        {"transpose_a", problem.choices().transpose_a},
-        {"transpose_b", problem.choices().transpose_b},
-        {"scale_a", recipe(problem.sizes().scale_a)},
-        {"scale_b", recipe(problem.sizes().scale_b)},
-        {"precision", problem.choices().precision},
-        {"fast_accumulation", problem.choices().fast_accumulation},
-        {"gated", problem.choices().gated},
-        {"epilogue", problem.formula()},
-    };
+Json problem_fields(const Synthetic& problem) {
+    Json fields;
+    for (const auto& [key, value] : problem.fields()) {
+        fields[key] = std::visit([](auto held) { return Json(held); }, value);
+    }
+    return fields;
 }
 
 Json plan_fields(const Plan& plan) {
@@ -86,7 +72,7 @@ std::string targets_json(const std::vector<TargetInfo>& targets) {
     return print(list);
 }
 
-std::string bench_json(const SyntheticGemm& problem, const DeviceInfo& device, std::int64_t copies,
+std::string bench_json(const Synthetic& problem, const DeviceInfo& device, std::int64_t copies,
                        const std::vector<Measurement>& measurements) {
     Json results = Json::array();
     for (const Measurement& measurement : measurements) {
@@ -111,7 +97,7 @@ std::string bench_json(const SyntheticGemm& problem, const DeviceInfo& device, s
     });
 }
 
-std::string launch_json(const SyntheticGemm& problem, const Plan& plan,
+std::string launch_json(const Synthetic& problem, const Plan& plan,
                         const std::vector<SavedKernel>& launches) {
     Json list = Json::array();
     for (const auto& [kernel, source_file, binary_file] : launches) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bench/measurement.hpp"
-#include "commands/synthetic_gemm.hpp"
+#include "commands/synthetic.hpp"
 #include "tilework/device.hpp"
 #include "tilework/plan.hpp"
 
@@ -16,7 +16,7 @@ std::string devices_json(const std::vector<DeviceInfo>& devices);
 
 std::string targets_json(const std::vector<TargetInfo>& targets);
 
-std::string bench_json(const SyntheticGemm& problem, const DeviceInfo& device, std::int64_t copies,
+std::string bench_json(const Synthetic& problem, const DeviceInfo& device, std::int64_t copies,
                        const std::vector<Measurement>& measurements);
 
 /// A compiled kernel and the names of its files.
@@ -26,7 +26,6 @@ struct SavedKernel {
     std::string binary_file;
 };
 
-std::string launch_json(const SyntheticGemm& problem, const Plan& plan,
-                        const std::vector<SavedKernel>& launches);
+std::string launch_json(const Synthetic& problem, const Plan& plan, const std::vector<SavedKernel>& launches);
 
 } // namespace tilework::cli

@@ -1,27 +1,71 @@
 // A GEMM made up from its sizes, for `bench` and `compile`.
-#include "commands/synthetic_gemm.hpp"
-
 #include <cmath>
 
 #include "arrays/array.hpp"
 #include "arrays/random.hpp"
-#include "commands/gemm_choices.hpp"
+#include "commands/choices.hpp"
 #include "commands/scale_recipe.hpp"
+#include "commands/synthetic.hpp"
 #include "terminal/format.hpp"
 #include "verify/gemm_reference.hpp"
 
 namespace tilework::cli {
 namespace {
 
-/// The deviation at which normal numbers use the type's range and seldom saturate.
-double natural_deviation(DType dtype) {
-    if (size_in_bits(dtype) < 8) {
-        return 2;
-    }
-    return is_integer(dtype) ? 32 : 1;
-}
+struct GemmCall {
+    Tensor a;
+    Tensor b;
+    Tensor d;
+    GemmOptions options;
+};
 
-} // namespace
+/// D = activation(A × B + bias) + residual
+class SyntheticGemm : public Synthetic {
+public:
+    SyntheticGemm(const GemmSizes& sizes, const GemmChoices& choices, DeviceKind device);
+
+    [[nodiscard]] std::vector<Slot> outputs() const override { return {d_}; }
+    [[nodiscard]] double operations() const override;
+    [[nodiscard]] std::string title() const override;
+    [[nodiscard]] Fields fields() const override;
+    void draw_inputs(Block block) const override;
+    [[nodiscard]] Judge judge_for(Block inputs, DeviceKind device) const override;
+    [[nodiscard]] Plan plan(Block block, const Placement& placement) const override;
+    [[nodiscard]] std::vector<Contender> contenders(const std::vector<Plan>& plans,
+                                                    const std::vector<Block>& blocks,
+                                                    Workspace workspace) const override;
+
+private:
+    /// How large the random numbers are, and the scaled product that they give.
+    struct Deviations {
+        double a;
+        double b;
+        double scale;
+        double product;
+    };
+
+    [[nodiscard]] DType dtype() const { return a_.dtype; }
+    [[nodiscard]] DType b_dtype() const { return b_.dtype; }
+    [[nodiscard]] DType out_dtype() const { return d_.dtype; }
+    [[nodiscard]] Dimensions batch_of(std::int64_t rows, std::int64_t columns) const;
+    /// "gelu(acc + bias) + residual", or "silu(acc0) * acc1" if gated.
+    [[nodiscard]] std::string formula() const;
+    /// The call with its scales, and no other operand.
+    [[nodiscard]] GemmCall factors_at(Block block) const;
+    [[nodiscard]] GemmCall at(Block block) const;
+    [[nodiscard]] Deviations deviations() const;
+
+    GemmSizes sizes_;
+    GemmChoices choices_;
+    std::string formula_ = formula();
+    Slot a_;
+    Slot b_;
+    std::optional<Slot> scale_a_;
+    std::optional<Slot> scale_b_;
+    std::optional<Slot> bias_;
+    std::optional<Slot> residual_;
+    Slot d_;
+};
 
 SyntheticGemm::SyntheticGemm(const GemmSizes& sizes, const GemmChoices& choices, DeviceKind device)
     : sizes_(sizes), choices_(choices) {
@@ -38,7 +82,7 @@ SyntheticGemm::SyntheticGemm(const GemmSizes& sizes, const GemmChoices& choices,
         const ScaleRecipe recipe = parse_recipe(sizes.scale_b, "--scale-b", "column", sizes.n, sizes.k);
         scale_b_ = append(recipe.dtype, batch_of(recipe.along_k, recipe.across));
     }
-    const GemmCall factors = factors_at(alignment, Device{});
+    const GemmCall factors = factors_at({});
     const DType usual = gemm_dtype(factors.a, factors.b, factors.options);
     const Dimensions shape = gemm_shape(factors.a, factors.b, choices.gated);
     if (sizes.bias) {
@@ -52,16 +96,6 @@ SyntheticGemm::SyntheticGemm(const GemmSizes& sizes, const GemmChoices& choices,
 
 Dimensions SyntheticGemm::batch_of(std::int64_t rows, std::int64_t columns) const {
     return sizes_.batch > 1 ? Dimensions{sizes_.batch, rows, columns} : Dimensions{rows, columns};
-}
-
-SyntheticGemm::Slot SyntheticGemm::append(DType dtype, const Dimensions& shape) {
-    const Slot slot{dtype, shape, bytes_};
-    bytes_ += (dense_bytes(dtype, shape) + alignment - 1) / alignment * alignment;
-    return slot;
-}
-
-Tensor SyntheticGemm::Slot::at(std::uintptr_t block, Device device) const {
-    return {reinterpret_cast<const void*>(block + offset), dtype, shape, device};
 }
 
 double SyntheticGemm::operations() const {
@@ -95,33 +129,55 @@ std::string SyntheticGemm::title() const {
                 choices_.fast_accumulation ? " with fast accumulation" : "", scaled("A", sizes_.scale_a),
                 scaled("B", sizes_.scale_b), choices_.transpose_a ? ", A stored as K×M" : "",
                 choices_.transpose_b ? ", B stored as N×K" : "",
-                formula() != "acc" ? text(", D = ", formula()) : "");
+                formula_ != "acc" ? text(", D = ", formula_) : "");
 }
 
-GemmCall SyntheticGemm::factors_at(std::uintptr_t block, Device device) const {
-    const Tensor a = a_.at(block, device);
-    const Tensor b = b_.at(block, device);
+Synthetic::Fields SyntheticGemm::fields() const {
+    const auto recipe = [](std::string_view word) { return word.empty() ? Value() : Value(word); };
+    return {
+        {"operator", "gemm"},
+        {"m", sizes_.m},
+        {"n", sizes_.n},
+        {"k", sizes_.k},
+        {"batch", sizes_.batch},
+        {"dtype", name(dtype())},
+        {"b_dtype", name(b_dtype())},
+        {"out_dtype", name(out_dtype())},
+        {"transpose_a", choices_.transpose_a},
+        {"transpose_b", choices_.transpose_b},
+        {"scale_a", recipe(sizes_.scale_a)},
+        {"scale_b", recipe(sizes_.scale_b)},
+        {"precision", choices_.precision},
+        {"fast_accumulation", choices_.fast_accumulation},
+        {"gated", choices_.gated},
+        {"epilogue", formula_},
+    };
+}
+
+GemmCall SyntheticGemm::factors_at(Block block) const {
+    const Tensor a = a_.at(block);
+    const Tensor b = b_.at(block);
     GemmCall call{.a = choices_.transpose_a ? a.transposed() : a,
                   .b = choices_.transpose_b ? b.transposed() : b,
-                  .d = d_.at(block, device),
+                  .d = d_.at(block),
                   .options = options_of(choices_)};
     if (scale_a_) {
-        call.options.scale_a = scale_a_->at(block, device);
+        call.options.scale_a = scale_a_->at(block);
     }
     if (scale_b_) {
-        call.options.scale_b = scale_b_->at(block, device);
+        call.options.scale_b = scale_b_->at(block);
     }
     return call;
 }
 
-GemmCall SyntheticGemm::at(std::uintptr_t block, Device device) const {
-    GemmCall call = factors_at(block, device);
+GemmCall SyntheticGemm::at(Block block) const {
+    GemmCall call = factors_at(block);
     GemmOptions& options = call.options;
     if (bias_) {
-        options.bias = bias_->at(block, device);
+        options.bias = bias_->at(block);
     }
     if (residual_) {
-        options.epilogue = full_epilogue(options) + residual_->at(block, device);
+        options.epilogue = full_epilogue(options) + residual_->at(block);
         options.bias.reset();
         options.activation = Activation::none;
     }
@@ -145,12 +201,11 @@ SyntheticGemm::Deviations SyntheticGemm::deviations() const {
     return of_b == 1 ? Deviations{of_a, 1 / unscaled, 1, 1} : Deviations{of_a, of_b, 1, unscaled};
 }
 
-Buffer SyntheticGemm::random_inputs() const {
-    Buffer block(Device{}, input_bytes());
+void SyntheticGemm::draw_inputs(Block block) const {
     std::uint64_t seed = 0;
     const auto draw = [&](const std::optional<Slot>& slot, auto fill_random, double size) {
         if (slot) {
-            fill_random(slot->at(address_of(block), Device{}), size, ++seed);
+            fill_random(slot->at(block), size, ++seed);
         }
     };
     const Deviations sizes = deviations();
@@ -161,7 +216,44 @@ Buffer SyntheticGemm::random_inputs() const {
     // Beside a larger product, a wrong bias would not show.
     draw(bias_, fill_normal, sizes.product);
     draw(residual_, fill_normal, sizes.product);
-    return block;
+}
+
+Synthetic::Judge SyntheticGemm::judge_for(Block inputs, DeviceKind device) const {
+    const GemmCall call = at(inputs);
+    return [reference = gemm_reference(call.a, call.b, out_dtype(), call.options, device == DeviceKind::cpu)](
+               const std::vector<Array>& outputs) { return judge(outputs[0].tensor(), reference); };
+}
+
+Plan SyntheticGemm::plan(Block block, const Placement& placement) const {
+    GemmCall call = at(block);
+    placement.apply_to(call.options);
+    return plan_gemm(call.a, call.b, call.d, call.options);
+}
+
+std::vector<Contender> SyntheticGemm::contenders(const std::vector<Plan>& plans,
+                                                 const std::vector<Block>& blocks,
+                                                 Workspace workspace) const {
+    const auto calls = std::make_shared<std::vector<GemmCall>>();
+    for (const Block block : blocks) {
+        calls->push_back(at(block));
+        calls->back().options.workspace = workspace;
+    }
+    std::vector<Contender> contenders;
+    contenders.reserve(plans.size());
+    for (const Plan& plan : plans) {
+        contenders.emplace_back([calls, plan](Stream stream, std::int64_t copy) {
+            GemmCall& call = calls->at(static_cast<std::size_t>(copy));
+            call.options.stream = stream;
+            gemm(plan, call.a, call.b, call.d, call.options);
+        });
+    }
+    return contenders;
+}
+
+} // namespace
+
+std::unique_ptr<Synthetic> GemmRecipe::make(DeviceKind device) const {
+    return std::make_unique<SyntheticGemm>(sizes, choices, device);
 }
 
 } // namespace tilework::cli

@@ -1,11 +1,15 @@
 // Reads ranges of a file, checked against its size.
 #include "files/input_file.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <bit>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
 
+#include "files/mapping.hpp"
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
 
@@ -13,7 +17,7 @@ namespace tilework::cli {
 
 static_assert(std::endian::native == std::endian::little, "swap bytes in the readers and writers of files/");
 
-InputFile::InputFile(const std::string& path) {
+InputFile::InputFile(const std::string& path) : path_(path) {
     std::error_code error;
     const auto status = std::filesystem::status(path, error);
     if (error) {
@@ -47,9 +51,27 @@ std::uint64_t InputFile::read_integer(std::uint64_t offset, std::size_t bytes) {
 Array InputFile::read_array(std::uint64_t offset, DType dtype, const Dimensions& shape, Order order) {
     const std::size_t bytes = dense_bytes(dtype, shape);
     require(offset, bytes, "data");
+    // A small array is copied, which aligns it for every kernel.
+    constexpr std::size_t least_mapped_bytes = std::size_t{1} << 20U;
+    const auto element_bytes = static_cast<std::uint64_t>(size_in_bits(dtype) + 7) / 8;
+    if (bytes >= least_mapped_bytes && offset % element_bytes == 0) {
+        if (const std::shared_ptr<std::byte> start = map(offset + bytes)) {
+            return {{start, start.get() + offset}, dtype, shape, order};
+        }
+    }
     Array array(dtype, shape, order);
     read(offset, bytes, array.memory().data());
     return array;
+}
+
+std::shared_ptr<std::byte> InputFile::map(std::size_t bytes) const {
+    const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return nullptr;
+    }
+    std::shared_ptr<std::byte> start = map_file(descriptor, bytes, PROT_READ);
+    close(descriptor);
+    return start;
 }
 
 void InputFile::require(std::uint64_t offset, std::uint64_t bytes, const char* part) const {

@@ -24,12 +24,17 @@ public:
     std::uint64_t read_integer(std::uint64_t offset, std::size_t bytes);
 
     /// Checks the size before it allocates, so a damaged header cannot ask for more than the file holds.
+    /// A large array is mapped instead of copied, so it must not be written to.
     Array read_array(std::uint64_t offset, DType dtype, const Dimensions& shape, Order order);
 
 private:
     void require(std::uint64_t offset, std::uint64_t bytes, const char* part) const;
     void read(std::uint64_t offset, std::size_t bytes, void* destination);
 
+    /// Null if the file system cannot map files.
+    [[nodiscard]] std::shared_ptr<std::byte> map(std::size_t bytes) const;
+
+    std::string path_;
     std::ifstream stream_;
     std::uint64_t size_ = 0;
 };

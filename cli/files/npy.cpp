@@ -20,13 +20,15 @@ struct TypeCode {
     DType dtype;
 };
 
-constexpr std::array<TypeCode, 6> type_codes{{
+constexpr std::array<TypeCode, 8> type_codes{{
     {"f8", DType::f64},
     {"f4", DType::f32},
     {"f2", DType::f16},
+    {"i8", DType::i64},
     {"i4", DType::i32},
     {"i1", DType::i8},
     {"u1", DType::u8},
+    {"b1", DType::u8},
 }};
 
 struct Header {
@@ -158,17 +160,19 @@ DType element_type(std::string_view type) {
             "the elements are 1 byte of no stated type, which is how NumPy saves FP8 and 4-bit types. "
             "Save as .safetensors, or save x.astype(numpy.float32) and name the type with --dtype.");
     }
-    throw InvalidArgument(text("the element type ", quote(type), code == "O" ? " (pickled objects)" : "",
-                               " is not one of float64, float32, float16, int32, int8 and uint8. "
-                               "Convert it: numpy.save(path, x.astype(numpy.float32))"));
+    throw InvalidArgument(
+        text("the element type ", quote(type), code == "O" ? " (pickled objects)" : "",
+             " is not one of float64, float32, float16, int64, int32, int8, uint8 and bool. "
+             "Convert it: numpy.save(path, x.astype(numpy.float32))"));
 }
 
-void swap_bytes(const Array& array) {
+Array with_bytes_swapped(const Array& array, Order order) {
+    Array swapped(array.tensor().dtype(), array.tensor().shape(), order);
     const auto width = static_cast<std::size_t>(size_in_bytes(array.tensor().dtype()));
-    auto* bytes = static_cast<std::byte*>(array.memory().data());
     for (std::size_t offset = 0; offset < array.memory().size(); offset += width) {
-        std::reverse(bytes + offset, bytes + offset + width);
+        std::ranges::reverse_copy(array.memory().subspan(offset, width), swapped.memory().data() + offset);
     }
+    return swapped;
 }
 
 } // namespace
@@ -188,27 +192,22 @@ Array read_npy(InputFile& file) {
     const Header header = HeaderParser(dictionary).parse();
 
     const std::uint64_t data_offset = length_offset + length_bytes + length;
-    Array array = file.read_array(data_offset, element_type(header.type), header.shape, header.order);
+    const Array array = file.read_array(data_offset, element_type(header.type), header.shape, header.order);
     if (const std::uint64_t surplus = file.size() - data_offset - array.memory().size(); surplus != 0) {
         throw InvalidArgument(text(surplus,
                                    " bytes follow the array, so the file is damaged or holds several. "
                                    "Save each array to a file of its own."));
     }
-    if (header.type.starts_with('>')) {
-        swap_bytes(array);
-    }
-    return array;
+    return header.type.starts_with('>') ? with_bytes_swapped(array, header.order) : array;
 }
 
-void write_npy(OutputFile& file, const Array& array) {
-    const DType own = array.tensor().dtype();
-    const DType dtype = own == DType::bf16 || is_fp8(own) ? DType::f32 : own;
+std::string npy_header(DType dtype, const Dimensions& shape) {
     const auto type = std::ranges::find(type_codes, dtype, &TypeCode::dtype);
     if (type == type_codes.end()) {
         throw Unsupported(text(".npy cannot hold ", name(dtype)));
     }
     std::string dictionary = text("{'descr': '<", type->code, "', 'fortran_order': False, 'shape': (");
-    for (const std::int64_t extent : array.tensor().shape()) {
+    for (const std::int64_t extent : shape) {
         dictionary += text(extent, ", ");
     }
     dictionary += "), }";
@@ -221,8 +220,7 @@ void write_npy(OutputFile& file, const Array& array) {
 
     const std::string version_and_length{1, 0, static_cast<char>(dictionary.size() & 0xffU),
                                          static_cast<char>(dictionary.size() >> 8U)};
-    file.write(text(npy_magic, version_and_length, dictionary));
-    file.write(array.converted_to(dtype));
+    return text(npy_magic, version_and_length, dictionary);
 }
 
 } // namespace tilework::cli

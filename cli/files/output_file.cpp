@@ -4,17 +4,56 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <random>
 #include <system_error>
 
+#include "files/mapping.hpp"
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::cli {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// The temporary files that exist throughout a command's work. No command has more.
+std::array<std::atomic<const char*>, 2> long_lived;
+
+void replace_long_lived(const char* before, const char* after) {
+    for (std::atomic<const char*>& slot : long_lived) {
+        if (const char* expected = before; slot.compare_exchange_strong(expected, after)) {
+            return;
+        }
+    }
+}
+
+void remove_long_lived_and_end(int signal) {
+    for (const std::atomic<const char*>& slot : long_lived) {
+        if (const char* path = slot.load(); path != nullptr) {
+            unlink(path);
+        }
+    }
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+}
+
+void remove_on_signal(const char* path) {
+    replace_long_lived(nullptr, path);
+    // SIGBUS is how a mapped file reports that it has shrunk or cannot be written.
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGBUS}) {
+        if (std::signal(signal, remove_long_lived_and_end) == SIG_IGN) {
+            std::signal(signal, SIG_IGN);
+        }
+    }
+}
+
+} // namespace
 
 OutputFile::OutputFile(const fs::path& path) : destination_(path) {
     const auto refusal = [&](const std::string& reason) {
@@ -36,7 +75,7 @@ OutputFile::OutputFile(const fs::path& path) : destination_(path) {
     std::random_device entropy;
     temporary_ = destination_.parent_path() / text(".tilework-", std::hex, entropy(), entropy(), ".part");
     constexpr mode_t limited_by_umask = 0666;
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, limited_by_umask);
+    descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, limited_by_umask);
     if (descriptor_ < 0) {
         throw refusal(errno == ENOENT ? "its folder does not exist" : std::generic_category().message(errno));
     }
@@ -47,9 +86,10 @@ OutputFile::OutputFile(const fs::path& path) : destination_(path) {
 
 OutputFile::~OutputFile() {
     close(descriptor_);
-    if (!temporary_.empty()) {
+    if (!committed_) {
         unlink(temporary_.c_str());
     }
+    replace_long_lived(temporary_.c_str(), nullptr);
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -64,14 +104,34 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::write(const Array& array) {
-    write({static_cast<const char*>(array.memory().data()), array.memory().size()});
+    write({reinterpret_cast<const char*>(array.memory().data()), array.memory().size()});
+}
+
+Array OutputFile::append_mapped(DType dtype, const Dimensions& shape) {
+    remove_on_signal(temporary_.c_str());
+    const off_t offset = lseek(descriptor_, 0, SEEK_CUR);
+    const std::size_t size = static_cast<std::size_t>(offset) + dense_bytes(dtype, shape);
+    errno = posix_fallocate(descriptor_, 0, static_cast<off_t>(size));
+    const std::shared_ptr<std::byte> start =
+        errno == 0 ? map_file(descriptor_, size, PROT_READ | PROT_WRITE) : nullptr;
+    if (!start) {
+        fail();
+    }
+    return {{start, start.get() + offset}, dtype, shape, Order::row_major};
+}
+
+void OutputFile::flush() const {
+    if (fsync(descriptor_) != 0) {
+        fail();
+    }
 }
 
 void OutputFile::commit() {
-    if (fsync(descriptor_) != 0 || std::rename(temporary_.c_str(), destination_.c_str()) != 0) {
+    flush();
+    if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) {
         fail();
     }
-    temporary_.clear();
+    committed_ = true;
 }
 
 void OutputFile::fail() const {

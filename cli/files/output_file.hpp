@@ -20,7 +20,14 @@ public:
     void write(std::string_view bytes);
     void write(const Array& array);
 
-    /// Flushes the bytes to the disk, then gives them the destination's name.
+    /// Ends the file with an array that is yet to be computed, and reserves its room on the disk. If a signal
+    /// ends the process from here on, the temporary file is removed first.
+    Array append_mapped(DType dtype, const Dimensions& shape);
+
+    /// Waits until the bytes are on the disk.
+    void flush() const;
+
+    /// Flushes the bytes, then gives them the destination's name.
     void commit();
 
 private:
@@ -29,6 +36,7 @@ private:
     std::filesystem::path destination_;
     std::filesystem::path temporary_;
     int descriptor_ = -1;
+    bool committed_ = false;
 };
 
 } // namespace tilework::cli

@@ -27,7 +27,7 @@ struct TypeCode {
     DType dtype;
 };
 
-constexpr std::array<TypeCode, 13> type_codes{{
+constexpr std::array<TypeCode, 15> type_codes{{
     {"F64", DType::f64},
     {"F32", DType::f32},
     {"F16", DType::f16},
@@ -38,9 +38,11 @@ constexpr std::array<TypeCode, 13> type_codes{{
     {"F8_E5M2FNUZ", DType::e5m2fnuz},
     {"F8_E8M0", DType::e8m0},
     {"F4", DType::e2m1},
+    {"I64", DType::i64},
     {"I32", DType::i32},
     {"I8", DType::i8},
     {"U8", DType::u8},
+    {"BOOL", DType::u8},
 }};
 
 struct Header {
@@ -147,11 +149,10 @@ std::vector<std::string> list_safetensors(InputFile& file) {
     return names_in(read_header(file));
 }
 
-void write_safetensors(OutputFile& file, const Array& array, const std::string& tensor_name) {
-    const Tensor& tensor = array.tensor();
-    const auto type = std::ranges::find(type_codes, tensor.dtype(), &TypeCode::dtype);
+std::string safetensors_header(DType dtype, const Dimensions& shape, const std::string& tensor_name) {
+    const auto type = std::ranges::find(type_codes, dtype, &TypeCode::dtype);
     if (type == type_codes.end()) {
-        throw Unsupported(text("safetensors cannot hold ", name(tensor.dtype())));
+        throw Unsupported(text("safetensors cannot hold ", name(dtype)));
     }
     if (tensor_name == metadata_key) {
         throw InvalidArgument(text("safetensors reserves the name ", metadata_key, "; choose another"));
@@ -159,17 +160,15 @@ void write_safetensors(OutputFile& file, const Array& array, const std::string& 
     json tensors;
     tensors[tensor_name] = {
         {"dtype", type->code},
-        {"shape", std::vector(tensor.shape().begin(), tensor.shape().end())},
-        {"data_offsets", {0, array.memory().size()}},
+        {"shape", std::vector(shape.begin(), shape.end())},
+        {"data_offsets", {0, dense_bytes(dtype, shape)}},
     };
     std::string header = tensors.dump(-1, ' ', false, json::error_handler_t::replace);
     // Readers that map the file need the data aligned to its elements.
     header.append(-header.size() % sizeof(double), ' ');
 
     const auto length = std::bit_cast<std::array<char, length_bytes>>(std::uint64_t{header.size()});
-    file.write({length.data(), length.size()});
-    file.write(header);
-    file.write(array);
+    return std::string(length.data(), length.size()) + header;
 }
 
 } // namespace tilework::cli

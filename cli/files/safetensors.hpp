@@ -6,7 +6,6 @@
 
 #include "arrays/array.hpp"
 #include "files/input_file.hpp"
-#include "files/output_file.hpp"
 
 namespace tilework::cli {
 
@@ -15,7 +14,7 @@ Array read_safetensors(InputFile& file, const std::string& tensor_name);
 
 std::vector<std::string> list_safetensors(InputFile& file);
 
-/// Writes a file that holds one row-major array.
-void write_safetensors(OutputFile& file, const Array& array, const std::string& tensor_name);
+/// What precedes a row-major array in a file that holds nothing else.
+std::string safetensors_header(DType dtype, const Dimensions& shape, const std::string& tensor_name);
 
 } // namespace tilework::cli

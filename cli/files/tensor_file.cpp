@@ -1,4 +1,4 @@
-// Tensors as the command line names them: `file.npy` or `file.safetensors:name`.
+// Tensors as the command line names them: `file.npy`, `file.safetensors:name` or `file.fvecs`.
 #include "files/tensor_file.hpp"
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 
 #include "files/npy.hpp"
 #include "files/safetensors.hpp"
+#include "files/vectors.hpp"
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
 
@@ -82,7 +83,16 @@ const char* diagnose(const std::string& path, std::string_view start) {
         return "this is text, not .npy or safetensors. "
                "Convert CSV with numpy.save('x.npy', numpy.loadtxt('x.csv', delimiter=','))";
     }
-    return "this is neither .npy nor safetensors. Save the array with numpy.save.";
+    return "this is neither .npy nor safetensors, nor named like .fvecs, .bvecs or .fbin. "
+           "Save the array with numpy.save.";
+}
+
+/// A count of rows or of elements can look like any short magic string, but not like these.
+bool may_be_vectors(std::string_view start) {
+    constexpr std::string_view named_gzip = "\x1f\x8b\x08\x08";
+    const bool is_text = start.size() >= sizeof(std::uint64_t) &&
+                         std::ranges::all_of(start, [](unsigned char c) { return c >= '\t'; });
+    return !start.empty() && !is_text && !start.starts_with(named_gzip);
 }
 
 Array read_location(const Location& location) {
@@ -90,12 +100,14 @@ Array read_location(const Location& location) {
     constexpr std::uint64_t telling_bytes = 256;
     InputFile file(location.path);
     const std::string start = file.read_text(0, std::min(file.size(), telling_bytes), "header");
-    if (start.starts_with(npy_magic)) {
+    const std::optional<VectorFormat> vectors =
+        may_be_vectors(start) ? vector_format(location.path) : std::nullopt;
+    if (start.starts_with(npy_magic) || vectors) {
         if (!location.tensor_name.empty()) {
             throw InvalidArgument(
-                text("an .npy file holds one array with no name; leave out :", location.tensor_name));
+                text("this file holds one array with no name; leave out :", location.tensor_name));
         }
-        return read_npy(file);
+        return start.starts_with(npy_magic) ? read_npy(file) : read_vectors(file, *vectors);
     }
     if (starts_like_safetensors(start)) {
         return read_safetensors(file, location.tensor_name);
@@ -151,13 +163,30 @@ TensorDestination::TensorDestination(const std::string& argument, std::string de
 }
 
 void TensorDestination::write(const Array& array) const {
+    const DType own = array.tensor().dtype();
+    const DType dtype = is_npy() && (own == DType::bf16 || is_fp8(own)) ? DType::f32 : own;
     OutputFile file(path_);
-    if (lower_case(path_).ends_with(npy_extension)) {
-        write_npy(file, array);
-    } else {
-        write_safetensors(file, array, tensor_name_);
-    }
+    file.write(header(dtype, array.tensor().shape()));
+    file.write(array.converted_to(dtype));
     file.commit();
+}
+
+Array TensorDestination::map(OutputFile& output, DType dtype, const Dimensions& shape) const {
+    output.write(header(dtype, shape));
+    return output.append_mapped(dtype, shape);
+}
+
+bool TensorDestination::is_same_file(const TensorDestination& other) const {
+    namespace fs = std::filesystem;
+    return fs::weakly_canonical(fs::absolute(path_)) == fs::weakly_canonical(fs::absolute(other.path_));
+}
+
+bool TensorDestination::is_npy() const {
+    return lower_case(path_).ends_with(npy_extension);
+}
+
+std::string TensorDestination::header(DType dtype, const Dimensions& shape) const {
+    return is_npy() ? npy_header(dtype, shape) : safetensors_header(dtype, shape, tensor_name_);
 }
 
 } // namespace tilework::cli

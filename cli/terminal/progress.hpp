@@ -16,8 +16,9 @@ public:
     /// Work without `steps` shows the time alone.
     explicit Progress(std::string label, std::int64_t steps = 0);
 
-    /// Any thread may call it.
+    /// Any thread may call these.
     void advance() { done_.fetch_add(1, std::memory_order_relaxed); }
+    void reach(std::int64_t step) { done_.store(step, std::memory_order_relaxed); }
 
 private:
     void draw_until(const std::stop_token& stop) const;

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "arrays/elements.hpp"
-#include "terminal/format.hpp"
 #include "terminal/progress.hpp"
 #include "verify/epilogue_reference.hpp"
 #include "verify/product_reference.hpp"
@@ -19,32 +18,6 @@ namespace {
 /// The most multiply-adds and elements to check: a few seconds of one core, and 640 MiB.
 constexpr std::int64_t max_terms = std::int64_t{2048} * 2048 * 2048;
 constexpr std::int64_t max_elements = std::int64_t{4096} * 4096;
-
-/// The elements where these rows and columns meet.
-struct Grid {
-    Indices rows;
-    Indices columns;
-    std::string coverage;
-};
-
-Grid choose_grid(std::int64_t m, std::int64_t n, std::int64_t k) {
-    if (m == 0 || n == 0) {
-        return {{}, {}, "all 0 elements"};
-    }
-    // The four corners stay, however long K is.
-    const std::int64_t affordable =
-        std::clamp<std::int64_t>(max_terms / std::max<std::int64_t>(k, 1), 4, max_elements);
-    std::int64_t rows = m;
-    std::int64_t columns = n;
-    while (rows * columns > affordable) {
-        std::int64_t& longer = rows > columns ? rows : columns;
-        longer = (longer + 1) / 2;
-    }
-    return {sample_indices(m, rows), sample_indices(n, columns),
-            rows * columns == m * n ? text("all ", m * n, " elements")
-                                    : text("a sample of ", rows, " of ", m, " rows by ", columns, " of ", n,
-                                           " columns with the edges")};
-}
 
 using Run = std::span<const std::int64_t>;
 
@@ -214,7 +187,9 @@ Expression full_epilogue(const GemmOptions& options) {
 Reference gemm_reference(const Tensor& a, const Tensor& b, DType output, const GemmOptions& options,
                          bool from_cpu) {
     const GemmModel model(a, b, output, options, from_cpu);
-    const Grid grid = choose_grid(model.rows(), model.columns(), model.terms_per_element());
+    const Grid grid =
+        choose_grid(model.rows(), model.columns(),
+                    std::min(max_elements, max_terms / std::max<std::int64_t>(model.terms_per_element(), 1)));
     const std::vector<Run> row_runs = cut_into_runs(grid.rows, model.rows_with_one_b());
     const std::vector<Run> column_runs = cut_into_runs(grid.columns, model.columns());
     const std::size_t tiles = row_runs.size() * column_runs.size();

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "arrays/random.hpp"
+#include "terminal/format.hpp"
 
 namespace tilework::cli {
 
@@ -28,6 +29,23 @@ Indices sample_indices(std::int64_t extent, std::int64_t count) {
         indices.push_back(next);
     }
     return indices;
+}
+
+Grid choose_grid(std::int64_t m, std::int64_t n, std::int64_t affordable) {
+    if (m == 0 || n == 0) {
+        return {{}, {}, "all 0 elements"};
+    }
+    std::int64_t rows = m;
+    std::int64_t columns = n;
+    // The four corners stay, however much they cost.
+    while (rows * columns > std::max<std::int64_t>(affordable, 4)) {
+        std::int64_t& longer = rows > columns ? rows : columns;
+        longer = (longer + 1) / 2;
+    }
+    return {sample_indices(m, rows), sample_indices(n, columns),
+            rows * columns == m * n ? text("all ", m * n, " elements")
+                                    : text("a sample of ", rows, " of ", m, " rows by ", columns, " of ", n,
+                                           " columns with the edges")};
 }
 
 } // namespace tilework::cli

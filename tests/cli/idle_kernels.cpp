@@ -5,6 +5,8 @@ namespace tilework {
 
 void Plan::run() const {}
 
+void Plan::run(Stream /*stream*/, Workspace /*workspace*/) const {}
+
 void gemm(const Plan& /*plan*/, const Tensor& /*a*/, const Tensor& /*b*/, const Tensor& /*d*/,
           const GemmOptions& /*options*/) {}
 

@@ -1,4 +1,4 @@
-// `tilework bench gemm`: verifies kernels on random data, then times them.
+// `tilework bench`: verifies kernels on random data, then times them.
 #include <algorithm>
 #include <exception>
 #include <iostream>
@@ -9,10 +9,9 @@
 #include "commands/commands.hpp"
 #include "commands/device_choice.hpp"
 #include "commands/json_reports.hpp"
-#include "commands/synthetic_gemm.hpp"
+#include "commands/synthetic.hpp"
 #include "terminal/format.hpp"
 #include "terminal/progress.hpp"
-#include "verify/gemm_reference.hpp"
 
 namespace tilework::cli {
 namespace {
@@ -20,34 +19,52 @@ namespace {
 /// The problem's tensors on the device, in as many copies as timing needs.
 class Workload {
 public:
-    Workload(const SyntheticGemm& problem, const DeviceInfo& device)
+    Workload(const Synthetic& problem, const DeviceInfo& device)
         : problem_(problem), copies_(copies_to_rotate(device, problem.bytes())),
+          inputs_(Device{}, problem.input_bytes()),
           memory_(device.device, problem.bytes() * static_cast<std::size_t>(copies_)) {
-        const Buffer inputs = problem.random_inputs();
+        problem.draw_inputs(Block::of(inputs_));
         for (std::int64_t copy = 0; copy < copies_; ++copy) {
-            memory_.upload(inputs.data(), inputs.size(), offset(copy));
+            memory_.upload(inputs_.data(), inputs_.size(), offset(copy));
+            blocks_.push_back(Block::of(memory_, offset(copy)));
         }
-        const GemmCall host = problem.at(address_of(inputs), Device{});
-        reference_ = gemm_reference(host.a, host.b, problem.out_dtype(), host.options,
-                                    device.device.kind == DeviceKind::cpu);
+        judge_ = problem.judge_for(Block::of(inputs_), device.device.kind);
     }
 
     [[nodiscard]] std::int64_t copies() const { return copies_; }
 
-    [[nodiscard]] GemmCall call(std::int64_t copy) const {
-        return problem_.at(address_of(memory_) + offset(copy), memory_.device());
+    [[nodiscard]] Plan plan(const std::string& kernel) const {
+        return problem_.plan(blocks_.front(), {.kernel = kernel});
     }
 
-    /// Runs the contender once, on an output that is poisoned instead of holding an earlier kernel's result.
+    /// They share one workspace, which lasts as long as the workload.
+    std::vector<Contender> contenders(const std::vector<Measurement>& measurements) {
+        std::vector<Plan> plans;
+        std::size_t workspace_bytes = 0;
+        for (const Measurement& measurement : measurements) {
+            plans.push_back(measurement.plan);
+            workspace_bytes = std::max(workspace_bytes, measurement.plan.workspace());
+        }
+        workspace_ = Buffer(memory_.device(), workspace_bytes);
+        return problem_.contenders(plans, blocks_, {workspace_.data(), workspace_.size()});
+    }
+
+    /// Runs the contender once, on outputs that are poisoned instead of holding an earlier kernel's result.
     [[nodiscard]] Verdict verify(const Contender& contender) const {
         const std::int64_t copy = copies_ - 1;
-        const std::size_t output_offset = offset(copy) + problem_.input_bytes();
-        const Array output(problem_.out_dtype(), call(copy).d.shape());
-        output.poison();
-        memory_.upload(output.memory().data(), output.memory().size(), output_offset);
+        const std::vector<Slot> slots = problem_.outputs();
+        std::vector<Array> outputs;
+        for (const Slot& slot : slots) {
+            const Array& output = outputs.emplace_back(slot.dtype, slot.shape);
+            output.poison();
+            memory_.upload(output.memory().data(), output.memory().size(), offset(copy) + slot.offset);
+        }
         contender(nullptr, copy);
-        memory_.download(output.memory().data(), output.memory().size(), output_offset);
-        return judge(output.tensor(), reference_);
+        for (std::size_t index = 0; index < slots.size(); ++index) {
+            const std::span<std::byte> bytes = outputs[index].memory();
+            memory_.download(bytes.data(), bytes.size(), offset(copy) + slots[index].offset);
+        }
+        return judge_(outputs);
     }
 
 private:
@@ -55,22 +72,23 @@ private:
         return problem_.bytes() * static_cast<std::size_t>(copy);
     }
 
-    const SyntheticGemm& problem_;
+    const Synthetic& problem_;
     std::int64_t copies_;
+    Buffer inputs_;
     Buffer memory_;
-    Reference reference_;
+    Buffer workspace_;
+    std::vector<Block> blocks_;
+    Synthetic::Judge judge_;
 };
 
-/// The planner's choice first.
-std::vector<Measurement> plan_kernels(GemmCall call, bool all_kernels) {
-    const Plan planned = call.plan();
+/// The planner's choice first. `filter` is a part of the kernels' names.
+std::vector<Measurement> plan_kernels(const Workload& workload, const std::string& filter, bool all_kernels) {
+    const Plan planned = workload.plan(filter);
     std::vector<Measurement> measurements{{.plan = planned, .planned = true}};
     if (all_kernels) {
-        const std::string filter = call.options.kernel;
         for (const RejectedKernel& rival : planned.rejected()) {
             if (rival.applicable && rival.kernel.find(filter) != std::string::npos) {
-                call.options.kernel = rival.kernel;
-                measurements.push_back({.plan = call.plan()});
+                measurements.push_back({.plan = workload.plan(rival.kernel)});
             }
         }
     }
@@ -96,33 +114,6 @@ void prepare_each(const std::vector<Measurement>& measurements) {
     }
 }
 
-/// Builds the calls beforehand, because the CPU's timing would include that.
-std::vector<Contender> make_contenders(const std::vector<Measurement>& measurements,
-                                       const Workload& workload) {
-    const auto calls = std::make_shared<std::vector<GemmCall>>();
-    for (std::int64_t copy = 0; copy < workload.copies(); ++copy) {
-        calls->push_back(workload.call(copy));
-    }
-    std::size_t workspace_bytes = 0;
-    for (const Measurement& measurement : measurements) {
-        workspace_bytes = std::max(workspace_bytes, measurement.plan.workspace());
-    }
-    const Buffer workspace(calls->front().d.device(), workspace_bytes);
-
-    std::vector<Contender> contenders;
-    contenders.reserve(measurements.size());
-    for (const Measurement& measurement : measurements) {
-        contenders.emplace_back(
-            [calls, workspace, plan = measurement.plan](Stream stream, std::int64_t copy) {
-                GemmCall& call = calls->at(static_cast<std::size_t>(copy));
-                call.options.stream = stream;
-                call.options.workspace = {workspace.data(), workspace.size()};
-                gemm(plan, call.a, call.b, call.d, call.options);
-            });
-    }
-    return contenders;
-}
-
 void verify_each(std::vector<Measurement>& measurements, const std::vector<Contender>& contenders,
                  const Workload& workload) {
     Progress progress("verifying", std::ssize(measurements));
@@ -143,7 +134,7 @@ void rank_by_time(std::vector<Measurement>& measurements, const std::vector<Timi
     });
 }
 
-void print_report(const SyntheticGemm& problem, const DeviceInfo& device,
+void print_report(const Synthetic& problem, const DeviceInfo& device,
                   const std::vector<Measurement>& measurements) {
     const bool timed = measurements.front().timing.has_value();
     Table table{{"kernel", "instruction"}};
@@ -169,31 +160,30 @@ void print_report(const SyntheticGemm& problem, const DeviceInfo& device,
 
 } // namespace
 
-void bench_gemm(const BenchGemmArguments& arguments) {
+void run_bench(const BenchArguments& arguments) {
+    const Choices& choices = arguments.recipe->common_choices();
+    std::unique_ptr<Synthetic> problem;
     const DeviceInfo device = choose_device(arguments.device, [&](const DeviceInfo& candidate) {
-        const SyntheticGemm problem(arguments.sizes, arguments.choices, candidate.device.kind);
-        GemmCall call = problem.without_memory();
-        call.options.device = candidate.device;
-        call.plan().prepare();
+        problem = arguments.recipe->make(candidate.device.kind);
+        problem->plan({}, {.device = candidate.device, .kernel = choices.kernel}).prepare();
     });
-    const SyntheticGemm problem(arguments.sizes, arguments.choices, device.device.kind);
-    const Workload workload(problem, device);
-    std::vector<Measurement> measurements = plan_kernels(workload.call(0), arguments.all_kernels);
-    if (arguments.choices.explain) {
+    Workload workload(*problem, device);
+    std::vector<Measurement> measurements = plan_kernels(workload, choices.kernel, arguments.all_kernels);
+    if (choices.explain) {
         std::cout << to_string(measurements.front().plan) << '\n';
     }
 
     prepare_each(measurements);
-    const std::vector<Contender> contenders = make_contenders(measurements, workload);
+    const std::vector<Contender> contenders = workload.contenders(measurements);
     verify_each(measurements, contenders, workload);
     if (device.device.kind != DeviceKind::emu) {
         rank_by_time(measurements, time_interleaved(device.device, contenders, workload.copies()));
     }
 
     if (arguments.json) {
-        std::cout << bench_json(problem, device, workload.copies(), measurements);
+        std::cout << bench_json(*problem, device, workload.copies(), measurements);
     } else {
-        print_report(problem, device, measurements);
+        print_report(*problem, device, measurements);
     }
 }
 

@@ -1,11 +1,11 @@
-// `tilework compile gemm`: saves a plan's kernels for a GPU that need not be present.
+// `tilework compile`: saves a plan's kernels for a GPU that need not be present.
 #include <filesystem>
 #include <iostream>
 #include <list>
 
 #include "commands/commands.hpp"
 #include "commands/json_reports.hpp"
-#include "commands/synthetic_gemm.hpp"
+#include "commands/synthetic.hpp"
 #include "files/output_file.hpp"
 #include "terminal/format.hpp"
 #include "terminal/progress.hpp"
@@ -46,19 +46,18 @@ void save(const std::filesystem::path& folder, const std::vector<SavedKernel>& l
 
 } // namespace
 
-void compile_gemm(const CompileGemmArguments& arguments) {
-    const SyntheticGemm problem(arguments.sizes, arguments.choices, DeviceKind::cuda);
-    GemmCall call = problem.without_memory();
-    call.options.target = arguments.target;
-    const Plan plan = call.plan();
-    if (arguments.choices.explain) {
+void run_compile(const CompileArguments& arguments) {
+    const Choices& choices = arguments.recipe->common_choices();
+    const std::unique_ptr<Synthetic> problem = arguments.recipe->make(DeviceKind::cuda);
+    const Plan plan = problem->plan({}, {.target = arguments.target, .kernel = choices.kernel});
+    if (choices.explain) {
         std::cout << to_string(plan) << '\n';
     }
 
     const std::vector<SavedKernel> launches = compile_launches(plan);
-    save(arguments.folder, launches, launch_json(problem, plan, launches));
+    save(arguments.folder, launches, launch_json(*problem, plan, launches));
 
-    std::cout << problem.title() << ", for " << plan.target() << ": " << plan.kernel() << "\nwrote ";
+    std::cout << problem->title() << ", for " << plan.target() << ": " << plan.kernel() << "\nwrote ";
     for (const SavedKernel& launch : launches) {
         std::cout << launch.source_file << ", " << launch.binary_file << ", ";
     }
