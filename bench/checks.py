@@ -63,7 +63,8 @@ def sample_rows(rows: int, device: torch.device) -> torch.Tensor:
     edge, between = 16, 96
     every = torch.arange(rows)
     drawn = torch.randperm(rows, generator=torch.Generator().manual_seed(0))[:between]
-    return torch.cat([every[:edge], drawn, every[-edge:]]).unique().to(device)
+    sample: torch.Tensor = torch.cat([every[:edge], drawn, every[-edge:]]).unique()
+    return sample.to(device)
 
 
 @dataclass(frozen=True)

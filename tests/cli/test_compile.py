@@ -1,4 +1,4 @@
-"""`tilework compile gemm`, which needs the target's compiler and no GPU."""
+"""`tilework compile`, which needs the target's compiler and no GPU."""
 
 import json
 import os
@@ -75,3 +75,16 @@ def test_missing_compiler_is_named(tmp_path, monkeypatch):
 )
 def test_refusal_makes_no_folder(flags, cause):
     assert cause in refusal(*COMPILE, *flags.split(), "-o", "kernels")
+
+
+@pytest.mark.parametrize("command", ["distance", "knn -k 5"])
+def test_distances_and_searches_compile_too(command):
+    require_compiler("gfx942", "clang")
+    tilework("compile", *command.split(), "-m", 512, "-n", 4096, "-d", 128, "--target", "gfx942", "-o", "out")
+    description = json.loads(Path("out/launch.json").read_text(encoding="utf-8"))
+    assert (description["problem"]["operator"], description["problem"]["dtype"]) == (
+        command.split()[0],
+        "f16",
+    )
+    assert "mfma" in description["plan"]["instruction"]
+    assert all(Path("out", launch["binary"]).stat().st_size for launch in description["launches"])

@@ -108,7 +108,7 @@ def test_file_cut_anywhere_is_refused(name):
 @pytest.mark.parametrize(
     ("array", "cure"),
     [
-        (MATRIX.astype(np.int64), "'<i8' is not one of"),
+        (MATRIX.astype(np.int16), "'<i2' is not one of"),
         (MATRIX.astype(np.complex64), "astype(numpy.float32)"),
         (MATRIX.astype(object), "pickled objects"),
         (MATRIX.astype(TYPES["bf16"]), "--dtype bf16"),
