@@ -73,8 +73,8 @@ def _centred_euclidean(x: Tensors) -> torch.Tensor:
 
 
 def _cosine(x: Tensors) -> torch.Tensor:
-    scaled = wide_product(x["x"], x["y"]).div_(norms(x["x"])[:, None])
-    return torch.addcdiv(scaled.new_ones(()), scaled, norms(x["y"]), value=-1)
+    scaled = wide_product(x["x"], x["y"]).mul_(-1 / norms(x["x"])[:, None])
+    return torch.addcmul(scaled.new_ones(()), scaled, 1 / norms(x["y"]))
 
 
 def _cityblock(x: Tensors) -> torch.Tensor:

@@ -100,14 +100,20 @@ Array read_location(const Location& location) {
     constexpr std::uint64_t telling_bytes = 256;
     InputFile file(location.path);
     const std::string start = file.read_text(0, std::min(file.size(), telling_bytes), "header");
-    const std::optional<VectorFormat> vectors =
-        may_be_vectors(start) ? vector_format(location.path) : std::nullopt;
-    if (start.starts_with(npy_magic) || vectors) {
+    const auto refuse_name = [&] {
         if (!location.tensor_name.empty()) {
             throw InvalidArgument(
                 text("this file holds one array with no name; leave out :", location.tensor_name));
         }
-        return start.starts_with(npy_magic) ? read_npy(file) : read_vectors(file, *vectors);
+    };
+    if (start.starts_with(npy_magic)) {
+        refuse_name();
+        return read_npy(file);
+    }
+    if (const std::optional<VectorFormat> format = vector_format(location.path);
+        format && may_be_vectors(start)) {
+        refuse_name();
+        return read_vectors(file, *format);
     }
     if (starts_like_safetensors(start)) {
         return read_safetensors(file, location.tensor_name);
