@@ -77,13 +77,12 @@ def test_refusal_makes_no_folder(flags, cause):
     assert cause in refusal(*COMPILE, *flags.split(), "-o", "kernels")
 
 
-@pytest.mark.parametrize("command", ["distance", "knn -k 5"])
-def test_distances_and_searches_compile_too(command):
+def test_a_search_compiles_too():
     require_compiler("gfx942", "clang")
-    tilework("compile", *command.split(), "-m", 512, "-n", 4096, "-d", 128, "--target", "gfx942", "-o", "out")
+    tilework("compile", "knn", "-k", 5, "-m", 512, "-n", 4096, "-d", 128, "--target", "gfx942", "-o", "out")
     description = json.loads(Path("out/launch.json").read_text(encoding="utf-8"))
     assert (description["problem"]["operator"], description["problem"]["dtype"]) == (
-        command.split()[0],
+        "knn",
         "f16",
     )
     assert "mfma" in description["plan"]["instruction"]

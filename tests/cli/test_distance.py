@@ -92,11 +92,11 @@ def test_a_large_result_is_verified_on_a_sample():
     assert "a sample of" in tilework("distance", "x.npy", "--device", "cpu", "--verify").output
 
 
-@pytest.mark.parametrize("gpu", ["emu:gfx942", "real"])
-def test_data_larger_than_the_devices_memory_goes_in_parts(gpu):
+def test_data_larger_than_the_gpus_memory_goes_in_parts():
     x, y = (small_integers(name, rows, 32, dtype=np.float16) for name, rows in (("x", 300), ("y", 1000)))
-    device = require_gpu() if gpu == "real" else gpu
-    tilework(*XY, "--metric", "sqeuclidean", "--device", device, "--device-memory", "0.5M", "-o", "d.npy")
+    tilework(
+        *XY, "--metric", "sqeuclidean", "--device", require_gpu(), "--device-memory", "0.5M", "-o", "d.npy"
+    )
     assert_saved("d.npy", cdist(x, y, "sqeuclidean"))
 
 

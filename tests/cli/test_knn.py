@@ -59,6 +59,7 @@ def test_data_larger_than_the_devices_memory_goes_in_parts(gpu):
     device = require_gpu() if gpu == "real" else gpu
     tilework(*KNN, "-k", 4, "-o", "i.npy", "--device", device, "--device-memory", "512KiB")
     np.testing.assert_array_equal(np.load("i.npy"), nearest(cdist(queries, data), 4))
+    assert "device_memory" in refusal(*KNN, "-k", 4, "-o", "i.npy", "--device", device, "--device-memory", 64)
 
 
 def test_many_queries_are_verified_on_a_sample():
