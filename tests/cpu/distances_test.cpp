@@ -123,6 +123,21 @@ TEST(Neighbours, ThatTieGoToTheLowerIndex) {
     }
 }
 
+TEST(Neighbours, AreFoundAfterMassesOfTiesHaveChangedThePass) {
+    for (const Metric metric : {euclidean, cosine, cityblock, chebyshev, inner_product}) {
+        for (const DType dtype : types) {
+            const DistanceJob job(
+                {.metric = metric, .dtype = dtype, .m = 5, .n = 1500, .k = 9, .neighbours = 6});
+            job.y.for_each([&](std::int64_t batch, std::int64_t row, std::int64_t column) {
+                if (row < 1200) {
+                    set(job.y.matrix, batch, row, column, get(job.y.matrix, batch, 0, column));
+                }
+            });
+            job.expect_right();
+        }
+    }
+}
+
 TEST(Neighbours, ThatAreNanComeLast) {
     for (const std::int64_t neighbours : {3, 250}) {
         const DistanceJob job({.metric = cosine, .n = 400, .neighbours = neighbours});

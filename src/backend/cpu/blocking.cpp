@@ -53,11 +53,13 @@ std::int64_t count_slices(const Multiplier& multiplier, const Workload& workload
                      most_buffer_bytes / multiplier.word_bytes / sums});
 }
 
-/// Whether a micro-kernel can read the factor where it lies. It widens 16-bit floats of B as it loads them.
+/// Whether a micro-kernel can read the factor where it lies. One of f32 widens 16-bit floats of B as it loads
+/// them.
 bool is_ready(const Multiplier& multiplier, const Factor& factor, bool widens) {
     const DType dtype = factor.matrix.dtype;
     return multiplier.word_depth == 1 && factor.scales.values.data == nullptr &&
-           (dtype == multiplier.accumulator || (widens && size_in_bits(dtype) == 16));
+           (dtype == multiplier.accumulator ||
+            (widens && multiplier.accumulator == DType::f32 && size_in_bits(dtype) == 16));
 }
 
 /// Blocks and slices are whole multiples of this many words.
@@ -109,14 +111,19 @@ BlockShape choose_block(const Blocking& blocking, const Workload& workload) {
         const std::int64_t depth = even_depth(deepest_narrow_dot / std::min<std::int64_t>(rows, micro.rows));
         return {depth, whole_units(block_words / depth, micro.columns)};
     }
+    // Short columns come many at a time, or starting each block would take longer than its sums.
+    const auto at_least = [&](std::int64_t columns, std::int64_t depth) {
+        return BlockShape{depth, std::max(columns, whole_units(converted_words / 2 / depth, micro.columns))};
+    };
     if (blocking.packs_b) {
         const std::int64_t columns = std::int64_t{2} * micro.columns;
-        return {even_depth(converted_words / columns), columns};
+        return at_least(columns, even_depth(converted_words / columns));
     }
     // Here it is A that stays in the cache. If it has several strips, so do a few columns of B.
     const std::int64_t cached_columns = one_strip ? 0 : 4 * micro.columns;
-    return {even_depth(block_words / (rows + cached_columns)),
-            one_strip ? whole_units(widest_tile, micro.columns) : cached_columns};
+    const std::int64_t depth = even_depth(block_words / (rows + cached_columns));
+    return one_strip ? BlockShape{depth, whole_units(widest_tile, micro.columns)}
+                     : at_least(cached_columns, depth);
 }
 
 } // namespace

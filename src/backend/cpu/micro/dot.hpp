@@ -47,6 +47,12 @@ TW_INLINE void dot_tile(const Strip& strip, std::int64_t first_column) {
     };
     const std::int64_t whole = depth / width * width;
     for (std::int64_t k = 0; k < whole; k += width) {
+        if constexpr (decltype(tile)::paired) {
+            // A search has short columns, several to a page, which the hardware does not follow. Where they
+            // are adjacent, this requests those of a later tile in the order of their addresses.
+            constexpr int lead_tiles = 2;
+            prefetch_run<columns * width>(b[0], (lead_tiles * depth + k) * columns);
+        }
         step(k, [](const auto* from) { return load<Isa, T>(from); });
     }
     if (whole < depth) {

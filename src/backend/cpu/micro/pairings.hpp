@@ -111,10 +111,7 @@ consteval Multiplier make_paired_multiplier() {
     constexpr const char* instruction = Isa::vector_bytes == 64   ? "512-bit vector arithmetic"
                                         : Isa::vector_bytes == 32 ? "256-bit vector arithmetic"
                                                                   : "128-bit vector arithmetic";
-    constexpr double step_cycles = takes_logarithms(Operation)                 ? 30
-                                   : Operation == Pairing::relative_difference ? 5
-                                   : Operation == Pairing::squared_difference  ? 1
-                                                                               : 1.5;
+    constexpr double step_cycles = Isa::step_cycles * kernel::instructions_of(Operation);
     Multiplier multiplier = describe_multiplier<Isa, T, T, T>(is_same<T, f32> ? WordType::f32 : WordType::f64,
                                                               instruction, step_cycles);
     multiplier.packed.rows = Pair::tile_rows;
