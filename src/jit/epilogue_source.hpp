@@ -15,6 +15,6 @@ namespace tilework::detail::jit {
 std::string function_source(const Program& program, bool gated);
 
 /// The template arguments of Epilogue that say how it reads the operands, each after a comma.
-std::string operands_source(const Program& program, const std::vector<bool>& staged);
+std::string operands_source(const Program& program, const std::vector<bool>& staged, int staged_columns);
 
 } // namespace tilework::detail::jit

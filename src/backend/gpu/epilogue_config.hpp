@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/program.hpp"
-#include "tilework/kernel/tile/layout.hpp"
+#include "tilework/kernel/epilogue/resources.hpp"
 
 namespace tilework::detail::gpu {
 
@@ -38,6 +38,7 @@ struct EpilogueConfig {
     /// For each operand: whether it goes through shared memory.
     std::vector<bool> staged = {};
     int staged_bytes = 0;
+    int staged_columns = kernel::usual_staged_columns;
     /// Of the top-k sink, if that takes the place of D.
     std::optional<kernel::NearestShape> nearest = std::nullopt;
     int key_bytes = 0;

@@ -59,8 +59,7 @@ void FragmentConfig::shape_epilogue(const GemmProblem& problem) {
                             .period = rows,
                             .sharers = shape.warps.column,
                             .group_warps = 1,
-                            .capacity = list_capacity(program.nearest->shortlists.count),
-                            .piece = epilogue.piece()};
+                            .capacity = list_capacity(program.nearest->shortlists.count)};
         epilogue.nearest->capacity =
             shared_bytes() > target_->shared_memory_bytes ? 0 : epilogue.nearest->capacity;
     }

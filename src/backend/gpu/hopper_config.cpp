@@ -28,7 +28,6 @@ constexpr int longest_unrolled_epilogue = 6;
 constexpr int longest_piece = 640;
 /// A wider piece would take more registers than the accumulator leaves.
 constexpr int widest_piece = 64;
-constexpr int widest_selected_piece = 32;
 /// The address, the test against the edge, and the access itself.
 constexpr int element_access_instructions = 8;
 constexpr int reduction_instructions = 4;
@@ -95,14 +94,14 @@ int HopperConfig::stages_beside(const Gpu& gpu, int epilogue_bytes) const {
 }
 
 void HopperConfig::shape_selection(const Gpu& gpu, int count) {
-    const int widest = getenv("XW") ? atoi(getenv("XW")) : widest_selected_piece;
     epilogue.nearest = {.rows = shape.rows / shape.warpgroups / kernel::warps_per_warpgroup,
                         .band = kernel::piece_rows,
                         .period = kernel::wgmma_rows,
                         .sharers = shape.teams,
                         .group_warps = shape.warpgroups * kernel::warps_per_warpgroup,
-                        .capacity = list_capacity(count),
-                        .piece = {kernel::piece_rows, std::gcd(shape.columns, widest)}};
+                        .capacity = list_capacity(count)};
+    // The sink is too quick to hide a fetch, so the whole tile's operands are fetched ahead.
+    epilogue.staged_columns = shape.columns * shape.rows / shape.warpgroups / kernel::wgmma_rows;
     if (stages_beside(gpu, epilogue.shared_bytes()) < fewest_stages) {
         epilogue.nearest->capacity = 0;
     }
@@ -110,12 +109,17 @@ void HopperConfig::shape_selection(const Gpu& gpu, int count) {
 
 void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
     for (const Matrix& operand : program.operands) {
-        const int bytes =
-            kernel::staged_operand_bytes({operand.row_stride != 0, true}, size_in_bytes(operand.dtype));
-        epilogue.staged.push_back(operand.column_stride == 1 && has_whole_vectors(operand) &&
-                                  operand.dtype != DType::f64 && has_plain_pieces() &&
-                                  stages_beside(gpu, epilogue.shared_bytes() + epilogue.warps * bytes) >=
-                                      fewest_stages);
+        const bool is_column = operand.column_stride == 0 && operand.row_stride == 1;
+        const int bytes = kernel::staged_operand_bytes({operand.row_stride != 0, operand.column_stride != 0},
+                                                       size_in_bytes(operand.dtype), epilogue.staged_columns);
+        const bool can_be_staged =
+            is_column ? has_whole_vectors(transposed(operand)) && !epilogue.grouped && !getenv("XC")
+                      : operand.column_stride == 1 && has_whole_vectors(operand);
+        // A column costs few loads as it is, so it is not worth a stage.
+        epilogue.staged.push_back(
+            can_be_staged && operand.dtype != DType::f64 && has_plain_pieces() &&
+            stages_beside(gpu, epilogue.shared_bytes() + epilogue.warps * bytes) >=
+                (is_column ? stages_beside(gpu, epilogue.shared_bytes()) : fewest_stages));
         epilogue.staged_bytes += epilogue.staged.back() ? bytes : 0;
     }
     const auto weight_bytes = static_cast<int>(shape.rows * bytes_of(route.loaded.a, depth()));
@@ -162,7 +166,9 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
             registers() * instructions > longest_piece)) {
         columns /= 2;
     }
-    columns = epilogue.nearest ? epilogue.nearest->piece.column : columns;
+    if (getenv("XW")) {
+        columns = std::gcd(shape.columns, atoi(getenv("XW")));
+    }
     if (getenv("XU")) {
         epilogue.unrolled = atoi(getenv("XU"));
     }

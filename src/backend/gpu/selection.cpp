@@ -19,8 +19,7 @@ int list_capacity(int count) {
 
 std::string nearest_type(DType real, const kernel::NearestShape& shape) {
     return text("Nearest<", name(real), ", NearestShape{", shape.rows, ", ", shape.band, ", ", shape.period,
-                ", ", shape.sharers, ", ", shape.group_warps, ", ", shape.capacity, ", {", shape.piece.row,
-                ", ", shape.piece.column, "}}>");
+                ", ", shape.sharers, ", ", shape.group_warps, ", ", shape.capacity, "}>");
 }
 
 kernel::RunOrder run_order(const Mainloop& loop, const Tiling& tiling, const GemmProblem& problem) {
@@ -36,8 +35,8 @@ kernel::RunOrder run_order(const Mainloop& loop, const Tiling& tiling, const Gem
 }
 
 RunLoad run_load(const Gpu& gpu, const Mainloop& loop, const GemmProblem& problem) {
-    constexpr double seconds_per_piece = 0.15e-6;
-    constexpr double seconds_per_heap_level = 0.04e-6;
+    constexpr double seconds_per_round = 0.2e-6;
+    constexpr double seconds_per_slot = 3e-9;
     constexpr double global_memory_factor = 5;
 
     if (!loop.epilogue.nearest || !problem.epilogue.nearest) {
@@ -49,16 +48,18 @@ RunLoad run_load(const Gpu& gpu, const Mainloop& loop, const GemmProblem& proble
     const double count = problem.epilogue.nearest->shortlists.count;
     const double runs =
         std::ceil(static_cast<double>(order.size()) / std::min(tiling.resident_workers, gpu.processors));
-    // In random order, the nth key of a row is admitted with probability count / n. At first every piece has
-    // one.
+    // In random order, a row admits its nth key with probability count / n. Rows that are in different lanes
+    // do so together while that happens in most pieces.
     const double columns = static_cast<double>(order.length) * order.tile.column / shape.sharers;
-    const double busy_columns =
-        std::min(columns, count * shape.piece.column * std::min<double>(shape.piece.row, problem.m()));
-    const double pieces = busy_columns / shape.piece.column * (1 + std::log(columns / busy_columns)) *
-                          shape.rows / shape.piece.row;
-    const double admission = seconds_per_piece + seconds_per_heap_level * std::log2(count) *
-                                                     (shape.capacity == 0 ? global_memory_factor : 1);
-    return {.tiles = runs * order.length, .admission_seconds = runs * pieces * admission};
+    const double together =
+        std::min<double>(loop.epilogue.layout.lanes.along(kernel::Axis::row).size(), problem.m());
+    const double busy_columns = std::min(columns, count * together * loop.epilogue.piece().column);
+    const double rounds =
+        count * std::min<double>(shape.rows, problem.m()) *
+        ((1 + std::log1p(busy_columns / count)) / std::sqrt(together) + std::log(columns / busy_columns));
+    const double round =
+        (seconds_per_round + seconds_per_slot * count) * (shape.capacity == 0 ? global_memory_factor : 1);
+    return {.tiles = runs * order.length, .admission_seconds = runs * rounds * round};
 }
 
 } // namespace tilework::detail::gpu

@@ -67,7 +67,7 @@ struct EpilogueSource {
                          : "output0";
         definitions = text(jit::function_source(program, config.gated), "\nusing Output = ", types,
                            ";\nusing Finish = Epilogue<\n    ", shape, ",\n    Function, Output",
-                           jit::operands_source(program, config.staged), ">;\n",
+                           jit::operands_source(program, config.staged, config.staged_columns), ">;\n",
                            "static_assert(Finish::shared_bytes == ", config.shared_bytes(),
                            ", \"the planner must count shared memory as the epilogue does\");\n\n");
     }
@@ -79,7 +79,7 @@ struct EpilogueSource {
 };
 
 const char* pairs_argument(const EpilogueConfig& config) {
-    return config.pairs_along(kernel::Axis::row) ? ", Axis::row" : "";
+    return config.pairs_along(kernel::Axis::row) ? ", Axis::row" : ", Axis::column";
 }
 
 std::string hook_type(const Mainloop& loop, const GemmProblem& problem) {
@@ -138,7 +138,8 @@ Source gemm_source(const Mainloop& loop, const Order& order, const GemmProblem& 
     const EpilogueSource epilogue(loop.first_epilogue(problem), loop.first_output(problem), config,
                                   text("EpilogueShape{Loop::accumulator_layout, Loop::consumer_warps, ",
                                        config.piece_registers, ", ", std::boolalpha, config.unrolled, ", ",
-                                       config.gated, pairs_argument(config), "}"));
+                                       config.gated, pairs_argument(config), ", ", config.staged_columns,
+                                       "}"));
     const bool hooked = loop.route.hook_depth > 0;
     const Source mainloop = loop.source();
     return {mainloop.entry,

@@ -41,6 +41,8 @@ struct EpilogueShape {
     /// The function takes two accumulators, one from each half of the warp's tile along `pairs`.
     bool gated = false;
     Axis pairs = Axis::column;
+    /// That of the staged operands.
+    int staged_columns = usual_staged_columns;
 };
 
 /// What a function takes its arguments in: f32, unless it names another type `Real`.
@@ -98,7 +100,8 @@ private:
     static constexpr Layout output_layout = shape.gated ? shape.layout.halved(shape.pairs) : shape.layout;
     static constexpr Layout piece = output_layout.piece(shape.piece_registers);
     static constexpr int pieces = output_layout.registers.size() / shape.piece_registers;
-    static constexpr int pieces_in_flight = lesser(pieces, greater(staged_columns / piece.shape().column, 1));
+    static constexpr int pieces_in_flight =
+        lesser(pieces, greater(shape.staged_columns / piece.shape().column, 1));
     static constexpr int staged_bytes = (0 + ... + Operands::shared_bytes);
 
     /// Operands are read a few registers at a time, or several of them would not fit beside the accumulator.

@@ -3,12 +3,13 @@
 
 #include "tilework/kernel/metric/lists.hpp"
 #include "tilework/kernel/schedule/work.hpp"
-#include "tilework/kernel/tile/copy.hpp"
+#include "tilework/kernel/tile/tile.hpp"
 
 namespace tilework::kernel {
 
-/// Each row has a heap, and a bound that a key must be under to enter it. Most pieces have no such key, and
-/// cost one comparison for each element. The others go through shared memory, so that a lane can take a row.
+/// Each row has a sorted list, whose last key bounds what can enter. Most pieces have nothing under their
+/// bounds, and cost one comparison for each element. Otherwise the lanes that share a row insert one key at a
+/// time together, while other groups of lanes do the same for theirs.
 ///
 /// A run is the tiles with one first row and one layer, in the order of their columns. Every warp must get
 /// a tile of each run, and leaves a list for each of its rows.
@@ -23,71 +24,69 @@ public:
 
     /// `origin` is that of the warp's first piece.
     TW_DEVICE void begin(Coordinate origin, const Work& work) {
-        const int list =
-            work.layer * shape.sharers + thread_index() / wave_size / shape.group_warps % shape.sharers;
-        if (origin.row == first_row_ && list == list_) {
+        const int sharer = thread_index() / wave_size / shape.group_warps % shape.sharers;
+        if (origin.row == first_row_ && work.layer * shape.sharers + sharer == list_) {
             return;
         }
         end();
         first_row_ = origin.row;
-        list_ = list;
+        list_ = work.layer * shape.sharers + sharer;
         const Shortlists& earlier = arguments_.shortlists;
-        for_each_own_row([&](int local, int row) {
+        for_each_slot([&](int local, int row, int slot) {
             // Only what beats the last of the earlier parts' keys can matter.
             const Entry vacant =
-                earlier.continue_earlier
+                earlier.continue_earlier && row < arguments_.rows
                     ? Entry::of(static_cast<Real>(shortlist_of(earlier, row).get(earlier.count - 1).key()),
                                 Entry::all_ones)
                     : Entry::none();
-            TW_NO_UNROLL
-            for (int slot = 0; slot < earlier.count; ++slot) {
-                heap(local, row).set(slot, vacant);
+            if (row < arguments_.rows) {
+                working_list(local, row).set(slot, vacant);
             }
-            store_shared(bound_of(local), vacant.key());
+            if (slot == 0) {
+                bounds().set(local, vacant.key());
+            }
         });
-        synchronize_warp();
     }
 
     template <Layout layout>
     TW_DEVICE void tile(const Tile<Real, layout>& keys, Coordinate origin, const Work& /*work*/) const {
-        static_assert(layout.shape() == shape.piece, "give the shape the epilogue's pieces");
         constexpr Digits lines = layout.registers.along(Axis::row);
         constexpr auto line_of = places_along<layout.registers, Axis::row>();
         constexpr auto column_of = places_along<layout.registers, Axis::column>();
+        const int offset = origin.row - first_row_;
+        const int first_local = offset / shape.period * shape.band + offset % shape.band;
         Real by_line[lines.size()][layout.registers.size() / lines.size()];
         TW_UNROLL
         for (int i = 0; i < keys.size; ++i) {
             by_line[line_of.values[i]][column_of.values[i]] = keys.values[i];
         }
-        const int offset = origin.row - first_row_;
-        const int first_local = offset / shape.period * shape.band + offset % shape.band;
-        bool found = false;
+        Real bound[lines.size()];
+        bool found[lines.size()];
+        bool any_found = false;
         TW_UNROLL
         for (int i = 0; i < lines.size(); ++i) {
             const int row = keys.coordinate(0).row + lines.at(i).row;
-            found |= may_enter(least_of(by_line[i]), load_shared<Real>(bound_of(first_local + row))) &
-                     (origin.row + row < arguments_.rows);
+            bound[i] = bounds().get(first_local + row);
+            found[i] = may_enter(least_of(by_line[i]), bound[i]) && origin.row + row < arguments_.rows;
+            any_found = any_found || found[i];
         }
-        if (any_lane(found)) {
-            // The bounds have been read, and so has the last piece.
-            synchronize_warp();
-            store(Scratch{shared_}, keys);
-            synchronize_warp();
-            if (const int lane = lane_index();
-                lane < shape.piece.row && origin.row + lane < arguments_.rows) {
-                admit(lane, first_local + lane, origin + Coordinate{lane, 0});
+        if (any_lane(any_found) && origin.column < arguments_.columns) {
+            static_assert(layout.registers.size() <= 32, "a word needs a bit for each key");
+            u32 entrants = 0;
+            TW_UNROLL
+            for (int i = 0; i < keys.size; ++i) {
+                const int line = line_of.values[i];
+                entrants |= found[line] && may_enter(keys.values[i], bound[line]) ? 1U << i : 0;
             }
-            synchronize_warp();
+            admit(keys, allowed<layout>(entrants, origin), origin, first_local);
         }
     }
 
     TW_DEVICE void end() const {
-        synchronize_warp();
         if (shape.capacity > 0 && list_ >= 0) {
-            for_each_own_row([&](int local, int row) {
-                TW_NO_UNROLL
-                for (int slot = 0; slot < arguments_.shortlists.count; ++slot) {
-                    list(row).set(slot, heap(local, row).get(slot));
+            for_each_slot([&](int local, int row, int slot) {
+                if (row < arguments_.rows) {
+                    final_list(row).set(slot, working_list(local, row).get(slot));
                 }
             });
         }
@@ -95,75 +94,118 @@ public:
 
 private:
     using Entry = Neighbour<Real>;
-    using Scratch = SharedTile<Real, shape.piece.column>;
-    static constexpr int heaps_offset = shape.scratch_bytes(sizeof(Real));
-    static constexpr int slot_pitch = shape.rows * sizeof(Entry);
-    static_assert(shape.piece.row <= wave_size, "a piece needs a lane for each row");
 
-    /// A bound of NaN admits everything. A key that equals it comes later, so it loses.
+    /// A bound of NaN admits everything. A key that equals the bound comes later, so it loses.
     static TW_DEVICE bool may_enter(Real key, Real bound) { return !(key >= bound); }
 
-    [[nodiscard]] TW_DEVICE SharedAddress bound_of(int local) const {
-        return shared_ + heaps_offset + shape.capacity * slot_pitch + local * sizeof(Real);
+    [[nodiscard]] TW_DEVICE SharedList<Real> bounds() const {
+        return {shared_ + static_cast<u32>(shape.rows * shape.pitch() * sizeof(Entry))};
     }
 
-    [[nodiscard]] TW_DEVICE GlobalList<Entry> list(int row) const {
+    [[nodiscard]] TW_DEVICE GlobalList<Entry> final_list(int row) const {
+        const int lists = arguments_.lists_per_row;
         return {static_cast<Entry*>(arguments_.lists) +
-                (static_cast<i64>(row) * arguments_.lists_per_row + list_) * arguments_.shortlists.count};
+                    static_cast<i64>(row) * lists * arguments_.shortlists.count + list_,
+                lists};
     }
 
-    [[nodiscard]] TW_DEVICE auto heap([[maybe_unused]] int local, [[maybe_unused]] int row) const {
+    [[nodiscard]] TW_DEVICE auto working_list([[maybe_unused]] int local, [[maybe_unused]] int row) const {
         if constexpr (shape.capacity > 0) {
-            return SharedList<Entry, slot_pitch>{shared_ + heaps_offset +
-                                                 local * static_cast<u32>(sizeof(Entry))};
+            return SharedList<Entry>{shared_ + static_cast<u32>(local * shape.pitch() * sizeof(Entry))};
         } else {
-            return list(row);
+            return final_list(row);
         }
     }
 
+    /// Shares the slots of the warp's lists among its lanes, between two synchronisations.
     template <class Body>
-    TW_DEVICE void for_each_own_row(Body body) const {
+    TW_DEVICE void for_each_slot(Body body) const {
+        synchronize_warp();
         TW_NO_UNROLL
-        for (int local = lane_index(); local < shape.rows; local += wave_size) {
-            const int row = first_row_ + local / shape.band * shape.period + local % shape.band;
-            if (row < arguments_.rows) {
-                body(local, row);
-            } else {
-                store_shared(bound_of(local), Real{0});
-            }
+        for (int index = lane_index(); index < shape.rows * arguments_.shortlists.count; index += wave_size) {
+            const int local = index % shape.rows;
+            body(local, first_row_ + local / shape.band * shape.period + local % shape.band,
+                 index / shape.rows);
         }
+        synchronize_warp();
     }
 
-    /// Offers a row of the scratch to its heap. `start` is where it lies among all keys.
-    TW_DEVICE void admit(int in_piece, int local, Coordinate start) const {
-        constexpr int width = lesser(shape.piece.column, 32);
-        constexpr int run = vector_bytes / sizeof(Real);
-        const Scratch scratch{shared_};
-        const auto own = heap(local, start.row);
-        Entry root = own.get(0);
+    /// Without those that lie past the last column, or that the filter drops.
+    template <Layout layout>
+    [[nodiscard]] TW_DEVICE u32 allowed(u32 entrants, Coordinate origin) const {
+        constexpr int width = layout.shape().column;
+        if (arguments_.filter.data != nullptr || origin.column + width > arguments_.columns) {
+            for (u32 rest = entrants; rest != 0; rest &= rest - 1) {
+                const int index = isa::lowest_bit(rest);
+                const Coordinate place = origin + Tile<Real, layout>::coordinate(index);
+                entrants ^=
+                    place.column < arguments_.columns && keeps(arguments_.filter, place) ? 0 : 1U << index;
+            }
+        }
+        return entrants;
+    }
+
+    /// In each round, a group of lanes takes the first entrant of its first register that has one.
+    template <Layout layout>
+    TW_DEVICE void admit(const Tile<Real, layout>& keys, u32 entrants, Coordinate origin,
+                         int first_local) const {
+        constexpr int group = layout.lanes.bits_along(Axis::column);
+        constexpr u32 nothing = ~0U;
+        constexpr u32 lanes = wave_size;
+        const auto own_lane = static_cast<u32>(lane_index());
+        synchronize_warp();
         TW_NO_UNROLL
-        for (int first = 0; first < shape.piece.column; first += width) {
-            const Real bound = root.key();
-            u32 entrants = 0;
+        do {
+            const u32 own = entrants == 0 ? nothing : isa::lowest_bit(entrants) * lanes + own_lane;
+            const u32 chosen = across_lanes<group>(own, [](u32 x, u32 y) { return lesser(x, y); });
+            entrants &= chosen == own ? entrants - 1 : entrants;
+            const int index = static_cast<int>(chosen / lanes % keys.size);
+            const int lane = static_cast<int>(chosen % lanes);
+            const Real key = by_words(keys.chosen(index),
+                                      [&](u32 word) { return exchange_word(word, lane ^ lane_index()); });
+            constexpr Layout places = layout;
+            const Coordinate place = places.at(index, lane);
+            insert<layout.lanes>(chosen != nothing, Entry::of(key, origin.column + place.column),
+                                 first_local + place.row, origin.row + place.row);
+        } while (any_lane(entrants != 0));
+    }
+
+    /// Each slot from the entry's place on takes what is before it.
+    template <Digits lanes>
+    TW_DEVICE void insert(bool has_entry, const Entry& entry, int local, int row) const {
+        constexpr Digits all_lanes = lanes;
+        constexpr Digits members = lanes.along(Axis::column);
+        constexpr int together = greater(16 / members.size(), 1);
+        constexpr int stretch = together * members.size();
+        const int count = arguments_.shortlists.count;
+        const auto list = working_list(local, row);
+        TW_NO_UNROLL
+        for (int first = shape.capacity == stretch ? 0 : (count - 1) / stretch * stretch; first >= 0;
+             first -= stretch) {
+            Entry moved[together] = {};
+            bool moves[together] = {};
+            const int own_first = first + all_lanes.place_along(Axis::column, lane_index());
             TW_UNROLL
-            for (int i = 0; i < width; i += run) {
-                const auto some = load_shared<Vector<Real, run>>(scratch.at({in_piece, first + i}));
-                TW_UNROLL
-                for (int j = 0; j < run; ++j) {
-                    entrants |= may_enter(some.values[j], bound) ? 1U << (i + j) : 0;
+            for (int i = 0; i < together; ++i) {
+                if (const int slot = own_first + i * members.size(); has_entry && slot < count) {
+                    const Entry before = list.get(greater(slot - 1, 0));
+                    moves[i] = entry < list.get(slot);
+                    moved[i] = slot > 0 && entry < before ? before : entry;
                 }
             }
-            for (; entrants != 0; entrants &= entrants - 1) {
-                const int within = first + isa::lowest_bit(entrants);
-                const int column = start.column + within;
-                const Entry entry = Entry::of(load_shared<Real>(scratch.at({in_piece, within})), column);
-                if (entry < root && column < arguments_.columns &&
-                    keeps(arguments_.filter, {start.row, column})) {
-                    root = replace_root(own, arguments_.shortlists.count, entry);
+            synchronize_warp();
+            TW_UNROLL
+            for (int i = 0; i < together; ++i) {
+                const int slot = own_first + i * members.size();
+                if (moves[i]) {
+                    list.set(slot, moved[i]);
+                }
+                if (moves[i] && slot == count - 1) {
+                    bounds().set(local, moved[i].key());
                 }
             }
         }
-        store_shared(bound_of(local), root.key());
+        synchronize_warp();
     }
 
     const Arguments& arguments_;

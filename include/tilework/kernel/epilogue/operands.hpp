@@ -42,25 +42,49 @@ struct DirectOperand {
     }
 };
 
-/// Copies a row or a matrix to shared memory ahead of its use, which hides the wait for global memory.
-/// Its rows must be contiguous, and start and end on multiples of 16 bytes.
-template <class T, Varies varies>
+/// Copies a row, a column or a matrix to shared memory `columns` ahead of its use, which hides the wait for
+/// global memory. Its rows, or the one column, must be contiguous, and start and end on multiples of 16
+/// bytes.
+template <class T, Varies varies, int columns = usual_staged_columns>
 struct StagedOperand {
-    static_assert(varies.by_column, "read a column or a scalar with DirectOperand");
-    static constexpr int shared_bytes = staged_operand_bytes(varies, sizeof(T));
+    static_assert(varies.by_row || varies.by_column, "read a scalar with DirectOperand");
+    static constexpr int shared_bytes = staged_operand_bytes(varies, sizeof(T), columns);
 
     template <Layout piece>
     static TW_DEVICE void fetch(const MatrixView& view, SharedAddress shared, PiecePlace place) {
         constexpr Coordinate shape = piece.shape();
-        start_copy<varies.by_row ? shape.row : 1, shape.column>(
-            buffer<piece>(shared, place), view.layer<T>(place.batch),
-            {varies.by_row ? place.origin.row : 0, place.origin.column});
+        const MatrixView layer = view.layer<T>(place.batch);
+        if constexpr (varies.by_column) {
+            start_copy<varies.by_row ? shape.row : 1, shape.column>(
+                buffer<piece>(shared, place), layer,
+                {varies.by_row ? place.origin.row : 0, place.origin.column});
+        } else {
+            start_copy<1, shape.row>(buffer<piece>(shared, place), {layer.data, 0, 1, 1, layer.rows},
+                                     {0, place.origin.row});
+        }
     }
 
     template <class Real, Layout piece, Layout part>
     static TW_DEVICE Tile<Real, part> read(const MatrixView& /*view*/, SharedAddress shared, PiecePlace place,
                                            Coordinate within) {
-        return load<Real, part>(buffer<piece>(shared, place), within);
+        if constexpr (varies.by_column) {
+            return load<Real, part>(buffer<piece>(shared, place), within);
+        } else {
+            constexpr Digits lines = part.registers.along(Axis::row);
+            constexpr auto line_of = places_along<part.registers, Axis::row>();
+            Tile<Real, part> tile;
+            Real of_line[lines.size()];
+            TW_UNROLL
+            for (int i = 0; i < lines.size(); ++i) {
+                const int row = within.row + tile.coordinate(0).row + lines.at(i).row;
+                of_line[i] = cast<Real>(load_shared<T>(buffer<piece>(shared, place).at({0, row})));
+            }
+            TW_UNROLL
+            for (int i = 0; i < tile.size; ++i) {
+                tile.values[i] = of_line[line_of.values[i]];
+            }
+            return tile;
+        }
     }
 
 private:
@@ -68,9 +92,9 @@ private:
     static TW_DEVICE auto buffer(SharedAddress shared, PiecePlace place) {
         constexpr Coordinate shape = piece.shape();
         static_assert(shape.row <= piece_rows, "make the pieces lower");
-        constexpr int slot_bytes = shared_bytes / staged_columns * shape.column;
-        return SharedTile<T, varies.by_row ? shape.column : 0>{shared +
-                                                               static_cast<u32>(place.slot * slot_bytes)};
+        constexpr int slot_bytes = shared_bytes / columns * shape.column;
+        return SharedTile<T, varies.by_row && varies.by_column ? shape.column : 0>{
+            shared + static_cast<u32>(place.slot * slot_bytes)};
     }
 };
 

@@ -86,7 +86,7 @@ public:
         constexpr Digits lines = layout.registers.along(kept);
         constexpr auto line_of = places_along<layout.registers, kept>();
         constexpr Coordinate shape = layout.shape();
-        constexpr int lanes_of_a_line = summed_lanes(layout.lanes);
+        constexpr int lanes_of_a_line = layout.lanes.bits_along(kept == Axis::row ? Axis::column : Axis::row);
         const Tile<Real, layout> inside = masked(values, origin, partials_);
         Real sums[lines.size()] = {};
         TW_UNROLL
@@ -110,17 +110,6 @@ public:
     TW_DEVICE void end() const {}
 
 private:
-    /// The bits of a lane's number that move along the axis that is summed.
-    static TW_INLINE constexpr int summed_lanes(const Digits& lanes) {
-        int mask = 0;
-        int weight = 1;
-        for (const Digit digit : lanes.digits) {
-            mask |= digit.axis != kept && digit.stride != 0 ? (digit.extent - 1) * weight : 0;
-            weight *= digit.extent;
-        }
-        return mask;
-    }
-
     const MatrixView& partials_;
 };
 

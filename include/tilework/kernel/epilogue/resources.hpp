@@ -30,11 +30,11 @@ struct MappedView {
 };
 
 /// How far ahead of its use a staged operand is fetched.
-inline constexpr int staged_columns = 128;
+inline constexpr int usual_staged_columns = 128;
 
-/// Of one warp.
-TW_INLINE constexpr int staged_operand_bytes(Varies varies, int element_bytes) {
-    return (varies.by_row ? piece_rows : 1) * staged_columns * element_bytes;
+/// Of one warp. A column needs no more than a row, since no piece is higher than it is wide.
+TW_INLINE constexpr int staged_operand_bytes(Varies varies, int element_bytes, int columns) {
+    return (varies.by_row && varies.by_column ? piece_rows : 1) * columns * element_bytes;
 }
 
 } // namespace tilework::kernel

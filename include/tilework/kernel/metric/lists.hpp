@@ -7,20 +7,25 @@
 
 namespace tilework::kernel {
 
-template <class Entry, int pitch = sizeof(Entry)>
+template <class Entry>
 struct SharedList {
     SharedAddress first;
 
-    [[nodiscard]] TW_DEVICE Entry get(int slot) const { return load_shared<Entry>(first + slot * pitch); }
-    TW_DEVICE void set(int slot, const Entry& entry) const { store_shared(first + slot * pitch, entry); }
+    [[nodiscard]] TW_DEVICE Entry get(int slot) const {
+        return load_shared<Entry>(first + slot * sizeof(Entry));
+    }
+    TW_DEVICE void set(int slot, const Entry& entry) const {
+        store_shared(first + slot * sizeof(Entry), entry);
+    }
 };
 
 template <class Entry>
 struct GlobalList {
     Entry* first;
+    int stride = 1;
 
-    [[nodiscard]] TW_DEVICE Entry get(int slot) const { return load_global(first + slot); }
-    TW_DEVICE void set(int slot, const Entry& entry) const { store_global(first + slot, entry); }
+    [[nodiscard]] TW_DEVICE Entry get(int slot) const { return load_global(first + slot * stride); }
+    TW_DEVICE void set(int slot, const Entry& entry) const { store_global(first + slot * stride, entry); }
 };
 
 TW_DEVICE GlobalList<Neighbour<f64>> shortlist_of(const Shortlists& shortlists, int query) {

@@ -18,11 +18,34 @@ TW_DEVICE auto list_in(const SortingRoom& room) {
     }
 }
 
-/// A bitonic network whose every comparison puts the lesser first. So the slots past `size` can count as last
-/// without being touched. It synchronises the block before and after.
+/// Each thread counts the entries that come before its own, which needs no rounds.
 template <class List>
-TW_DEVICE void sort(const List& list, int size) {
+TW_DEVICE void sort_by_counting(const List& list, int size) {
+    const int own = thread_index();
+    Neighbour<f64> entry{};
+    int place = 0;
+    if (own < size) {
+        entry = list.get(own);
+        for (int other = 0; other < size; ++other) {
+            place += list.get(other) < entry ? 1 : 0;
+        }
+    }
     synchronize_block();
+    // Missing entries are all equal, so they would leave gaps.
+    if (own < size) {
+        list.set(own, Neighbour<f64>::none());
+    }
+    synchronize_block();
+    if (own < size && entry.exists()) {
+        list.set(place, entry);
+    }
+    synchronize_block();
+}
+
+/// A bitonic network whose every comparison puts the lesser first. So the slots past `size` can count as last
+/// without being touched.
+template <class List>
+TW_DEVICE void sort_by_network(const List& list, int size) {
     TW_NO_UNROLL
     for (int half = 1; half < size; half *= 2) {
         TW_NO_UNROLL
@@ -44,6 +67,17 @@ TW_DEVICE void sort(const List& list, int size) {
             }
             synchronize_block();
         }
+    }
+}
+
+/// It synchronises the block before and after.
+template <class List>
+TW_DEVICE void sort(const List& list, int size) {
+    synchronize_block();
+    if (size > sorting_threads) {
+        sort_by_network(list, size);
+    } else if (size > 1) {
+        sort_by_counting(list, size);
     }
 }
 

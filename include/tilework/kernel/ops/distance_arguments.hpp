@@ -88,7 +88,8 @@ struct Shortlists {
 
 /// The keys of `rows` queries against a part of the data with `columns` rows.
 struct NearestArguments {
-    /// For each query, `lists_per_row` unordered lists as long as its shortlist.
+    /// For each query, `lists_per_row` sorted lists as long as its shortlist: the first entry of each, then
+    /// the second, and so on.
     void* lists;
     int lists_per_row;
     int rows;
@@ -108,14 +109,11 @@ struct NearestShape {
     int group_warps;
     /// The longest list that shared memory has room for. With 0, the lists are kept in global memory.
     int capacity;
-    Coordinate piece;
 
-    [[nodiscard]] TW_INLINE constexpr int scratch_bytes(int key_bytes) const {
-        return piece.row * piece.column * key_bytes;
-    }
+    /// In entries. The gap moves each row's list to other banks.
+    [[nodiscard]] TW_INLINE constexpr int pitch() const { return capacity == 0 ? 0 : capacity + 4; }
     [[nodiscard]] TW_INLINE constexpr int shared_bytes(int key_bytes) const {
-        constexpr int line_bytes = 128;
-        return round_up(scratch_bytes(key_bytes) + rows * (2 * capacity + 1) * key_bytes, line_bytes);
+        return round_up(rows * (2 * pitch() + 1) * key_bytes, vector_bytes);
     }
 };
 
@@ -157,6 +155,7 @@ struct SortingRoom {
 /// Merges each row of `candidates`, which holds either keys or a sink's lists, into its query's shortlist.
 struct SelectArguments {
     MatrixView candidates;
+    int lists_per_row;
     /// The index of the first row of this part of the data.
     i64 first_index;
     Shortlists shortlists;

@@ -6,7 +6,8 @@
 
 namespace tilework::kernel {
 
-/// A block collects the candidates that beat the last of its shortlist, and sorts only when its room is full.
+/// A block collects the candidates that beat the last of its shortlist, and sorts when its room is full.
+/// Those of a sink are mostly among the first, so there it sorts after each round.
 template <class Real, bool from_lists, bool in_shared_memory>
 class Selection {
 public:
@@ -23,8 +24,12 @@ public:
             size_ = sorted_ = shortlists.count;
             last_ = shortlist.get(size_ - 1);
         }
-        for (int first = 0; first < arguments_.candidates.columns; first += together * sorting_threads) {
-            collect(first + thread_index());
+        // A sink's lists are sorted, so once every list has had a candidate refused, the rest would be too.
+        int refused = 0;
+        for (int first = 0;
+             first < arguments_.candidates.columns && !(from_lists && refused >= arguments_.lists_per_row);
+             first += together * sorting_threads) {
+            refused = collect(first + thread_index()) ? 0 : refused + together * sorting_threads;
         }
         shorten();
         for (int slot = thread_index(); slot < shortlists.count; slot += sorting_threads) {
@@ -37,60 +42,70 @@ private:
     using Entry = Neighbour<f64>;
     using Candidate = Choose<from_lists, Neighbour<Real>, Real>;
     /// Loads in flight.
-    static constexpr int together = 8;
+    static constexpr int together = from_lists ? 4 : 16;
+
+    [[nodiscard]] TW_DEVICE const Candidate* candidate_at(int column) const {
+        const MatrixView& all = arguments_.candidates;
+        return all.at<const Candidate>({query_, 0}) + lesser(column, all.columns - 1);
+    }
+
+    /// A bit for each of this thread's candidates that may beat the last entry.
+    [[nodiscard]] TW_DEVICE u32 entrants(const Candidate (&candidates)[together]) const {
+        const auto bound = static_cast<Real>(last_.key());
+        u32 bits = 0;
+        TW_UNROLL
+        for (int i = 0; i < together; ++i) {
+            if constexpr (from_lists) {
+                bits |= candidates[i].exists() && entry_of(candidates[i], 0) < last_ ? 1U << i : 0;
+            } else {
+                bits |= candidates[i] > bound ? 0 : 1U << i;
+            }
+        }
+        return bits;
+    }
 
     [[nodiscard]] TW_DEVICE Entry entry_of(const Candidate& candidate, [[maybe_unused]] int column) const {
         if constexpr (from_lists) {
-            return candidate.exists() ? Entry::of(candidate.key(), arguments_.first_index + candidate.index)
-                                      : Entry::none();
+            return Entry::of(candidate.key(), arguments_.first_index + candidate.index);
         } else {
             return Entry::of(candidate, arguments_.first_index + column);
         }
     }
 
-    /// Takes this thread's candidates from `first` on.
-    TW_DEVICE void collect(int first) {
-        const MatrixView& all = arguments_.candidates;
+    /// Takes this thread's candidates from `first` on, and says whether the block had any use for its own.
+    TW_DEVICE bool collect(int first) {
         Candidate candidates[together];
         TW_UNROLL
         for (int i = 0; i < together; ++i) {
-            const int column = lesser(first + i * sorting_threads, all.columns - 1);
-            candidates[i] = load_global(all.at<const Candidate>({query_, 0}) + column);
+            candidates[i] = load_global(candidate_at(first + i * sorting_threads));
         }
-        Entry entries[together];
-        TW_UNROLL
-        for (int i = 0; i < together; ++i) {
-            const int column = first + i * sorting_threads;
-            entries[i] = entry_of(candidates[i], column);
-            if (column >= all.columns ||
-                (!from_lists && entries[i] < last_ && !keeps(arguments_.filter, {query_, column}))) {
-                entries[i] = Entry::none();
+        const int inside = divide_up(greater(arguments_.candidates.columns - first, 0), sorting_threads);
+        u32 waiting = entrants(candidates) & ((1U << lesser(inside, together)) - 1);
+        for (u32 rest = from_lists ? 0 : waiting; rest != 0; rest &= rest - 1) {
+            const int index = isa::lowest_bit(rest);
+            const int column = first + index * sorting_threads;
+            // Later keys lose ties.
+            const bool enters = entry_of(load_global(candidate_at(column)), column) < last_;
+            waiting ^= enters && keeps(arguments_.filter, {query_, column}) ? 0 : 1U << index;
+        }
+        for (bool any = false;; any = true) {
+            const Count count = count_across_block(isa::count_bits(waiting));
+            const int capacity = arguments_.room.capacity;
+            for (int slot = size_ + count.before; waiting != 0 && slot < capacity;
+                 waiting &= waiting - 1, ++slot) {
+                const int column = first + isa::lowest_bit(waiting) * sorting_threads;
+                room_.set(slot, entry_of(load_global(candidate_at(column)), column));
             }
-        }
-        while (!append(entries)) {
-            shorten();
-        }
-    }
-
-    /// Moves as many to the room as fit, and says whether the whole block's did.
-    TW_DEVICE bool append(Entry (&entries)[together]) {
-        int own = 0;
-        TW_UNROLL
-        for (const Entry& entry : entries) {
-            own += entry < last_ ? 1 : 0;
-        }
-        const Count count = count_across_block(own);
-        int slot = size_ + count.before;
-        TW_UNROLL
-        for (Entry& entry : entries) {
-            if (entry < last_ && slot < arguments_.room.capacity) {
-                room_.set(slot++, entry);
-                entry = Entry::none();
+            const bool fits = size_ + count.total <= capacity;
+            size_ = lesser(size_ + count.total, capacity);
+            if (from_lists || !fits) {
+                shorten();
             }
+            if (fits) {
+                return any || count.total > 0;
+            }
+            waiting &= entrants(candidates);
         }
-        const int wanted = size_ + count.total;
-        size_ = lesser(wanted, arguments_.room.capacity);
-        return size_ == wanted;
     }
 
     static TW_DEVICE Count count_across_block(int own) {

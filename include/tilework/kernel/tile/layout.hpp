@@ -94,6 +94,32 @@ struct Digits {
         return kept;
     }
 
+    /// The index in `along(axis)` of the same row or column.
+    [[nodiscard]] TW_INLINE constexpr int place_along(Axis axis, int index) const {
+        int place = 0;
+        int weight = 1;
+        auto rest = static_cast<u32>(index);
+        TW_UNROLL
+        for (const Digit digit : digits) {
+            place +=
+                digit.axis == axis ? static_cast<int>(rest % static_cast<u32>(digit.extent)) * weight : 0;
+            weight *= digit.axis == axis ? digit.extent : 1;
+            rest /= static_cast<u32>(digit.extent);
+        }
+        return place;
+    }
+
+    /// The bits of an index that move along the axis, if the extents are powers of two.
+    [[nodiscard]] TW_INLINE constexpr int bits_along(Axis axis) const {
+        int mask = 0;
+        int weight = 1;
+        for (const Digit digit : digits) {
+            mask |= digit.axis == axis && digit.stride != 0 ? (digit.extent - 1) * weight : 0;
+            weight *= digit.extent;
+        }
+        return mask;
+    }
+
     /// Whether every aligned run of `count` indices has the shape of the first.
     [[nodiscard]] TW_INLINE constexpr bool splits_into_runs_of(int count) const {
         for (const Digit digit : digits) {
@@ -111,20 +137,14 @@ struct Digits {
     constexpr bool operator==(const Digits&) const = default;
 };
 
-/// For each index of `digits`, the index in `digits.along(axis)` of the same row or column.
+/// `place_along` for each index of `digits`.
 template <Digits digits, Axis axis>
 TW_INLINE constexpr auto places_along() {
     struct Table {
         u8 values[digits.size()];
     } table{};
     for (int index = 0; index < digits.size(); ++index) {
-        int rest = index;
-        int weight = 1;
-        for (const Digit digit : digits.digits) {
-            table.values[index] += digit.axis == axis ? rest % digit.extent * weight : 0;
-            weight *= digit.axis == axis ? digit.extent : 1;
-            rest /= digit.extent;
-        }
+        table.values[index] = static_cast<u8>(digits.place_along(axis, index));
     }
     return table;
 }

@@ -70,6 +70,19 @@ struct Tile {
         return part;
     }
 
+    /// One register, by an index that may differ between lanes. It costs a selection for each.
+    template <int first = 0, int count = size>
+    [[nodiscard]] TW_DEVICE T chosen(int index) const {
+        static_assert((count & (count - 1)) == 0, "the size must be a power of two");
+        if constexpr (count == 1) {
+            return values[first];
+        } else {
+            const T low = chosen<first, count / 2>(index);
+            const T high = chosen<first + count / 2, count / 2>(index);
+            return (index & count / 2) != 0 ? high : low;
+        }
+    }
+
     /// The first or second members of a gated product's pairs.
     template <Axis axis>
     [[nodiscard]] TW_DEVICE auto half(int which) const {

@@ -44,12 +44,10 @@ public:
     }
 
     [[nodiscard]] int by_row(void* data) const {
-        return append_operand(program_, {data, program_.real, d_.rows, d_.columns, 1, 0});
+        return append_operand(program_, {data, program_.real, measure_room(d_.rows), d_.columns, 1, 0});
     }
-    /// The measures have room to end on a whole vector, which lets the epilogue fetch them ahead.
     [[nodiscard]] int by_column(void* data) const {
-        const auto columns = kernel::round_up<std::int64_t>(d_.columns, kernel::vector_bytes / sizeof(float));
-        return append_operand(program_, {data, program_.real, d_.rows, columns, 0, 1});
+        return append_operand(program_, {data, program_.real, d_.rows, measure_room(d_.columns), 0, 1});
     }
 
 private:
@@ -92,6 +90,16 @@ void add_ending(const Steps& step, const DistanceProblem& problem, int total) {
     }
 }
 
+/// An estimate and one step of Newton's method, without the branches that a true root needs for 0, subnormals
+/// and infinity. Entries like those are in doubt anyway.
+void add_quick_root(const Steps& step, int total) {
+    using enum Operation;
+    const int inverse = step(rsqrt, total);
+    const int estimate = step(multiply, total, inverse);
+    const int residual = step(subtract, total, step(multiply, estimate, estimate));
+    step(add, estimate, step(multiply, residual, step.times(inverse, 0.5)));
+}
+
 } // namespace
 
 Method::Method(const kernel::Target& target, const DistanceProblem& problem, bool is_direct)
@@ -108,6 +116,8 @@ Method::Method(const kernel::Target& target, const DistanceProblem& problem, boo
     copies = maps || would_wrap || problem.k() == 0 ||
              (direct && real == DType::f64 && problem.x.dtype != DType::f64);
     is_checked = measures() && !is_exact;
+    has_quick_root = is_checked && formula.ending == Ending::root && real == DType::f32 &&
+                     target.family.vendor == kernel::Vendor::nvidia && !getenv("XR");
     const bool in_terms = (copies || problem.x.dtype == DType::f32) &&
                           problem.precision == Precision::tf32x3 &&
                           target.instructions.tf32 != kernel::Instruction::none;
@@ -181,11 +191,17 @@ GemmProblem Method::distances(const DistanceProblem& problem, const PreparedRows
         step(min, step.number(2), margin);
     } else {
         const int norms = step(add, x, y);
-        const auto less_products = [&](int minuend) {
-            return step(add, minuend, step.times(product_step, -2));
-        };
-        margin = is_checked ? less_products(step.times(norms, 1 - sink_caution * least.share)) : 0;
-        add_ending(step, problem, less_products(norms));
+        const int twice = step.times(product_step, -2);
+        margin = is_checked
+                     ? step(add, step(add, norms, twice), step.times(norms, -sink_caution * least.share))
+                     : 0;
+        // The compiler sees that this is the same sum. The result must be the last step.
+        const int total = step(add, norms, twice);
+        if (has_quick_root) {
+            add_quick_root(step, total);
+        } else {
+            add_ending(step, problem, total);
+        }
     }
     if (is_checked) {
         product.epilogue.sinks.push_back(
@@ -217,9 +233,7 @@ double Method::key_factor(ProductError error) const {
 }
 
 Matrix prepared_keys(DType real, const DistanceProblem& problem, void* data) {
-    Matrix keys =
-        padded_matrix(data, real, problem.m(),
-                      kernel::round_up<std::int64_t>(problem.n(), kernel::vector_bytes / sizeof(float)));
+    Matrix keys = padded_matrix(data, real, problem.m(), measure_room(problem.n()));
     keys.batch_stride = 0;
     return keys;
 }

@@ -15,6 +15,11 @@ struct PreparedRows {
     void* y_measures = nullptr;
 };
 
+/// Measures and keys have room to end on a whole vector, which lets an epilogue move them by vectors.
+inline std::int64_t measure_room(std::int64_t rows) {
+    return kernel::round_up<std::int64_t>(rows, kernel::vector_bytes / sizeof(float));
+}
+
 /// The product form is off by at most `share` of the two squared norms, or of 1 for unit rows, plus `floor`.
 struct ProductError {
     double share = 0;
@@ -33,6 +38,8 @@ struct Method {
     bool copies;
     /// The product may cancel, and what it gives is checked against `error`.
     bool is_checked;
+    /// The target has an instruction that estimates 1 / √x, and the epilogue starts its root from that.
+    bool has_quick_root;
     bool sums_in_blocks = false;
 
     [[nodiscard]] bool measures() const { return formula.cancels() && !direct; }

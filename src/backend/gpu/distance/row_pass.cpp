@@ -28,8 +28,7 @@ RowPass::RowPass(Pipeline& pipeline, const Method& method, const DistanceProblem
 }
 
 RowPass::Offsets RowPass::reserve(Pipeline& pipeline, const Matrix& rows) const {
-    // The epilogue reads the measures four at a time.
-    const std::int64_t measures = method_.measures() ? kernel::round_up<std::int64_t>(rows.rows, 4) : 0;
+    const std::int64_t measures = method_.measures() ? measure_room(rows.rows) : 0;
     return {.copy = pipeline.reserve(method_.copies ? padded_bytes(method_.prepared(rows, nullptr)) : 0),
             .measures = pipeline.reserve(bytes_of(method_.real, measures))};
 }

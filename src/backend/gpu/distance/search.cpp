@@ -16,8 +16,8 @@ constexpr std::int64_t most_part_bytes = std::int64_t{256} << 20;
 constexpr std::int64_t most_shortlist_bytes = std::int64_t{32} << 20;
 /// With more queries in a part, too few lists would fit for the fallback to fill the GPU.
 constexpr std::int64_t most_queries_in_sink = 16384;
-/// With more, a slab of keys would be too narrow.
-constexpr std::int64_t most_queries_in_slab = 2048;
+/// Enough to fill a GPU with blocks that select. With more, narrower slabs would make them sort more often.
+constexpr std::int64_t most_queries_in_slab = 512;
 constexpr std::int64_t most_measured_rows = std::int64_t{1} << 20;
 
 /// What the row pass and the GEMM may copy of each row.

@@ -15,7 +15,7 @@ namespace {
 using kernel::divide_up;
 
 /// With less, a block would sort too often. More would not fit in every GPU's shared memory.
-constexpr int least_sorting_room = 512;
+constexpr int least_sorting_room = kernel::sorting_threads;
 constexpr int most_shared_sorting_room = 2048;
 constexpr int sorting_blocks_per_processor = 8;
 
@@ -106,6 +106,7 @@ void Sweep::run(const DistanceProblem& queries, void* shortlists, const kernel::
                 : view_of(block(prepared_keys(real_, part, sink.lists), 0, 0, part.m(), part.n()));
         selection_->launch(part.m(), run,
                            kernel::SelectArguments{.candidates = candidates,
+                                                   .lists_per_row = lists_per_row_,
                                                    .first_index = column,
                                                    .shortlists = sink.shortlists,
                                                    .filter = sink.filter,
@@ -160,8 +161,7 @@ ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, int dow
                                      .period = down,
                                      .sharers = 1,
                                      .group_warps = 1,
-                                     .capacity = list_capacity(search.count),
-                                     .piece = kernel::direct_layout(down, lanes_).shape()};
+                                     .capacity = list_capacity(search.count)};
     scan_ = &pipeline.add(scan_source(largest, down,
                                       search.in_sink ? nearest_type(real, shape)
                                                      : text("ElementStore<", name(real), ", false>")),
