@@ -132,7 +132,11 @@ AssertionResult Call::is_expected(const Plan& plan) const {
         return AssertionResult(plan.instruction().starts_with("mfma")) << "the instruction should be MFMA";
     }
     return !is_direct && multiplies_rows_as_they_are(recipe_.metric)
-               ? uses_best_instruction(plan, device_, {recipe_.type, recipe_.type, recipe_.precision})
+               ? uses_best_instruction(plan, device_,
+                                       {.a = recipe_.type,
+                                        .b = recipe_.type,
+                                        .precision = recipe_.precision,
+                                        .keeps_subnormals = true})
                : AssertionSuccess();
 }
 

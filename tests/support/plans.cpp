@@ -54,6 +54,9 @@ std::optional<bool> is_widened(std::string_view target, const Factors& factors) 
     if (is_integer(factors.a) && is_integer(factors.b)) {
         return std::nullopt;
     }
+    if (factors.keeps_subnormals && factors.a == DType::f16 && target == "gfx90a") {
+        return true;
+    }
     if (bits_of(factors.a) > 8 && bits_of(factors.b) > 8) {
         return is_nvidia(target) || target.starts_with("gfx") ? std::optional(false) : std::nullopt;
     }

@@ -22,6 +22,8 @@ struct Factors {
     /// Both factors have an e8m0 scale for each 32 of K.
     bool microscaled = false;
     bool grouped_along_k = false;
+    /// As in distances, where gfx90a's f16 instruction therefore will not do.
+    bool keeps_subnormals = false;
 };
 
 /// Whether the plan multiplies with the device's best instruction, and says so if it widens a type.

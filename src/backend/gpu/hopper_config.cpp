@@ -40,6 +40,7 @@ constexpr int piece_loop_registers = 20;
 constexpr int operand_registers = 4;
 constexpr int direct_operand_registers = 10;
 constexpr int sink_registers = 4;
+constexpr int selection_registers = 16;
 constexpr int f64_registers = 40;
 
 } // namespace
@@ -157,6 +158,14 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
     }
     epilogue.unrolled = instructions <= longest_unrolled_epilogue && !in_f64 && !epilogue.grouped;
     spare_registers += epilogue.unrolled ? 0 : piece_loop_registers;
+
+    if (epilogue.nearest) {
+        // The keys of a whole piece stay live while the sink inserts some.
+        const bool has_room = shape.consumer_registers() - shape.accumulator_registers() >=
+                              spare_registers + selection_registers + widest_piece / 4;
+        columns = std::min(columns, has_room ? widest_piece : widest_piece / 2);
+        spare_registers += selection_registers;
+    }
 
     const auto registers = [&] {
         return epilogue.output_of({kernel::piece_rows, 0}).row * columns / kernel::warp_size;

@@ -164,46 +164,50 @@ private:
             const Real key = by_words(keys.chosen(index),
                                       [&](u32 word) { return exchange_word(word, lane ^ lane_index()); });
             constexpr Layout places = layout;
-            const Coordinate place = places.at(index, lane);
-            insert<layout.lanes>(chosen != nothing, Entry::of(key, origin.column + place.column),
-                                 first_local + place.row, origin.row + place.row);
+            // Even a group with no entrant reads only its own lists.
+            const int row = keys.coordinate(index).row;
+            const Entry entry = Entry::of(key, origin.column + places.at(index, lane).column);
+            insert<layout.lanes>(chosen == nothing ? Entry::none() : entry, first_local + row,
+                                 lesser(origin.row + row, arguments_.rows - 1));
         } while (any_lane(entrants != 0));
     }
 
     /// Each slot from the entry's place on takes what is before it.
     template <Digits lanes>
-    TW_DEVICE void insert(bool has_entry, const Entry& entry, int local, int row) const {
+    TW_DEVICE void insert(const Entry& entry, int local, int row) const {
         constexpr Digits all_lanes = lanes;
         constexpr Digits members = lanes.along(Axis::column);
         constexpr int together = greater(16 / members.size(), 1);
         constexpr int stretch = together * members.size();
         const int count = arguments_.shortlists.count;
         const auto list = working_list(local, row);
+        Entry last = Entry::none();
         TW_NO_UNROLL
         for (int first = shape.capacity == stretch ? 0 : (count - 1) / stretch * stretch; first >= 0;
              first -= stretch) {
-            Entry moved[together] = {};
-            bool moves[together] = {};
+            Entry before[together];
+            Entry held[together];
             const int own_first = first + all_lanes.place_along(Axis::column, lane_index());
             TW_UNROLL
             for (int i = 0; i < together; ++i) {
-                if (const int slot = own_first + i * members.size(); has_entry && slot < count) {
-                    const Entry before = list.get(greater(slot - 1, 0));
-                    moves[i] = entry < list.get(slot);
-                    moved[i] = slot > 0 && entry < before ? before : entry;
-                }
+                const int slot = lesser(own_first + i * members.size(), count - 1);
+                before[i] = list.get(greater(slot - 1, 0));
+                held[i] = list.get(slot);
             }
             synchronize_warp();
             TW_UNROLL
             for (int i = 0; i < together; ++i) {
                 const int slot = own_first + i * members.size();
-                if (moves[i]) {
-                    list.set(slot, moved[i]);
+                const Entry moved = entry < before[i] && slot > 0 ? before[i] : entry;
+                const bool moves = entry < held[i] && slot < count;
+                if (moves) {
+                    list.set(slot, moved);
                 }
-                if (moves[i] && slot == count - 1) {
-                    bounds().set(local, moved[i].key());
-                }
+                last = slot == count - 1 && moves ? moved : last;
             }
+        }
+        if (last < Entry::none()) {
+            bounds().set(local, last.key());
         }
         synchronize_warp();
     }

@@ -29,7 +29,12 @@ struct alignas(2 * sizeof(Real)) Neighbour {
     [[nodiscard]] TW_INLINE bool exists() const { return index != all_ones; }
 
     TW_INLINE bool operator<(const Neighbour& other) const {
-        return order < other.order || (order == other.order && index < other.index);
+        // Neither form has a branch.
+        if constexpr (is_same<Real, f32>) {
+            return (u64{order} << 32 | index) < (u64{other.order} << 32 | other.index);
+        } else {
+            return (int{order < other.order} | (int{order == other.order} & int{index < other.index})) != 0;
+        }
     }
 
 private:

@@ -7,8 +7,8 @@
 
 namespace tilework::kernel {
 
-/// As the type to convert to: each vector of f32 becomes three of tf32, so that a product three times as deep
-/// is high × low + low × high + high × high.
+/// As the type to convert to: each row of f32 becomes three of tf32, end to end, so that a product three
+/// times as deep is high × low + low × high + high × high.
 template <bool low_first>
 struct ThreeTerms {};
 
@@ -28,7 +28,7 @@ struct RunWriter {
     static constexpr int growth = 1;
 
     template <class T>
-    static TW_DEVICE void write(void* data, i64 offset, const T (&elements)[run]) {
+    static TW_DEVICE void write(void* data, i64 offset, int /*runs_across*/, const T (&elements)[run]) {
         using Stored = Choose<bits_of<To> == 4, u8, To>;
         constexpr int count = vector_bytes / sizeof(Stored);
         Vector<Stored, count> stored;
@@ -49,7 +49,7 @@ struct RunWriter<ThreeTerms<low_first>> {
     static constexpr int run = vector_bytes / sizeof(f32);
     static constexpr int growth = 3;
 
-    static TW_DEVICE void write(void* data, i64 offset, const f32 (&elements)[run]) {
+    static TW_DEVICE void write(void* data, i64 offset, int runs_across, const f32 (&elements)[run]) {
         Vector<f32, run> terms[growth];
         TW_UNROLL
         for (int i = 0; i < run; ++i) {
@@ -63,7 +63,8 @@ struct RunWriter<ThreeTerms<low_first>> {
         }
         TW_UNROLL
         for (int term = 0; term < growth; ++term) {
-            store_global(static_cast<Vector<f32, run>*>(data) + offset / run + term, terms[term]);
+            store_global(static_cast<Vector<f32, run>*>(data) + offset / run + term * runs_across,
+                         terms[term]);
         }
     }
 
@@ -116,7 +117,7 @@ TW_DEVICE void repack(const RepackArguments& arguments) {
             }
         }
         if (row < to.rows) {
-            Writer::write(to.data, batch * to.layer_stride + row * to.row_stride + column * Writer::growth,
+            Writer::write(to.data, batch * to.layer_stride + row * to.row_stride + column, runs_across,
                           elements);
         }
     }
