@@ -162,8 +162,11 @@ private:
     }
 
     [[nodiscard]] Estimate angle() const {
+        if (x_.empty()) {
+            return ended({std::numeric_limits<Wide>::quiet_NaN()}, [](Wide total) { return total; }, 0);
+        }
         // Taking the first element off before the mean loses nothing far from the origin.
-        const bool centres = recipe_.metric == Metric::correlation && !x_.empty();
+        const bool centres = recipe_.metric == Metric::correlation;
         const Wide x_first = centres ? x_[0] : 0;
         const Wide y_first = centres ? y_[0] : 0;
         const Wide x_mean = centres ? sum([&](Wide x, Wide) { return x - x_first; }) / k_ : 0;

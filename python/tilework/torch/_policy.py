@@ -10,6 +10,11 @@ from tilework.torch._job import Place, Work
 #: From this size on, in all of M, N and K, MKL is faster with AVX-512.
 _LARGE_ON_A_CPU = 2048
 
+#: Up to this many products, an f32 kernel on Hopper is within the few microseconds that declining would cost.
+_BRIEF_ON_HOPPER = 2**30
+#: The kernel's tiles are this high and wide, so a thinner product costs as much as one of this size.
+_F32_TILE = 64
+
 
 @cache
 def _target_and_family(memory: torch.device) -> tuple[str, str]:
@@ -17,6 +22,11 @@ def _target_and_family(memory: torch.device) -> tuple[str, str]:
     name = "cpu" if memory.type == "cpu" else f"{'hip' if torch.version.hip else 'cuda'}:{memory.index}"
     target = next((device.target for device in tilework.devices() if device.name == name), "")
     return target, next((row.family for row in tilework.targets() if row.name == target), "")
+
+
+def _is_brief_f32(work: Work) -> bool:
+    padded = max(work.m, _F32_TILE) * max(work.n, _F32_TILE) * work.k
+    return work.dtype == torch.float32 and padded <= _BRIEF_ON_HOPPER
 
 
 def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
@@ -31,7 +41,7 @@ def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
             return "PyTorch is faster for large f32 and f64 with AVX-512"
     elif family != "hopper":
         return "PyTorch is faster on NVIDIA GPUs other than Hopper"
-    elif is_wide and not (work.f32_precision == "tf32" and work.contiguous_k):
+    elif is_wide and not (work.f32_precision == "tf32" and work.contiguous_k) and not _is_brief_f32(work):
         return "PyTorch is faster for f32 and f64 on Hopper"
     elif work.block_scales:
         return "PyTorch is faster for block scales on Hopper"

@@ -2,7 +2,6 @@
 #include "backend/gpu/hopper_config.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backend/gpu/selection.hpp"
 #include "backend/gpu/sources.hpp"
@@ -64,8 +63,7 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
     shape_epilogue(program, outputs);
     // Then each stage always gets the same block of K, and A is loaded only once for a run of tiles.
     if (const auto k_blocks = kernel::divide_up<std::int64_t>(route.loaded_depth(problem.k()), depth());
-        program.nearest && k_blocks <= stages && stages - stages % k_blocks >= fewest_stages &&
-        !getenv("XN")) {
+        program.nearest && k_blocks <= stages && stages - stages % k_blocks >= fewest_stages) {
         stages -= static_cast<int>(stages % k_blocks);
         keeps_a = true;
     }
@@ -114,7 +112,7 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
         const int bytes = kernel::staged_operand_bytes({operand.row_stride != 0, operand.column_stride != 0},
                                                        size_in_bytes(operand.dtype), epilogue.staged_columns);
         const bool can_be_staged =
-            is_column ? has_whole_vectors(transposed(operand)) && !epilogue.grouped && !getenv("XC")
+            is_column ? has_whole_vectors(transposed(operand)) && !epilogue.grouped
                       : operand.column_stride == 1 && has_whole_vectors(operand);
         // A column costs few loads as it is, so it is not worth a stage.
         epilogue.staged.push_back(
@@ -174,12 +172,6 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
            (epilogue.output_of({shape.rows, shape.columns}).column % columns != 0 ||
             registers() * instructions > longest_piece)) {
         columns /= 2;
-    }
-    if (getenv("XW")) {
-        columns = std::gcd(shape.columns, atoi(getenv("XW")));
-    }
-    if (getenv("XU")) {
-        epilogue.unrolled = atoi(getenv("XU"));
     }
     epilogue.piece_registers = registers();
 }

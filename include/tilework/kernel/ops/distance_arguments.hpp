@@ -174,12 +174,13 @@ struct RankArguments {
     MatrixView indices;
     SortingRoom room;
     const u8* wanted;
-    /// If not null, the keys are lower bounds, and each query's byte is set to whether a row that its
-    /// shortlist dropped might be among its nearest.
+    /// Null, or a byte for each query, which is set to whether a row that its shortlist dropped might be among
+    /// its nearest. It may be `wanted`.
     u8* unproven;
-    /// The queries' measures, and what the bounds must be lowered by.
-    const void* measures;
-    f64 slack;
+    /// With the queries' measures, the keys give lower bounds, once lowered by `slack`. Without, they are
+    /// distances, which can be told apart from `slack` up.
+    const void* measures = nullptr;
+    f64 slack = 0;
 };
 
 } // namespace tilework::kernel

@@ -10,6 +10,9 @@ namespace tilework::kernel {
 template <Formula formula, class Key>
 TW_DEVICE bool is_proven(const RankArguments& arguments, int query, f64 distance) {
     const Neighbour<f64> last = shortlist_of(arguments.shortlists, query).get(arguments.shortlists.count - 1);
+    if (arguments.measures == nullptr) {
+        return !(last.key() < arguments.slack);
+    }
     // For an angular metric, both this and the keys are negated.
     const f64 measure = load_global(static_cast<const Key*>(arguments.measures) + query);
     const f64 bound = formula.is_angular() ? 1 - last.key() * measure : last.key() + measure;

@@ -117,7 +117,7 @@ Method::Method(const kernel::Target& target, const DistanceProblem& problem, boo
              (direct && real == DType::f64 && problem.x.dtype != DType::f64);
     is_checked = measures() && !is_exact;
     has_quick_root = is_checked && formula.ending == Ending::root && real == DType::f32 &&
-                     target.family.vendor == kernel::Vendor::nvidia && !getenv("XR");
+                     target.family.vendor == kernel::Vendor::nvidia;
     const bool in_terms = (copies || problem.x.dtype == DType::f32) &&
                           problem.precision == Precision::tf32x3 &&
                           target.instructions.tf32 != kernel::Instruction::none;

@@ -54,15 +54,12 @@ class NeighbourSearch final : public Pipeline {
 public:
     NeighbourSearch(const Gpu& gpu, const DistanceProblem& problem, const ProductPlan& plan)
         : NeighbourSearch(gpu, search_for(problem, copied_bytes(problem, plan.method))) {
-        const std::size_t shared = layout_.bytes;
-        product_.emplace(*this, plan, search_, sorting_);
+        sweeps_.push_back(std::make_unique<ProductSweep>(*this, plan, search_, sorting_));
         add_ranking(problem, plan.method.real, plan.largest.n());
         if (plan.method.is_checked) {
-            // By then the first sweep's memory is free.
-            layout_.bytes = shared;
-            add_scan(problem, kernel::row_lanes);
-            notes.emplace_back(
-                "a query is searched again, directly, if the product's error could hide a neighbour");
+            add_scan(problem, problem.real(), kernel::row_lanes);
+            notes.emplace_back("a query is searched again, directly, if the product's error could hide a neighbour");
+            add_wide_scan(problem);
         }
     }
 
@@ -72,32 +69,41 @@ public:
         if (!gpu.note.empty()) {
             notes.push_back(gpu.note);
         }
-        add_ranking(problem, problem.real(), add_scan(problem, down));
+        add_ranking(problem, problem.real(), add_scan(problem, problem.real(), down));
+        add_wide_scan(problem);
     }
 
 private:
     NeighbourSearch(const Gpu& gpu, const Search& search)
         : Pipeline(gpu), search_(search), sorting_(*this, search),
           shortlists_offset_(reserve(search.rows * search.count * kernel::sorted_entry_bytes)),
-          unproven_offset_(reserve(search.rows)) {}
+          unproven_offset_(reserve(search.rows)), shared_layout_(layout_) {}
 
     /// Gives the rows of a part.
-    std::int64_t add_scan(const DistanceProblem& problem, int down) {
-        const DistanceProblem largest = largest_part(problem, search_, problem.real(), 0, max_slab_extent);
-        scan_.emplace(*this, largest, down, product_.has_value(), search_, sorting_);
+    std::int64_t add_scan(const DistanceProblem& problem, DType real, int down) {
+        // By then the earlier sweeps' memory is free.
+        layout_ = shared_layout_;
+        const DistanceProblem largest = largest_part(problem, search_, real, 0, max_slab_extent);
+        sweeps_.push_back(std::make_unique<ScanSweep>(*this, largest, real, down, !sweeps_.empty(), search_, sorting_));
         return largest.n();
+    }
+
+    void add_wide_scan(const DistanceProblem& problem) {
+        if (problem.formula().is_angular() && problem.real() != DType::f64) {
+            add_scan(problem, DType::f64, 1);
+            notes.emplace_back("a query is searched again in f64 if its neighbours' angles are too small for f32");
+        }
     }
 
     void add_ranking(const DistanceProblem& problem, DType keys, std::int64_t part_rows) {
         ranking_ = &add(pass_source("rank",
-                                    text(formula_text(problem), ", ", row_type(problem), ", ", name(keys),
-                                         ", ", std::boolalpha, sorting_.in_shared_memory()),
+                                    text(formula_text(problem), ", ", row_type(problem), ", ", name(keys), ", ",
+                                         std::boolalpha, sorting_.in_shared_memory()),
                                     "RankArguments", "sorting_threads"),
                         sorting_.shape());
-        notes.push_back(
-            text(search_.in_sink ? "a sink keeps " : "keys are stored in slabs, from which a pass takes ",
-                 search_.count, " candidates for each query, ", search_.rows, " queries against ", part_rows,
-                 " rows at a time; they are ranked in f64"));
+        notes.push_back(text(search_.in_sink ? "a sink keeps " : "keys are stored in slabs, from which a pass takes ",
+                             search_.count, " candidates for each query, ", search_.rows, " queries against ",
+                             part_rows, " rows at a time; they are ranked in f64"));
     }
 
     void launch(const DistanceProblem& problem, const Run& run) const override {
@@ -106,27 +112,21 @@ private:
         }
     }
 
+    /// Each sweep takes the queries that the one before it has left unproven.
     void launch_part(const DistanceProblem& queries, const Run& run) const {
         void* const shortlists = run.at(shortlists_offset_);
-        kernel::RankArguments ranking{
-            .rows = row_pair(queries),
-            .shortlists = {shortlists, search_.count, false},
-            .distances = view_of(queries.distances),
-            .distances_are_f64 = queries.distances.dtype == DType::f64,
-            .indices = view_of(queries.indices.value_or(Matrix{})),
-            .room = sorting_.room(run),
-            .wanted = nullptr,
-            .unproven = product_ && scan_ ? static_cast<kernel::u8*>(run.at(unproven_offset_)) : nullptr,
-            .measures = nullptr,
-            .slack = 0};
-        if (product_) {
-            product_->run(queries, shortlists, nullptr, run);
-            product_->describe_bounds(ranking, run);
-            ranking_->launch(queries.m(), run, ranking);
-        }
-        if (scan_) {
-            ranking.wanted = std::exchange(ranking.unproven, nullptr);
-            scan_->run(queries, shortlists, ranking.wanted, run);
+        auto* const unproven = static_cast<kernel::u8*>(run.at(unproven_offset_));
+        for (const auto& sweep : sweeps_) {
+            kernel::RankArguments ranking{.rows = row_pair(queries),
+                                          .shortlists = {shortlists, search_.count, false},
+                                          .distances = view_of(queries.distances),
+                                          .distances_are_f64 = queries.distances.dtype == DType::f64,
+                                          .indices = view_of(queries.indices.value_or(Matrix{})),
+                                          .room = sorting_.room(run),
+                                          .wanted = sweep == sweeps_.front() ? nullptr : unproven,
+                                          .unproven = sweep == sweeps_.back() ? nullptr : unproven};
+            sweep->run(queries, shortlists, ranking.wanted, run);
+            sweep->describe_keys(ranking, run);
             ranking_->launch(queries.m(), run, ranking);
         }
     }
@@ -135,8 +135,8 @@ private:
     Sorting sorting_;
     std::size_t shortlists_offset_;
     std::size_t unproven_offset_;
-    std::optional<ProductSweep> product_;
-    std::optional<ScanSweep> scan_;
+    WorkspaceLayout shared_layout_;
+    std::vector<std::unique_ptr<const Sweep>> sweeps_;
     const Pass* ranking_ = nullptr;
 };
 

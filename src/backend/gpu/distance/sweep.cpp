@@ -23,6 +23,8 @@ constexpr int sorting_blocks_per_processor = 8;
 constexpr int scan_blocks_per_processor = 4;
 /// A shorter run of a scan would spend its time filling its list.
 constexpr std::int64_t least_scanned_columns = 256;
+/// Below this, the rounding of unit rows to f32 could change their order by more than a thousandth.
+constexpr double least_angular_distance_in_f32 = 1e-7;
 /// For the scan's lists, and for sorting in global memory.
 constexpr std::int64_t most_list_bytes = std::int64_t{32} << 20;
 
@@ -35,13 +37,13 @@ kernel::FilterView filter_of(const DistanceProblem& part) {
             filter.column_stride, filter.in_bits};
 }
 
-Source scan_source(const DistanceProblem& problem, int down, const std::string& sink) {
+Source scan_source(const DistanceProblem& problem, DType real, int down, const std::string& sink) {
     const std::string entry = "tilework_scan";
     return {entry,
             text(include("epilogue/element_store"), include("epilogue/nearest"), include("ops/scan"),
                  namespace_line, "using Output = ", sink, ";\n\n",
                  entry_point(entry, "pass_threads", {"ScanArguments arguments", "Output::Arguments output"},
-                             text("scan<", formula_text(problem), ", ", name(problem.real()), ", ",
+                             text("scan<", formula_text(problem), ", ", name(real), ", ",
                                   row_type(problem), ", ", down, ", Output>(arguments, output)")))};
 }
 
@@ -72,7 +74,7 @@ kernel::SortingRoom Sorting::room(const Run& run) const {
 }
 
 Sweep::Sweep(const DistanceProblem& largest, DType real, const Search& search, const Sorting& sorting)
-    : search_(search), part_columns_(largest.n()), real_(real), sorting_(sorting) {}
+    : search_(search), real_(real), part_columns_(largest.n()), sorting_(sorting) {}
 
 void Sweep::add_selection(Pipeline& pipeline, const DistanceProblem& largest, int lists_per_row) {
     lists_per_row_ = lists_per_row;
@@ -129,7 +131,7 @@ ProductSweep::ProductSweep(Pipeline& pipeline, const ProductPlan& plan, const Se
     }
 }
 
-void ProductSweep::describe_bounds(kernel::RankArguments& arguments, const Run& run) const {
+void ProductSweep::describe_keys(kernel::RankArguments& arguments, const Run& run) const {
     arguments.measures = rows_.x_measures(run);
     arguments.slack = method_.formula.is_angular() ? error_.share : error_.floor;
 }
@@ -144,11 +146,10 @@ void ProductSweep::make_keys(const DistanceProblem& part, const kernel::NearestA
     product_.run(product, run.stream, run.at(product_offset_));
 }
 
-ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, int down, bool is_fallback,
+ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType real, int down, bool is_fallback,
                      const Search& search, const Sorting& sorting)
-    : Sweep(largest, largest.real(), search, sorting), down_(down),
+    : Sweep(largest, real, search, sorting), down_(down),
       lanes_(pipeline.gpu().target->family.wave_size) {
-    const DType real = largest.real();
     const int blocks = pipeline.gpu().processors * scan_blocks_per_processor;
     const int block_warps = kernel::pass_threads / lanes_;
     const std::int64_t bands = is_fallback ? 1 : divide_up<std::int64_t>(largest.m(), down);
@@ -162,7 +163,7 @@ ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, int dow
                                      .sharers = 1,
                                      .group_warps = 1,
                                      .capacity = list_capacity(search.count)};
-    scan_ = &pipeline.add(scan_source(largest, down,
+    scan_ = &pipeline.add(scan_source(largest, real, down,
                                       search.in_sink ? nearest_type(real, shape)
                                                      : text("ElementStore<", name(real), ", false>")),
                           {.blocks = static_cast<unsigned>(blocks),
@@ -170,6 +171,11 @@ ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, int dow
                            .shared_memory_bytes = static_cast<unsigned>(
                                search.in_sink ? block_warps * shape.shared_bytes(size_in_bytes(real)) : 0)});
     add_selection(pipeline, largest, segments_);
+}
+
+void ScanSweep::describe_keys(kernel::RankArguments& arguments, const Run& /*run*/) const {
+    arguments.measures = nullptr;
+    arguments.slack = least_angular_distance_in_f32;
 }
 
 void ScanSweep::make_keys(const DistanceProblem& part, const kernel::NearestArguments& sink,
@@ -184,7 +190,7 @@ void ScanSweep::make_keys(const DistanceProblem& part, const kernel::NearestArgu
     if (search_.in_sink) {
         scan_->launch(blocks, run, arguments, sink);
     } else {
-        scan_->launch(blocks, run, arguments, view_of(prepared_keys(part.real(), part, sink.lists)));
+        scan_->launch(blocks, run, arguments, view_of(prepared_keys(real_, part, sink.lists)));
     }
 }
 

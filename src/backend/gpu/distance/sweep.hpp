@@ -40,6 +40,9 @@ public:
     void run(const DistanceProblem& queries, void* shortlists, const kernel::u8* wanted,
              const Run& run) const;
 
+    /// Sets what the ranking needs to prove a shortlist complete.
+    virtual void describe_keys(kernel::RankArguments& arguments, const Run& run) const = 0;
+
 protected:
     /// The parts have at most the rows of `largest`.
     Sweep(const DistanceProblem& largest, DType real, const Search& search, const Sorting& sorting);
@@ -52,10 +55,11 @@ protected:
                            const kernel::u8* wanted, const Run& run) const = 0;
 
     Search search_;
+    /// Of the keys.
+    DType real_;
 
 private:
     std::int64_t part_columns_;
-    DType real_;
     const Sorting& sorting_;
     int lists_per_row_ = 0;
     std::size_t candidates_offset_ = 0;
@@ -67,8 +71,7 @@ class ProductSweep final : public Sweep {
 public:
     ProductSweep(Pipeline& pipeline, const ProductPlan& plan, const Search& search, const Sorting& sorting);
 
-    /// What turns the keys into lower bounds.
-    void describe_bounds(kernel::RankArguments& arguments, const Run& run) const;
+    void describe_keys(kernel::RankArguments& arguments, const Run& run) const override;
 
 private:
     void make_keys(const DistanceProblem& part, const kernel::NearestArguments& sink,
@@ -85,8 +88,9 @@ private:
 class ScanSweep final : public Sweep {
 public:
     /// If it `is_fallback`, any one query may be the only one that is wanted.
-    ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, int down, bool is_fallback,
-              const Search& search, const Sorting& sorting);
+    ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType real, int down, bool is_fallback, const Search& search, const Sorting& sorting);
+
+    void describe_keys(kernel::RankArguments& arguments, const Run& run) const override;
 
 private:
     void make_keys(const DistanceProblem& part, const kernel::NearestArguments& sink,
