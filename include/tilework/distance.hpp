@@ -103,4 +103,11 @@ TILEWORK_API void knn(const Tensor& queries, const Tensor& data, const Tensor& d
 TILEWORK_API Plan plan_knn(const Tensor& queries, const Tensor& data, const Tensor& distances,
                            const Tensor& indices, const DistanceOptions& options = {});
 
+/// These run `plan` on other tensors. Shapes, strides, types, alignment to 16 bytes, the metric and the kind
+/// of filter must be those that it was made for.
+TILEWORK_API void pairwise_distance(const Plan& plan, const Tensor& x, const Tensor& y, const Tensor& d,
+                                    const DistanceOptions& options = {});
+TILEWORK_API void knn(const Plan& plan, const Tensor& queries, const Tensor& data, const Tensor& distances,
+                      const Tensor& indices, const DistanceOptions& options = {});
+
 } // namespace tilework

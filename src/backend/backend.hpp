@@ -77,9 +77,7 @@ public:
     [[nodiscard]] virtual std::vector<GemmCandidate> gemm_candidates(int device,
                                                                      const GemmProblem& problem) const = 0;
     [[nodiscard]] virtual std::vector<DistanceCandidate>
-    distance_candidates(int /*device*/, const DistanceProblem& /*problem*/) const {
-        return {};
-    }
+    distance_candidates(int device, const DistanceProblem& problem) const = 0;
 };
 
 const Backend& cpu_backend();

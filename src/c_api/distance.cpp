@@ -17,8 +17,6 @@ constexpr OptionsLayout layout{"tilework_distance_options",
                                offsetof(tilework_distance_options, workspace_bytes) + sizeof(std::size_t),
                                sizeof(tilework_distance_options)};
 
-constexpr std::string_view planned_options = "options, such as the metric";
-
 Filter read_filter(const tilework_tensor* tensor, const char* kind_name) {
     const std::string_view kind = &required(kind_name, "filter_kind");
     if (kind != "bitset" && kind != "bitmap" && kind != "mask") {
@@ -88,7 +86,7 @@ Plan plan_call(DistanceCall call, const Placement& placement) {
 
 auto running(const tilework_plan* plan) {
     return [plan](const Call& call, const Placement& placement) {
-        run_again(required(plan, "plan").plan, call, placement, planned_options);
+        run_again(required(plan, "plan").plan, call, placement, DistanceCall::planned_options);
     };
 }
 

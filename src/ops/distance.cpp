@@ -35,4 +35,16 @@ Plan plan_knn(const Tensor& queries, const Tensor& data, const Tensor& distances
         std::make_unique<DistanceCall>(check_knn(queries, data, distances, indices, options)), options);
 }
 
+void pairwise_distance(const Plan& plan, const Tensor& x, const Tensor& y, const Tensor& d,
+                       const DistanceOptions& options) {
+    detail::run_again(plan, check_pairwise_distance(x, y, d, options), options,
+                      DistanceCall::planned_options);
+}
+
+void knn(const Plan& plan, const Tensor& queries, const Tensor& data, const Tensor& distances,
+         const Tensor& indices, const DistanceOptions& options) {
+    detail::run_again(plan, check_knn(queries, data, distances, indices, options), options,
+                      DistanceCall::planned_options);
+}
+
 } // namespace tilework

@@ -11,6 +11,9 @@ namespace tilework::detail {
 
 /// Its problem's outputs may be empty.
 struct DistanceCall final : Call {
+    /// What `run_again` says of them.
+    static constexpr std::string_view planned_options = "options, such as the metric";
+
     DistanceProblem problem;
     /// As in the options, for host tensors. Other calls have neither.
     std::size_t device_memory = 0;

@@ -118,8 +118,9 @@ int cuCtxSetCurrent(Context* context) {
 }
 
 int cuCtxGetDevice(int* device) {
-    *device = stand_in().current->device;
-    return usable(stand_in().current);
+    const int status = usable(stand_in().current);
+    *device = status == 0 ? stand_in().current->device : -1;
+    return status;
 }
 
 int cuCtxGetId(const Context* context, unsigned long long* id) {

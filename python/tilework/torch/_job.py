@@ -93,6 +93,8 @@ class Work:
     block_scales: bool = False
     #: Both factors are known to be contiguous along K, as in a linear layer's forward pass.
     contiguous_k: bool = False
+    #: Of a batch.
+    matrices: int = 1
 
 
 @dataclass(frozen=True)

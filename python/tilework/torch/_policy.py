@@ -10,9 +10,10 @@ from tilework.torch._job import Place, Work
 #: From this size on, in all of M, N and K, MKL is faster with AVX-512.
 _LARGE_ON_A_CPU = 2048
 
-#: Up to this many products, an f32 kernel on Hopper is within the few microseconds that declining would cost.
-_BRIEF_ON_HOPPER = 2**30
-#: The kernel's tiles are this high and wide, so a thinner product costs as much as one of this size.
+#: By the lesser of M and N: up to how many multiplications an f32 kernel on Hopper is within the few
+#: microseconds that declining would cost.
+_BRIEF_ON_HOPPER = {1: 2**26, 16: 2**28, 128: 2**30}
+#: That kernel's tiles are this high and wide, so a thinner product costs as much as one of this size.
 _F32_TILE = 64
 
 
@@ -25,8 +26,10 @@ def _target_and_family(memory: torch.device) -> tuple[str, str]:
 
 
 def _is_brief_f32(work: Work) -> bool:
-    padded = max(work.m, _F32_TILE) * max(work.n, _F32_TILE) * work.k
-    return work.dtype == torch.float32 and padded <= _BRIEF_ON_HOPPER
+    padded = work.matrices * max(work.m, _F32_TILE) * max(work.n, _F32_TILE) * work.k
+    return work.dtype == torch.float32 and any(
+        min(work.m, work.n) >= side and padded <= most for side, most in _BRIEF_ON_HOPPER.items()
+    )
 
 
 def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
@@ -42,7 +45,7 @@ def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
     elif family != "hopper":
         return "PyTorch is faster on NVIDIA GPUs other than Hopper"
     elif is_wide and not (work.f32_precision == "tf32" and work.contiguous_k) and not _is_brief_f32(work):
-        return "PyTorch is faster for f32 and f64 on Hopper"
+        return "PyTorch is faster for f64 and large f32 on Hopper"
     elif work.block_scales:
         return "PyTorch is faster for block scales on Hopper"
     return None

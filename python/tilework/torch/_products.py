@@ -29,7 +29,8 @@ def _read_factors(ranks: Ranks, place: Place, a: Tensor, b: Tensor) -> tuple[Wor
     has_setting = a.dtype == torch.float32 and not (ranks == MATRIX_AND_VECTOR and place.runs_on_gpu)
     precision = place.f32_precision() if has_setting else None
     contiguous_k = a.stride(-1) == b.stride(len(batch)) == 1
-    work = Work(a.dtype, m, columns[0] if columns else 1, k, precision, contiguous_k=contiguous_k)
+    n = columns[0] if columns else 1
+    work = Work(a.dtype, m, n, k, precision, contiguous_k=contiguous_k, matrices=batch[0] if batch else 1)
     return work, (*batch, m, *columns)
 
 

@@ -111,9 +111,8 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
         const bool is_column = operand.column_stride == 0 && operand.row_stride == 1;
         const int bytes = kernel::staged_operand_bytes({operand.row_stride != 0, operand.column_stride != 0},
                                                        size_in_bytes(operand.dtype), epilogue.staged_columns);
-        const bool can_be_staged =
-            is_column ? has_whole_vectors(transposed(operand)) && !epilogue.grouped
-                      : operand.column_stride == 1 && has_whole_vectors(operand);
+        const bool can_be_staged = is_column ? has_whole_vectors(transposed(operand)) && !epilogue.grouped
+                                             : operand.column_stride == 1 && has_whole_vectors(operand);
         // A column costs few loads as it is, so it is not worth a stage.
         epilogue.staged.push_back(
             can_be_staged && operand.dtype != DType::f64 && has_plain_pieces() &&

@@ -7,6 +7,7 @@ import sys
 import weakref
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ import torch
 import tilework as tw
 import tilework.torch as backend
 from tilework.torch import _dispatch, _operators, _policy
+from tilework.torch._job import Work
 
 from .against_pytorch import integers
 
@@ -166,15 +168,34 @@ def test_by_default_large_f32_is_left_to_mkl_with_avx512(monkeypatch):
 
 def test_by_default_wide_types_are_left_to_cublas(cuda):
     with backend.enable():
-        assert not is_taken(torch.float32, cuda)
+        assert not is_taken(torch.float32, cuda, size=1280)
         assert not is_taken(torch.float64, cuda)
         assert is_taken(torch.bfloat16, cuda) == (torch.cuda.get_device_capability() == (9, 0))
+
+
+@pytest.mark.parametrize(
+    ("matrices", "m", "n", "k", "taken"),
+    [
+        (1, 128, 3072, 768, True),
+        (1, 1024, 3072, 768, False),
+        (64, 128, 3072, 768, False),
+        (1, 32, 2304, 768, True),
+        (1, 32, 4096, 4096, False),
+        (1, 1, 768, 768, True),
+        (1, 3072, 1, 768, False),
+    ],
+)
+def test_by_default_hopper_takes_f32_that_is_too_brief_to_decline(monkeypatch, matrices, m, n, k, taken):
+    monkeypatch.setattr(_policy, "_target_and_family", lambda memory: ("sm_90a", "hopper"))
+    place = SimpleNamespace(device=None, on_gpu=True, memory=None)
+    work = Work(torch.float32, m, n, k, matrices=matrices)
+    assert (_policy.why_pytorch_is_faster(place, work) is None) == taken
 
 
 def test_by_default_hopper_takes_tf32_that_needs_no_repacking(cuda):
     if torch.cuda.get_device_capability() != (9, 0):
         pytest.skip("needs a Hopper GPU")
-    a = torch.ones(8, 8, device=cuda)
+    a = torch.ones(1280, 1280, device=cuda)
     with backend.enable():
         for allowed in (False, True, False):
             torch.backends.cuda.matmul.allow_tf32 = allowed

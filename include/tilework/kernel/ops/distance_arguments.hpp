@@ -174,8 +174,8 @@ struct RankArguments {
     MatrixView indices;
     SortingRoom room;
     const u8* wanted;
-    /// Null, or a byte for each query, which is set to whether a row that its shortlist dropped might be among
-    /// its nearest. It may be `wanted`.
+    /// Null, or a byte for each query, which is set to whether a row that its shortlist dropped might be
+    /// among its nearest. It may be `wanted`.
     u8* unproven;
     /// With the queries' measures, the keys give lower bounds, once lowered by `slack`. Without, they are
     /// distances, which can be told apart from `slack` up.

@@ -58,7 +58,8 @@ public:
         add_ranking(problem, plan.method.real, plan.largest.n());
         if (plan.method.is_checked) {
             add_scan(problem, problem.real(), kernel::row_lanes);
-            notes.emplace_back("a query is searched again, directly, if the product's error could hide a neighbour");
+            notes.emplace_back(
+                "a query is searched again, directly, if the product's error could hide a neighbour");
             add_wide_scan(problem);
         }
     }
@@ -84,26 +85,29 @@ private:
         // By then the earlier sweeps' memory is free.
         layout_ = shared_layout_;
         const DistanceProblem largest = largest_part(problem, search_, real, 0, max_slab_extent);
-        sweeps_.push_back(std::make_unique<ScanSweep>(*this, largest, real, down, !sweeps_.empty(), search_, sorting_));
+        sweeps_.push_back(
+            std::make_unique<ScanSweep>(*this, largest, real, down, !sweeps_.empty(), search_, sorting_));
         return largest.n();
     }
 
     void add_wide_scan(const DistanceProblem& problem) {
         if (problem.formula().is_angular() && problem.real() != DType::f64) {
             add_scan(problem, DType::f64, 1);
-            notes.emplace_back("a query is searched again in f64 if its neighbours' angles are too small for f32");
+            notes.emplace_back(
+                "a query is searched again in f64 if its neighbours' angles are too small for f32");
         }
     }
 
     void add_ranking(const DistanceProblem& problem, DType keys, std::int64_t part_rows) {
         ranking_ = &add(pass_source("rank",
-                                    text(formula_text(problem), ", ", row_type(problem), ", ", name(keys), ", ",
-                                         std::boolalpha, sorting_.in_shared_memory()),
+                                    text(formula_text(problem), ", ", row_type(problem), ", ", name(keys),
+                                         ", ", std::boolalpha, sorting_.in_shared_memory()),
                                     "RankArguments", "sorting_threads"),
                         sorting_.shape());
-        notes.push_back(text(search_.in_sink ? "a sink keeps " : "keys are stored in slabs, from which a pass takes ",
-                             search_.count, " candidates for each query, ", search_.rows, " queries against ",
-                             part_rows, " rows at a time; they are ranked in f64"));
+        notes.push_back(
+            text(search_.in_sink ? "a sink keeps " : "keys are stored in slabs, from which a pass takes ",
+                 search_.count, " candidates for each query, ", search_.rows, " queries against ", part_rows,
+                 " rows at a time; they are ranked in f64"));
     }
 
     void launch(const DistanceProblem& problem, const Run& run) const override {

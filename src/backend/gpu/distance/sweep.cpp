@@ -43,8 +43,8 @@ Source scan_source(const DistanceProblem& problem, DType real, int down, const s
             text(include("epilogue/element_store"), include("epilogue/nearest"), include("ops/scan"),
                  namespace_line, "using Output = ", sink, ";\n\n",
                  entry_point(entry, "pass_threads", {"ScanArguments arguments", "Output::Arguments output"},
-                             text("scan<", formula_text(problem), ", ", name(real), ", ",
-                                  row_type(problem), ", ", down, ", Output>(arguments, output)")))};
+                             text("scan<", formula_text(problem), ", ", name(real), ", ", row_type(problem),
+                                  ", ", down, ", Output>(arguments, output)")))};
 }
 
 } // namespace
@@ -146,10 +146,9 @@ void ProductSweep::make_keys(const DistanceProblem& part, const kernel::NearestA
     product_.run(product, run.stream, run.at(product_offset_));
 }
 
-ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType real, int down, bool is_fallback,
-                     const Search& search, const Sorting& sorting)
-    : Sweep(largest, real, search, sorting), down_(down),
-      lanes_(pipeline.gpu().target->family.wave_size) {
+ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType real, int down,
+                     bool is_fallback, const Search& search, const Sorting& sorting)
+    : Sweep(largest, real, search, sorting), down_(down), lanes_(pipeline.gpu().target->family.wave_size) {
     const int blocks = pipeline.gpu().processors * scan_blocks_per_processor;
     const int block_warps = kernel::pass_threads / lanes_;
     const std::int64_t bands = is_fallback ? 1 : divide_up<std::int64_t>(largest.m(), down);

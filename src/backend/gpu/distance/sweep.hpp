@@ -88,7 +88,8 @@ private:
 class ScanSweep final : public Sweep {
 public:
     /// If it `is_fallback`, any one query may be the only one that is wanted.
-    ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType real, int down, bool is_fallback, const Search& search, const Sorting& sorting);
+    ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType real, int down, bool is_fallback,
+              const Search& search, const Sorting& sorting);
 
     void describe_keys(kernel::RankArguments& arguments, const Run& run) const override;
 
