@@ -95,6 +95,36 @@ TEST(DistancePlans, APlanRunsOnWhatItsTensorsThenHold) {
                 is_refused_with("gemm: the plan was made for pairwise_distance"));
 }
 
+TEST(DistancePlans, APlanTakesOtherTensorsButNoOtherMetric) {
+    const GuardedMatrix x(Device{}, DType::f32, 3, 4, all(1));
+    const GuardedMatrix y(Device{}, DType::f32, 5, 4, all(3));
+    const GuardedMatrix d(Device{}, DType::f32, 3, 5);
+    std::vector<std::int64_t> indices(15, -7);
+    const Tensor found(indices.data(), DType::i64, {3, 5});
+    const Plan pairwise = plan_pairwise_distance(x.tensor(), y.tensor(), d.tensor());
+    const Plan search = plan_knn(x.tensor(), y.tensor(), d.tensor(), found);
+
+    const GuardedMatrix farther(Device{}, DType::f32, 5, 4, all(6));
+    pairwise_distance(pairwise, x.tensor(), farther.tensor(), d.tensor());
+    EXPECT_TRUE(d.holds(all(10)));
+    const GuardedMatrix nearer(Device{}, DType::f32, 5, 4, all(2));
+    knn(search, x.tensor(), nearer.tensor(), d.tensor(), found);
+    EXPECT_TRUE(d.holds(all(2)));
+    EXPECT_EQ(indices.back(), 4);
+    EXPECT_THAT([&] { knn(search, x.tensor(), y.tensor(), d.tensor(), found, {.metric = Metric::cosine}); },
+                is_refused_with("such as the metric"));
+}
+
+TEST(DistancePlans, ASearchRepacksReversedRowsAPartAtATime) {
+    constexpr std::int64_t rows = 1 << 20;
+    constexpr std::int64_t k = 4096;
+    const Tensor reversed(imaginary(2, DType::f16, {}).data(), DType::f16, {rows, k}, {-k, 1}, {});
+    const Plan plan =
+        plan_knn(imaginary(1, DType::f16, {256, k}), reversed, imaginary(3, DType::f32, {256, 10}),
+                 imaginary(4, DType::i64, {256, 10}), {.target = "sm_90a"});
+    EXPECT_LT(plan.workspace(), std::size_t{300} << 20U);
+}
+
 TEST(DistancePlans, ARememberedChoiceTakesEachCallsPower) {
     const GuardedMatrix x(Device{}, DType::f32, 1, 8, all(0));
     const GuardedMatrix y(Device{}, DType::f32, 1, 8, all(1));

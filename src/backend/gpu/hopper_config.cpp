@@ -61,12 +61,6 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
     }
     share_memory(gpu, program);
     shape_epilogue(program, outputs);
-    // Then each stage always gets the same block of K, and A is loaded only once for a run of tiles.
-    if (const auto k_blocks = kernel::divide_up<std::int64_t>(route.loaded_depth(problem.k()), depth());
-        program.nearest && k_blocks <= stages && stages - stages % k_blocks >= fewest_stages) {
-        stages -= static_cast<int>(stages % k_blocks);
-        keeps_a = true;
-    }
     spare_registers = std::max(spare_registers, hook_registers(problem));
 }
 

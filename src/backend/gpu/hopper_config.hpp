@@ -17,8 +17,6 @@ struct HopperConfig final : Mainloop {
     int spare_registers = 0;
     int stages = 0;
     int shared_bytes = 0;
-    /// A stays in shared memory along a run of tiles.
-    bool keeps_a = false;
 
     HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Route& chosen_route,
                  kernel::HopperShape tile_shape, kernel::Coordinate cluster_shape, Schedule chosen_schedule);

@@ -162,7 +162,7 @@ private:
 
     /// Four limits that hide one another only in part, so they add as squares.
     [[nodiscard]] double step_time() const {
-        const double traffic = ((config_.keeps_a ? 0 : a_.traffic_per_step) + b_.traffic_per_step) * busy_;
+        const double traffic = (a_.traffic_per_step + b_.traffic_per_step) * busy_;
         const double latency =
             load_latency * (in_clusters() ? cluster_latency_factor : 1) / (config_.stages - 1);
         const double issue = least_step_time + time_per_box * (a_.boxes_per_step + b_.boxes_per_step);

@@ -188,14 +188,7 @@ private:
         const Share of_a{place_.column,
                          static_cast<u16>(cluster.column == 1 ? 0 : (1 | 1 << cluster.row) << place_.row)};
         const Share of_b{place_.row, static_cast<u16>(cluster.row == 1 ? 0 : 0b11 << 2 * place_.column)};
-        // Along a run of tiles A stays the same. If each stage always gets the same block of K, it keeps its
-        // A.
-        int rows = -1;
-        int stages_with_rows = 0;
         walk(order, [&](const Work& work) {
-            stages_with_rows = work.origin.row == rows ? stages_with_rows : 0;
-            rows = work.origin.row;
-            const bool repeats = is_same<Order, RunOrder> && ring_.stages % work.k_end == 0;
             const A a(arguments_.a, work.origin.row, work, of_a);
             const B b(arguments_.b, work.origin.column, work, of_b);
             TW_NO_UNROLL
@@ -203,12 +196,8 @@ private:
                 const SharedAddress stage = stages_ + static_cast<u32>(ring_.stage * stage_bytes);
                 const SharedAddress full = ring_.full(ring_.stage);
                 ring_.wait_until_empty();
-                const bool has_a = repeats && stages_with_rows == ring_.stages;
-                arrive_expecting(full, (has_a ? 0 : a.bytes()) + b.bytes());
-                if (!has_a) {
-                    a.load(stage, full, k);
-                    stages_with_rows += repeats ? 1 : 0;
-                }
+                arrive_expecting(full, a.bytes() + b.bytes());
+                a.load(stage, full, k);
                 b.load(stage + A::stage_bytes, full, k);
                 ring_.advance();
             }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/gpu/distance/sweep.hpp"
+#include "backend/gpu/tensor_map.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
@@ -26,7 +27,10 @@ std::int64_t copied_bytes(const DistanceProblem& problem, const Method& method) 
     const std::int64_t bytes = bytes_of(rows.y.dtype, rows.y.columns);
     const bool in_terms =
         rows.y.dtype == DType::f32 && !method.direct && problem.precision == Precision::tf32x3;
-    const int repacked = in_terms ? 3 : has_whole_vectors(rows.x) && has_whole_vectors(rows.y) ? 0 : 1;
+    const auto is_loaded = [](const Matrix& matrix) {
+        return has_whole_vectors(matrix) && is_addressable(matrix);
+    };
+    const int repacked = in_terms ? 3 : is_loaded(rows.x) && is_loaded(rows.y) ? 0 : 1;
     return bytes * (repacked + (method.copies ? 1 : 0));
 }
 
