@@ -8,6 +8,7 @@ shapes, strides and alignment to 16 bytes, but not at their contents.
 from collections.abc import Callable
 from functools import partial
 
+from tilework.torch._distances import distances, distances_by_product
 from tilework.torch._grouped import grouped_product
 from tilework.torch._job import Job
 from tilework.torch._products import (
@@ -39,4 +40,6 @@ RULES: dict[str, Rule] = {
     "_scaled_mm": scaled_product,
     "_scaled_mm_v2": scaled_product_by_recipe,
     "_grouped_mm": grouped_product,
+    "_cdist_forward": distances,
+    "_euclidean_dist": distances_by_product,
 }

@@ -5,10 +5,15 @@ from functools import cache
 import torch
 
 import tilework
+from tilework.torch._distances import DistanceWork
 from tilework.torch._job import Place, Work
 
 #: From this size on, in all of M, N and K, MKL is faster with AVX-512.
 _LARGE_ON_A_CPU = 2048
+#: Finishing a distance costs about as much as this many of its terms.
+_TERMS_TO_FINISH = 16
+#: The terms that PyTorch sums in the time that a call costs tilework's host, by (on a GPU, by a product).
+_TERMS_IN_A_CALL = {(False, False): 2**16, (False, True): 2**18, (True, False): 2**23, (True, True): 2**29}
 
 #: By the lesser of M and N: up to how many multiplications an f32 kernel on Hopper is within the few
 #: microseconds that declining would cost.
@@ -32,11 +37,19 @@ def _is_brief_f32(work: Work) -> bool:
     )
 
 
+def _is_batch_of_small_matrices(place: Place, work: DistanceWork) -> bool:
+    terms = work.m * work.n * (work.k + _TERMS_TO_FINISH)
+    return work.matrices > 1 and terms < _TERMS_IN_A_CALL[place.on_gpu, work.by_product]
+
+
 def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
     if place.device not in (None, "cpu") or (place.on_gpu and torch.version.hip):
         # A named device is a request to run there. Nothing has been measured on AMD's GPUs.
         return None
     target, family = _target_and_family(place.memory)
+    if isinstance(work, DistanceWork) and (not place.on_gpu or family == "hopper"):
+        is_small = _is_batch_of_small_matrices(place, work)
+        return "PyTorch is faster for a batch of small matrices" if is_small else None
     is_wide = work.dtype in (torch.float32, torch.float64)
     if not place.on_gpu:
         is_large = min(work.m, work.n, work.k) >= _LARGE_ON_A_CPU

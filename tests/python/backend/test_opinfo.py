@@ -1,4 +1,4 @@
-"""PyTorch's own samples for its matrix products, forward and gradient."""
+"""PyTorch's own samples for its matrix products and distances, forward and gradient."""
 
 import pytest
 import torch
@@ -36,8 +36,9 @@ def samples(infos, name, device, dtype):
 
 
 def result_and_gradients(info, sample, dtype):
-    given = [x.detach().to(dtype).requires_grad_() for x in (sample.input, *sample.args)]
-    result = info.op(*given, **sample.kwargs)
+    arguments = (sample.input, *sample.args)
+    given = [x.detach().to(dtype).requires_grad_() for x in arguments if torch.is_tensor(x)]
+    result = info.op(*given, *arguments[len(given) :], **sample.kwargs)
     weights = (torch.arange(result.numel()) % 5 - 2).reshape(result.shape).to(result)
     return result, *torch.autograd.grad(result, given, weights)
 
@@ -69,3 +70,18 @@ def test_samples_pass_gradcheck(infos, name):
             assert torch.autograd.gradcheck(function, given, check_forward_ad=True, fast_mode=True)
             assert torch.autograd.gradgradcheck(function, given, fast_mode=True)
     assert REACHES[name] <= backend.stats().taken.keys()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_cdist_samples_agree_with_f64(infos, device, dtype):
+    cases = list(samples(infos, "cdist", device, dtype))
+    with backend.enable(always=True, strict=True, verify=True):
+        found = [result_and_gradients(*case, dtype) for case in cases]
+    for case, results in zip(cases, found, strict=True):
+        for result, wanted in zip(results, result_and_gradients(*case, torch.float64), strict=True):
+            largest = float(wanted.detach().abs().max()) if wanted.numel() else 0
+            bound = 256 * torch.finfo(dtype).eps * max(largest, 1)
+            torch.testing.assert_close(result.double(), wanted, rtol=0, atol=bound)
+    calls = [backend.stats().taken[name] for name in ("_cdist_forward", "_euclidean_dist")]
+    assert sum(calls) == len(cases)
+    assert all(calls)
