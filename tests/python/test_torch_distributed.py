@@ -1,4 +1,4 @@
-"""Products of DTensors, in processes that torchrun starts on the loopback interface."""
+"""Products of DTensors and sharded searches, in processes that torchrun starts on the loopback interface."""
 
 import os
 import socket
@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-EXAMPLE = HERE.parents[1] / "examples/tensor_parallel_mlp.py"
+EXAMPLES = HERE.parents[1] / "examples"
+MLP = EXAMPLES / "tensor_parallel_mlp.py"
 
 
 def torchrun(processes, *program):
@@ -37,7 +38,7 @@ def torchrun(processes, *program):
 
 
 def test_the_mlp_on_two_processes():
-    done = torchrun(2, EXAMPLE)
+    done = torchrun(2, MLP)
     assert "gloo at world size 2 agrees with one device" in done.stdout
     # Each process multiplies by half of the 256 hidden units.
     assert done.stderr.count("tilework: gemm 96×128×64 f32 on cpu") >= 2
@@ -45,10 +46,21 @@ def test_the_mlp_on_two_processes():
 
 
 def test_the_mlp_with_nccl(cuda):
-    done = torchrun(1, EXAMPLE, "--device", "cuda")
+    done = torchrun(1, MLP, "--device", "cuda")
     assert "nccl at world size 1 agrees with one device" in done.stdout
     assert f"tilework: gemm 96×256×64 f32 on {cuda}" in done.stderr
 
 
 def test_nothing_is_fused_into_a_partial_sum():
     assert "all placements agree" in torchrun(2, HERE / "sharded_products.py").stdout
+
+
+def test_sharded_neighbours_on_two_processes():
+    done = torchrun(2, EXAMPLES / "sharded_knn.py")
+    assert done.stdout.count("gloo at world size 2 equals one search") == 3
+
+
+def test_sharded_neighbours_with_nccl(cuda):
+    done = torchrun(1, EXAMPLES / "sharded_knn.py", "--device", "cuda")
+    assert done.stdout.count("nccl at world size 1 equals one search") == 3
+    assert f"on {cuda}" in done.stderr
