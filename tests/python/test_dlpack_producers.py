@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from distance_formulas import assert_same_search, exact_search
 from exact import numpy_integers
 
 import tilework as tw
@@ -43,6 +44,21 @@ def test_an_unknown_librarys_result_is_a_producer_too(producer, factors):
     result = tw.gemm(producer(a), producer(np.asfortranarray(b)))
     np.testing.assert_array_equal(np.from_dlpack(result), expected)
     assert sys.getrefcount(a) == references
+
+
+@pytest.mark.parametrize("keep", [np.arange(56) % 2 == 0, np.full(2, 0x55555555, np.uint32)])
+def test_a_search_takes_producers_and_gives_two(factors, keep):
+    a, b, _ = factors
+    found = map(np.from_dlpack, tw.knn(Producer(a), Producer(b.T), 3, filter=Producer(keep)))
+    assert_same_search(found, exact_search(a, b.T, 3, keep=np.arange(56) % 2 == 0))
+
+
+def test_jax_gets_its_usual_integers_for_indices(factors):
+    jax = pytest.importorskip("jax")
+    a, b, _ = factors
+    _, indices = tw.knn(*jax.device_put((a, b.T), jax.devices("cpu")[0]), 3)
+    assert isinstance(indices, jax.Array)
+    np.testing.assert_array_equal(indices, exact_search(a, b.T, 3)[1].astype(np.int32), strict=True)
 
 
 def test_a_writable_producer_can_be_the_output(factors):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from distance_formulas import assert_same_search, exact_distances, exact_search
 from exact import assert_rounded_once, integers, numpy_integers, product
 
 import tilework as tw
@@ -18,6 +19,21 @@ def test_torch_tensors_stay_on_the_host():
     result = tw.gemm(a, b, device="emu:gfx950")
     assert result.device == a.device
     assert_rounded_once(result, product(a, b))
+
+
+def test_distances_take_the_matrix_path():
+    x, y = numpy_integers(70, 24, dtype=np.float16), numpy_integers(40, 24, dtype=np.float16)
+    call = {"x": x, "y": y, "metric": "sqeuclidean", "device": "emu:gfx1100"}
+    assert tw.explain(tw.pairwise_distance, **call).instruction.startswith("wmma")
+    np.testing.assert_array_equal(tw.pairwise_distance(**call), exact_distances(x, y, "sqeuclidean"))
+
+
+def test_a_filtered_search_takes_the_matrix_path():
+    queries, data = numpy_integers(70, 24, dtype=np.float16), numpy_integers(300, 24, dtype=np.float16)
+    keep = np.arange(300) % 3 > 0
+    assert tw.explain(tw.knn, queries, data, 5, filter=keep, target="gfx942").instruction.startswith("mfma")
+    found = tw.knn(queries, data, 5, filter=keep, device="emu:gfx942")
+    assert_same_search(found, exact_search(queries, data, 5, keep=keep))
 
 
 @pytest.mark.parametrize(
