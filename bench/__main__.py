@@ -159,9 +159,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         finally:
             worker.stop()
 
-    print()
-    for cells in (list(SUMMARY_COLUMNS), *summary_cells(run.groups)):
-        print(terminal_line(SUMMARY_COLUMNS, cells))
+    if summary := summary_cells(run.groups):
+        print()
+        for cells in (list(SUMMARY_COLUMNS), *summary):
+            print(terminal_line(SUMMARY_COLUMNS, cells))
     print(f"\nWrote {path}")
     tables = [rows for group in run.groups for rows in (group.rows, *group.rankings.values())]
     footprints = [footprint for group in run.groups for footprint in group.footprints]

@@ -103,4 +103,6 @@ class SampledNeighbours:
         bound = (DISTANCE_TOLERANCE if of_peer else NEIGHBOUR_TOLERANCE) * self.reference[:, -1:]
         gaps = self.data[indices[self.rows]].double() - self.queries[self.rows, None].double()
         _require_close(gaps.norm(dim=2), self.reference, bound, "sampled neighbours")
-        _require_close(distances[self.rows], self.reference, bound, "sampled distances")
+        # A peer reports the product form's distance, which cancels for a neighbour that is very near.
+        reported_bound = 10 * bound if of_peer else bound
+        _require_close(distances[self.rows], self.reference, reported_bound, "sampled distances")

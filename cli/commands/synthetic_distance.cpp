@@ -39,7 +39,7 @@ public:
 
     [[nodiscard]] std::string title() const override {
         return text(operator_name(), ' ', to_string({problem_.m, problem_.n, problem_.dimension}), " in ",
-                    name(x_.dtype), x_.dtype == DType::f32 ? text(" as ", problem_.choices.precision) : "",
+                    name(x_.dtype), options_.precision == Precision::f32 ? " without TF32" : "",
                     searches() ? text(", the ", problem_.neighbours, " nearest by ") : ", ",
                     metric_title(options_));
     }

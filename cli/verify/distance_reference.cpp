@@ -206,8 +206,12 @@ private:
         const Sum total = total_of(jensen_shannon_term);
         // For close rows the reference's own rounding can leave the total below 0.
         const double error = error_of(total);
-        return ended(total.value, error,
-                     [error](double sum) { return sum < 0 && sum >= -2 * error ? 0 : std::sqrt(sum / 2); });
+        Estimate estimate = ended(total.value, error, [error](double sum) {
+            return sum < 0 && sum >= -2 * error ? 0 : std::sqrt(sum / 2);
+        });
+        // Negative elements can make it truly negative.
+        estimate.may_be_nan |= total.value < error && std::ranges::any_of(x_, [](double x) { return x < 0; });
+        return estimate;
     }
 
     const Row& x_;

@@ -201,8 +201,11 @@ def test_bench_verifies_and_times(device, command, metric):
 
 
 def test_bench_ranks_the_direct_kernel_too():
-    rows = tilework("bench", "distance", *SIZES, "--device", "cpu", "--all-kernels").output.splitlines()[3:]
-    assert {"direct" in row for row in rows} == {True, False}
+    # Threads that wait for each other on a busy machine would drag the timing out.
+    outcome = tilework(
+        "bench", "distance", *SIZES, "--device", "cpu", "--all-kernels", environment={"OMP_NUM_THREADS": "1"}
+    )
+    assert {"direct" in row for row in outcome.output.splitlines()[3:]} == {True, False}
 
 
 @pytest.mark.parametrize("command", ["distance", "knn -k 5"])
