@@ -157,6 +157,7 @@ void DistanceJob::on_every_kernel(
 std::string DistanceJob::fault_in_row(std::int64_t row, const Row& expected) const {
     const bool whole = is_integer(problem.x.dtype) &&
                        (problem.metric == Metric::sqeuclidean || problem.metric == Metric::inner_product);
+    const double farthest = problem.metric == Metric::inner_product ? -HUGE_VAL : HUGE_VAL;
     const bool wide = problem.distances.dtype == DType::f64;
     // A search rounds f64 once. The formula above loses digits of small angles.
     const double tolerance = whole             ? 0
@@ -174,7 +175,7 @@ std::string DistanceJob::fault_in_row(std::int64_t row, const Row& expected) con
                 return text("neighbour ", column, " is ", found, " and not ", index);
             }
         }
-        const double wanted = index < 0 ? INFINITY
+        const double wanted = index < 0 ? farthest
                               : wide    ? expected[index]
                                         : static_cast<float>(expected[index]);
         if (const double found = get(problem.distances, 0, row, column);
@@ -188,6 +189,7 @@ std::string DistanceJob::fault_in_row(std::int64_t row, const Row& expected) con
 void DistanceJob::expect_right() const {
     std::vector<Row> expected(problem.m());
     std::vector<Row> queries;
+    queries.reserve(problem.m());
     for (std::int64_t row = 0; row < problem.m(); ++row) {
         queries.push_back(mapped_row(problem.x, row, problem.metric));
     }

@@ -151,7 +151,7 @@ TEST(Neighbours, ThatAreNanComeLast) {
 
 TEST(Neighbours, MayBeTooFew) {
     DistanceJob({.n = 0, .neighbours = 2}).expect_right();
-    DistanceJob({.neighbours = 100}).expect_right();
+    DistanceJob({.metric = inner_product, .neighbours = 100}).expect_right();
     DistanceJob job({.neighbours = 70});
     const Array mask(u8, 1, job.problem.m(), job.problem.n(), Order::columns);
     mask.fill(3);

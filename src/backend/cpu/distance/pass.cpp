@@ -47,26 +47,26 @@ Pass::Pass(const Recipe& recipe, const DistanceProblem& problem, Extent largest)
       scratch_bytes(round_up(schedule.layout.bytes + array_bytes * 2 * arrays_per_side, page_bytes)) {}
 
 PassWorker::PassWorker(const Pass& pass, std::byte* scratch)
-    : pass_(pass), scratch_(scratch), real_bytes_(bytes_of(pass.recipe.real(), 1)), x_(side_at(0)),
+    : pass_(&pass), scratch_(scratch), real_bytes_(bytes_of(pass.recipe.real(), 1)), x_(side_at(0)),
       y_(side_at(arrays_per_side)) {}
 
 PassWorker::Side PassWorker::side_at(int first_array) const {
     const auto array = [&](int index) {
-        return scratch_ + pass_.schedule.layout.bytes + (first_array + index) * pass_.array_bytes;
+        return scratch_ + pass_->schedule.layout.bytes + (first_array + index) * pass_->array_bytes;
     };
     return {{}, array(0), array(1), array(2), array(3)};
 }
 
 void PassWorker::compute(Range rows, Range columns, Consumer& consumer) {
-    take(pass_.problem.x, rows, x_);
-    take(pass_.problem.y, columns, y_);
-    const std::int64_t height = pass_.schedule.split.tile_rows;
+    take(pass_->problem.x, rows, x_);
+    take(pass_->problem.y, columns, y_);
+    const std::int64_t height = pass_->schedule.split.tile_rows;
     for (std::int64_t row = rows.begin; row < rows.end; row += height) {
         const TileRange range{{0, row, columns.begin},
                               {std::min(height, rows.end - row), columns.size()},
-                              {0, pass_.problem.k()}};
-        compute_tile(pass_.schedule, pass_.product, range, consumer, scratch_,
-                     pass_.recipe.map == kernel::RowMap::none ? nullptr : this);
+                              {0, pass_->problem.k()}};
+        compute_tile(pass_->schedule, pass_->product, range, consumer, scratch_,
+                     pass_->recipe.map == kernel::RowMap::none ? nullptr : this);
     }
 }
 
@@ -76,12 +76,12 @@ void PassWorker::take(const Matrix& rows, Range range, Side& side) const {
         return;
     }
     side.range = range;
-    if (!pass_.recipe.measures_rows()) {
+    if (!pass_->recipe.measures_rows()) {
         return;
     }
     const Matrix part = block(rows, range.begin, 0, range.size(), rows.columns);
-    const bool wide = pass_.recipe.real() == DType::f64;
-    if (pass_.recipe.map == kernel::RowMap::none) {
+    const bool wide = pass_->recipe.real() == DType::f64;
+    if (pass_->recipe.map == kernel::RowMap::none) {
         wide ? find_measures<double>(part, side) : find_measures<float>(part, side);
     } else {
         wide ? find_transforms<double>(part, side) : find_transforms<float>(part, side);
@@ -93,13 +93,13 @@ template <class Real>
 void PassWorker::find_measures(const Matrix& rows, const Side& side) const {
     constexpr std::int64_t at_once = 256;
     constexpr Real nan = std::numeric_limits<Real>::quiet_NaN();
-    const KeyForm form = pass_.recipe.form;
-    const double underflow = pass_.estimator.absolute_error;
+    const KeyForm form = pass_->recipe.form;
+    const double underflow = pass_->estimator.absolute_error;
     const auto depth = static_cast<double>(rows.columns);
     for (std::int64_t first = 0; first < rows.rows; first += at_once) {
         const Matrix part = block(rows, first, 0, at_once, rows.columns);
         double squares[at_once];
-        pass_.recipe.totals().sum_squares(part, squares);
+        pass_->recipe.totals().sum_squares(part, squares);
         Real* const measures = reinterpret_cast<Real*>(side.measures) + first;
         for (std::int64_t row = 0; row < part.rows; ++row) {
             const double sum = squares[row];
@@ -121,7 +121,8 @@ void PassWorker::find_measures(const Matrix& rows, const Side& side) const {
 template <class Real>
 void PassWorker::find_transforms(const Matrix& rows, const Side& side) const {
     for (std::int64_t row = 0; row < rows.rows; ++row) {
-        const auto [mean, rest, scale] = find_transform(*pass_.recipe.routines, pass_.recipe.map, rows, row);
+        const auto [mean, rest, scale] =
+            find_transform(*pass_->recipe.routines, pass_->recipe.map, rows, row);
         const auto set = [&](std::byte* array, double value) {
             reinterpret_cast<Real*>(array)[row] = static_cast<Real>(value);
         };
@@ -137,9 +138,9 @@ void PassWorker::find_transforms(const Matrix& rows, const Side& side) const {
 void PassWorker::apply(Part part, const Matrix& packed, std::int64_t first) const {
     const Side& side = part == Part::rows_of_a ? x_ : y_;
     const std::int64_t offset = (first - side.range.begin) * real_bytes_;
-    pass_.recipe.totals().map(pass_.recipe.map, packed,
-                              {side.mean + offset, side.rest_of_mean + offset, side.scale + offset},
-                              part == Part::panel_of_b);
+    pass_->recipe.totals().map(pass_->recipe.map, packed,
+                               {side.mean + offset, side.rest_of_mean + offset, side.scale + offset},
+                               part == Part::panel_of_b);
 }
 
 } // namespace tilework::detail::cpu

@@ -41,7 +41,7 @@ public:
                 y_.measures + (start.column - y_.range.begin) * real_bytes_};
     }
 
-    [[nodiscard]] const Pass& pass() const { return pass_; }
+    [[nodiscard]] const Pass& pass() const { return *pass_; }
 
 private:
     /// Arrays with a number for each row of the range.
@@ -61,7 +61,7 @@ private:
     void find_transforms(const Matrix& rows, const Side& side) const;
     void apply(Part part, const Matrix& packed, std::int64_t first) const override;
 
-    const Pass& pass_;
+    const Pass* pass_;
     std::byte* scratch_;
     std::int64_t real_bytes_;
     Side x_;

@@ -19,15 +19,15 @@ bool allows(const RowFilter& filter, std::int64_t query, std::int64_t row) {
 Scanner::Scanner(const Pass& first, const Pass* careful, const ListRules& rules, const Shortlists& lists,
                  Range queries, std::byte* scratch)
     : problem_(first.problem), careful_(careful), rules_(rules), lists_(lists), queries_(queries),
-      scratch_(scratch), worker_(std::in_place, first, scratch), exact_(*first.recipe.routines, problem_) {
+      scratch_(scratch), worker_(first, scratch), exact_(*first.recipe.routines, problem_) {
     lists_.clear();
 }
 
 void Scanner::scan(Range rows) {
-    worker_->compute(queries_, rows, *this);
+    worker_.compute(queries_, rows, *this);
     if (gives_up()) {
-        worker_.emplace(*std::exchange(careful_, nullptr), scratch_);
-        worker_->compute(queries_, rows, *this);
+        worker_ = PassWorker(*std::exchange(careful_, nullptr), scratch_);
+        worker_.compute(queries_, rows, *this);
     }
 }
 
@@ -42,12 +42,12 @@ void Scanner::finish(const Accumulators& sums, Position start) {
     const Matrix& strip = sums[0];
     for (std::int64_t row = 0; row < strip.rows && !gives_up(); ++row) {
         entries_ += strip.columns;
-        select(start.row + row, start.column, worker_->row_of(strip, start, row));
+        select(start.row + row, start.column, worker_.row_of(strip, start, row));
     }
 }
 
 void Scanner::select(std::int64_t query, std::int64_t first_column, const SumsOfRow& sums) {
-    const Pass& pass = worker_->pass();
+    const Pass& pass = worker_.pass();
     const std::int64_t list = query - queries_.begin;
     NearRun run;
     while (lists_.limit(list) > rules_.least_key &&
@@ -69,7 +69,7 @@ void Scanner::offer(std::int64_t query, std::int64_t first_column, const SumsOfR
             continue;
         }
         // A total that is NaN in f64 comes after all rows that are already known.
-        const Recipe& recipe = worker_->pass().recipe;
+        const Recipe& recipe = worker_.pass().recipe;
         if (std::isnan(contender.upper) && recipe.form == KeyForm::total && recipe.real() == DType::f64 &&
             lists_.is_full(list) && std::isnan(static_cast<const double*>(sums.sums)[run.first + lane])) {
             continue;

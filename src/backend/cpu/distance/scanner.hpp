@@ -29,7 +29,7 @@ private:
     Shortlists lists_;
     Range queries_;
     std::byte* scratch_;
-    std::optional<PassWorker> worker_;
+    PassWorker worker_;
     std::int64_t entries_ = 0;
     std::int64_t computed_singly_ = 0;
     ExactDistances exact_;

@@ -50,7 +50,7 @@ template <class Isa>
     for (std::int64_t column = 0; column < rows.columns; column += piece_length) {
         read_piece<Isa>(rows, row, column, piece);
         const auto count = lesser<std::int64_t>(piece_length, rows.columns - column);
-        constexpr int chains = 4;
+        constexpr std::int64_t chains = 4;
         for (std::int64_t padding = count; padding % (chains * width) != 0; ++padding) {
             piece[padding] = centre;
         }
