@@ -73,7 +73,7 @@ double distance(const DistanceProblem& problem, const Row& x, const Row& y) {
         return squares();
     case Metric::cosine:
     case Metric::correlation:
-        return squares() / 2;
+        return x.empty() ? std::nan("") : squares() / 2;
     case Metric::cityblock:
         return sum(gap);
     case Metric::chebyshev:

@@ -66,6 +66,13 @@ TEST(Distances, TakeAnyStrides) {
     }
 }
 
+TEST(Distances, OfEmptyRowsAreZeroOrHaveNoDirection) {
+    for (const Metric metric : {euclidean, cosine, correlation, cityblock, hamming}) {
+        DistanceJob({.metric = metric, .n = 70, .k = 0}).expect_right();
+        DistanceJob({.metric = metric, .dtype = u8, .k = 0, .neighbours = 3}).expect_right();
+    }
+}
+
 TEST(Distances, JoinBlocksOfK) {
     for (const Metric metric : {euclidean, cosine, correlation, chebyshev, jensenshannon}) {
         for (const DType dtype : {f32, f64, bf16, i8}) {

@@ -67,7 +67,8 @@ ExactDistance ExactDistances::between(std::int64_t x_row, std::int64_t y_row) {
         product += formula_.is_angular() ? total_of(Pairing::product) : 0;
     }
     if (formula_.is_angular()) {
-        const double distance = kernel::angular_distance(product, total);
+        // Empty rows have no direction.
+        const double distance = k == 0 ? std::nan("") : kernel::angular_distance(product, total);
         return {distance, distance};
     }
     return {formula_.pairing == Pairing::product ? -total : total,

@@ -27,15 +27,23 @@ constexpr std::int64_t longest_side = 2048;
 using GroupBits = std::uint32_t;
 static_assert(longest_side <= group_columns * std::numeric_limits<GroupBits>::digits);
 
+kernel::Ending ending_of(const Pass& pass) {
+    const kernel::Formula formula = pass.problem.formula();
+    if (pass.recipe.form == KeyForm::angle) {
+        return kernel::Ending::none;
+    }
+    // Empty rows have no direction, and the mean of no pairs is NaN.
+    return formula.is_angular() && pass.problem.k() == 0 ? kernel::Ending::mean : formula.ending;
+}
+
 /// Writes the distances of a tile, in the groups that it is given for each row, or else in all.
 class Writer final : public Consumer {
 public:
     Writer(const PassWorker& worker, Position tile, GroupBits* groups, bool repairs)
         : worker_(worker), pass_(worker.pass()), d_(pass_.problem.distances), tile_(tile), groups_(groups),
           repairs_(repairs), arithmetic_(find_arithmetic(pass_.recipe.blocking, pass_.recipe.real())),
-          completion_{pass_.recipe.form == KeyForm::angle ? kernel::Ending::none
-                                                          : pass_.problem.formula().ending,
-                      static_cast<double>(pass_.problem.k()), pass_.problem.p, pass_.problem.tolerance()} {}
+          completion_{ending_of(pass_), static_cast<double>(pass_.problem.k()), pass_.problem.p,
+                      pass_.problem.tolerance()} {}
 
     [[nodiscard]] Rows direct_output(DType /*accumulator*/, Position start) const override {
         if (repairs_ || d_.dtype != arithmetic_.dtype || d_.column_stride != 1) {

@@ -161,6 +161,14 @@ double roundings(const Recipe& recipe, const DistanceProblem& problem) {
            (recipe.is_direct() && problem.formula().is_angular() ? growth_of_angles : 1);
 }
 
+double key_per_total(const Recipe& recipe, const DistanceProblem& problem) {
+    if (!problem.formula().is_angular()) {
+        return recipe.is_direct() ? 1 : -1;
+    }
+    // Empty rows have no direction.
+    return problem.k() == 0 ? std::numeric_limits<double>::quiet_NaN() : 0.5;
+}
+
 } // namespace
 
 bool Recipe::measures_rows() const {
@@ -224,9 +232,7 @@ double estimate_seconds(const Recipe& recipe, const DistanceProblem& problem, st
 Estimator make_estimator(const Recipe& recipe, const DistanceProblem& problem) {
     Estimator estimator{.form = recipe.form,
                         .whole_sums = recipe.blocking.multiplier->accumulator == DType::i32,
-                        .multiple = !recipe.is_direct()              ? -1
-                                    : problem.formula().is_angular() ? 0.5
-                                                                     : 1};
+                        .multiple = key_per_total(recipe, problem)};
     if (is_exact(recipe, problem)) {
         return estimator;
     }
