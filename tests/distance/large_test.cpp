@@ -29,6 +29,7 @@ std::vector<Case> large_cases(std::int64_t part) {
         {"pairwise_far", sized(queries / 10, 2001, 72, 0, {.type = DType::f32, .data = far})},
         {"pairwise_tall", sized(rows / 2, 9, 8, 0, {.metric = cosine})},
         {"pairwise_wide", sized(9, rows / 2, 8, 0, {.metric = cityblock})},
+        {"pairwise_copied_in_parts", sized(9, rows / 2 + 1, 72, 0, {.metric = correlation})},
         {"many_rows", sized(300, rows, 8, 10)},
         {"many_rows_for_one_query", sized(1, rows, 8, 10, {.type = DType::f32})},
         {"many_rows_k100", sized(300, rows, 8, 100, {.filter = {bitset}})},

@@ -71,6 +71,7 @@ std::vector<Case> searches() {
         {"u8_past_2_24", {.metric = sqeuclidean, .type = u8, .data = extremes, .k = 784, .neighbours = 100}},
         {"f64_distances", search(40, 10, {.wide = true}), full("sm_90a")},
         {"strided", search(40, 10, {.x = strided, .y = misaligned, .outputs = reversed}), full("sm_90a")},
+        {"last_part_ends_inside_a_vector", search(531, 65, {.metric = inner_product, .x = column_major}, 67), full("gfx942")},
 
         {"bitset", search(40, 10, {.filter = {bitset}}), quick("sm_90a")},
         {"bitset_of_words", search(40, 100, {.filter = {bitset, 0.5, i32}}), full("sm_90a")},

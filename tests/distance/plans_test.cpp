@@ -48,6 +48,13 @@ TEST_P(Plans, NeverHoldTheDistancesOfASearch) {
     }
 }
 
+// As tf32x3's terms, copies of these 8 GB would take 125 GB.
+TEST_P(Plans, CopyLargeInputsAPartAtATime) {
+    const DistanceOptions options{.metric = Metric::correlation, .target = GetParam().target};
+    EXPECT_LE(distance_plan(DType::u8, 4, 10'000'000, 784, options).workspace(), std::size_t{5} << 28);
+    EXPECT_LE(distance_plan(DType::u8, 10'000'000, 4, 784, options).workspace(), std::size_t{5} << 28);
+}
+
 INSTANTIATE_TEST_SUITE_P(Targets, Plans,
                          testing::Values(MatrixPath{"gfx1100", "wmma"}, MatrixPath{"gfx1150", "wmma"},
                                          MatrixPath{"gfx942", "mfma"}, MatrixPath{"sm_90a", "wgmma"}),

@@ -1,4 +1,5 @@
 // The launches of pairwise distances: prepare the rows, multiply, and repair what cancelled.
+#include <algorithm>
 #include <iomanip>
 
 #include "backend/gpu/distance/candidates.hpp"
@@ -13,6 +14,8 @@ using kernel::divide_up;
 
 /// Few enough that the launch is quick when there is nothing to repair.
 constexpr int repair_blocks_per_processor = 4;
+/// Of each input at a time. Copies can be 16 times its size.
+constexpr std::int64_t most_copied_bytes = std::int64_t{1} << 30;
 
 class Pairwise final : public Pipeline {
 public:
@@ -51,9 +54,11 @@ private:
     }
 
     void launch(const DistanceProblem& problem, const Run& run) const override {
-        for (std::int64_t row = 0; row < problem.m(); row += part_rows_) {
-            for (std::int64_t column = 0; column < problem.n(); column += part_columns_) {
-                launch_part(part_of(problem, row, column, part_rows_, part_columns_), run);
+        for (std::int64_t row = 0, rows = 0; row < problem.m(); row += rows) {
+            rows = next_extent(problem.m() - row, part_rows_);
+            for (std::int64_t column = 0, columns = 0; column < problem.n(); column += columns) {
+                columns = next_extent(problem.n() - column, part_columns_);
+                launch_part(part_of(problem, row, column, rows, columns), run);
             }
         }
     }
@@ -91,8 +96,10 @@ private:
 
 ProductPlan plan_pairwise(const DistanceProblem& problem, const Method& method) {
     // Half a slab, so that the rows of both operands can be counted together.
-    const DistanceProblem largest = part_of(problem, 0, 0, part_extent(problem.m(), max_slab_extent / 2),
-                                            part_extent(problem.n(), max_slab_extent / 2));
+    const std::int64_t most_rows =
+        std::min(max_slab_extent / 2, most_copied_bytes / (copied_bytes(problem, method) + 1));
+    const DistanceProblem largest =
+        part_of(problem, 0, 0, part_extent(problem.m(), most_rows), part_extent(problem.n(), most_rows));
     return {method, largest, method.distances(largest, planned_rows(method, largest), {}, {})};
 }
 

@@ -83,9 +83,15 @@ std::string row_type(const DistanceProblem& problem) {
 
 std::int64_t part_extent(std::int64_t extent, std::int64_t most) {
     const std::int64_t parts = kernel::divide_up(extent, std::max<std::int64_t>(most, 1));
-    return parts <= 1 ? extent
-                      : std::min(extent, kernel::round_up<std::int64_t>(kernel::divide_up(extent, parts),
-                                                                        kernel::vector_bytes));
+    if (parts <= 1) {
+        return extent;
+    }
+    const auto step = kernel::round_up<std::int64_t>(kernel::divide_up(extent, parts), kernel::vector_bytes);
+    return std::min(extent, step + extent % kernel::vector_bytes);
+}
+
+std::int64_t next_extent(std::int64_t left, std::int64_t largest) {
+    return left <= largest ? left : largest - largest % kernel::vector_bytes;
 }
 
 } // namespace tilework::detail::gpu

@@ -69,7 +69,11 @@ inline kernel::RowPair row_pair(const DistanceProblem& problem) {
     return {view_of(problem.x), view_of(problem.y), problem.p};
 }
 
-/// The extent of the fewest equal parts of at most about `most` that keep their rows' alignment.
+/// The extent to plan for, with the fewest equal parts of at most about `most`. It ends as far from a whole
+/// vector as the last part does, so that no kernel is chosen that would go past that end.
 std::int64_t part_extent(std::int64_t extent, std::int64_t most);
+
+/// That of the next part, with so many rows `left`. All but the last keep their rows' alignment.
+std::int64_t next_extent(std::int64_t left, std::int64_t largest);
 
 } // namespace tilework::detail::gpu

@@ -2,6 +2,7 @@
 #include "backend/gpu/distance/row_pass.hpp"
 
 #include "backend/gpu/passes.hpp"
+#include "backend/gpu/tensor_map.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
@@ -55,6 +56,18 @@ PreparedRows RowPass::run(const DistanceProblem& part, double factor, kernel::Ma
 
 PreparedRows planned_rows(const Method& method, const DistanceProblem& problem) {
     return {method.prepared(problem.x, nullptr), method.prepared(problem.y, nullptr)};
+}
+
+std::int64_t copied_bytes(const DistanceProblem& problem, const Method& method) {
+    const PreparedRows rows = planned_rows(method, problem);
+    const std::int64_t bytes = bytes_of(rows.y.dtype, rows.y.columns);
+    const bool in_terms =
+        rows.y.dtype == DType::f32 && !method.direct && problem.precision == Precision::tf32x3;
+    const auto is_loaded = [](const Matrix& matrix) {
+        return has_whole_vectors(matrix) && is_addressable(matrix);
+    };
+    const int repacked = in_terms ? 3 : is_loaded(rows.x) && is_loaded(rows.y) ? 0 : 1;
+    return bytes * (repacked + (method.copies ? 1 : 0));
 }
 
 double row_pass_seconds(const Gpu& gpu, const Method& method, const DistanceProblem& problem) {

@@ -35,6 +35,9 @@ private:
 /// As the pass would leave them, without addresses.
 PreparedRows planned_rows(const Method& method, const DistanceProblem& problem);
 
+/// What the pass and the GEMM may copy of each row.
+std::int64_t copied_bytes(const DistanceProblem& problem, const Method& method);
+
 /// For the cost model.
 double row_pass_seconds(const Gpu& gpu, const Method& method, const DistanceProblem& problem);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/gpu/distance/sweep.hpp"
-#include "backend/gpu/tensor_map.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
@@ -20,19 +19,6 @@ constexpr std::int64_t most_queries_in_sink = 16384;
 /// Enough to fill a GPU with blocks that select. With more, narrower slabs would make them sort more often.
 constexpr std::int64_t most_queries_in_slab = 512;
 constexpr std::int64_t most_measured_rows = std::int64_t{1} << 20;
-
-/// What the row pass and the GEMM may copy of each row.
-std::int64_t copied_bytes(const DistanceProblem& problem, const Method& method) {
-    const PreparedRows rows = planned_rows(method, problem);
-    const std::int64_t bytes = bytes_of(rows.y.dtype, rows.y.columns);
-    const bool in_terms =
-        rows.y.dtype == DType::f32 && !method.direct && problem.precision == Precision::tf32x3;
-    const auto is_loaded = [](const Matrix& matrix) {
-        return has_whole_vectors(matrix) && is_addressable(matrix);
-    };
-    const int repacked = in_terms ? 3 : is_loaded(rows.x) && is_loaded(rows.y) ? 0 : 1;
-    return bytes * (repacked + (method.copies ? 1 : 0));
-}
 
 Search search_for(const DistanceProblem& problem, std::int64_t row_bytes) {
     const std::int64_t wanted = std::min(problem.neighbours(), problem.n());
@@ -115,8 +101,9 @@ private:
     }
 
     void launch(const DistanceProblem& problem, const Run& run) const override {
-        for (std::int64_t row = 0; row < problem.m(); row += search_.rows) {
-            launch_part(part_of(problem, row, 0, search_.rows, problem.n()), run);
+        for (std::int64_t row = 0, rows = 0; row < problem.m(); row += rows) {
+            rows = next_extent(problem.m() - row, search_.rows);
+            launch_part(part_of(problem, row, 0, rows, problem.n()), run);
         }
     }
 

@@ -93,7 +93,8 @@ void Sweep::run(const DistanceProblem& queries, void* shortlists, const kernel::
     std::int64_t column = 0;
     // With no data at all, one part still empties the shortlists.
     do {
-        const DistanceProblem part = part_of(queries, 0, column, queries.m(), part_columns_);
+        const DistanceProblem part =
+            part_of(queries, 0, column, queries.m(), next_extent(queries.n() - column, part_columns_));
         const kernel::NearestArguments sink{.lists = run.at(candidates_offset_),
                                             .lists_per_row = lists_per_row_,
                                             .rows = static_cast<int>(part.m()),
@@ -114,7 +115,7 @@ void Sweep::run(const DistanceProblem& queries, void* shortlists, const kernel::
                                                    .filter = sink.filter,
                                                    .room = sorting_.room(run),
                                                    .wanted = wanted});
-        column += part_columns_;
+        column += part.n();
     } while (column < queries.n());
 }
 
