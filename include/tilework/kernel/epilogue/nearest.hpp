@@ -63,12 +63,15 @@ public:
         Real bound[lines.size()];
         bool found[lines.size()];
         bool any_found = false;
+        bool has_nan = false;
         TW_UNROLL
         for (int i = 0; i < lines.size(); ++i) {
             const int row = keys.coordinate(0).row + lines.at(i).row;
             bound[i] = bounds().get(first_local + row);
-            found[i] = may_enter(least_of(by_line[i]), bound[i]) && origin.row + row < arguments_.rows;
+            const Real least = least_of(by_line[i]);
+            found[i] = may_enter(least, bound[i]) && origin.row + row < arguments_.rows;
             any_found = any_found || found[i];
+            has_nan = has_nan || isa::is_nan(least);
         }
         if (any_lane(any_found) && origin.column < arguments_.columns) {
             static_assert(layout.registers.size() <= 32, "a word needs a bit for each key");
@@ -77,6 +80,9 @@ public:
             for (int i = 0; i < keys.size; ++i) {
                 const int line = line_of.values[i];
                 entrants |= found[line] && may_enter(keys.values[i], bound[line]) ? 1U << i : 0;
+            }
+            if (has_nan) {
+                entrants = without_late_nans(keys, entrants, origin, first_local);
             }
             admit(keys, allowed<layout>(entrants, origin), origin, first_local);
         }
@@ -130,6 +136,28 @@ private:
         synchronize_warp();
     }
 
+    /// NaN passes every bound, but a full list would spend a round on each only to refuse it.
+    template <Layout layout>
+    [[nodiscard]] TW_DEVICE u32 without_late_nans(const Tile<Real, layout>& keys, u32 entrants,
+                                                  Coordinate origin, int first_local) const {
+        constexpr Digits lines = layout.registers.along(Axis::row);
+        constexpr auto line_of = places_along<layout.registers, Axis::row>();
+        bool is_full[lines.size()];
+        TW_UNROLL
+        for (int i = 0; i < lines.size(); ++i) {
+            const int row = keys.coordinate(0).row + lines.at(i).row;
+            is_full[i] =
+                origin.row + row < arguments_.rows &&
+                working_list(first_local + row, origin.row + row).get(arguments_.shortlists.count - 1) <
+                    Entry::none();
+        }
+        TW_UNROLL
+        for (int i = 0; i < keys.size; ++i) {
+            entrants &= is_full[line_of.values[i]] && isa::is_nan(keys.values[i]) ? ~(1U << i) : ~0U;
+        }
+        return entrants;
+    }
+
     /// Without those that lie past the last column, or that the filter drops.
     template <Layout layout>
     [[nodiscard]] TW_DEVICE u32 allowed(u32 entrants, Coordinate origin) const {
@@ -155,7 +183,7 @@ private:
         const auto own_lane = static_cast<u32>(lane_index());
         synchronize_warp();
         TW_NO_UNROLL
-        do {
+        while (any_lane(entrants != 0)) {
             const u32 own = entrants == 0 ? nothing : isa::lowest_bit(entrants) * lanes + own_lane;
             const u32 chosen = across_lanes<group>(own, [](u32 x, u32 y) { return lesser(x, y); });
             entrants &= chosen == own ? entrants - 1 : entrants;
@@ -169,7 +197,7 @@ private:
             const Entry entry = Entry::of(key, origin.column + places.at(index, lane).column);
             insert<layout.lanes>(chosen == nothing ? Entry::none() : entry, first_local + row,
                                  lesser(origin.row + row, arguments_.rows - 1));
-        } while (any_lane(entrants != 0));
+        }
     }
 
     /// Each slot from the entry's place on takes what is before it.
