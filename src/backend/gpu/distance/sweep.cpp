@@ -52,7 +52,7 @@ Source scan_source(const DistanceProblem& problem, DType real, int down, const s
 Sorting::Sorting(Pipeline& pipeline, const Search& search)
     : capacity_(std::max(static_cast<int>(std::bit_ceil(2U * search.count)), least_sorting_room)) {
     std::int64_t blocks =
-        std::min<std::int64_t>(search.rows, pipeline.gpu().processors * sorting_blocks_per_processor);
+        std::min(search.rows, std::int64_t{pipeline.gpu().processors} * sorting_blocks_per_processor);
     if (capacity_ > most_shared_sorting_room) {
         const std::int64_t bytes = std::int64_t{capacity_} * kernel::sorted_entry_bytes;
         blocks = std::clamp<std::int64_t>(most_list_bytes / bytes, 1, blocks);
@@ -154,7 +154,7 @@ ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType r
     const int block_warps = kernel::pass_threads / lanes_;
     const std::int64_t bands = is_fallback ? 1 : divide_up<std::int64_t>(largest.m(), down);
     segments_ = static_cast<int>(std::max<std::int64_t>(
-        std::min({blocks * block_warps / bands, largest.n() / least_scanned_columns,
+        std::min({std::int64_t{blocks} * block_warps / bands, largest.n() / least_scanned_columns,
                   most_list_bytes / bytes_of(real, 2 * largest.m() * (search.in_sink ? search.count : 1))}),
         1));
     const kernel::NearestShape shape{.rows = down,
