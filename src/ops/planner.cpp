@@ -29,8 +29,12 @@ std::string place_of(const Request& request) {
     return request.target.empty() ? name(request.device) : request.target;
 }
 
-/// 0 for no match. Whole words match better, so that "split1" does not pick "split16".
+/// 0 for no match. Whole words match better, so that "split1" does not pick "split16", and a whole name best,
+/// since it may be part of another.
 int match(const std::string& name, const std::string& wish) {
+    if (name == wish) {
+        return 3;
+    }
     if (("_" + name + "_").find("_" + wish + "_") != std::string::npos) {
         return 2;
     }

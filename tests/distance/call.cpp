@@ -127,9 +127,8 @@ AssertionResult Call::is_expected(const Plan& plan) const {
     if (is_direct != wants_direct) {
         return AssertionFailure() << "the kernel should " << (wants_direct ? "be direct" : "multiply");
     }
-    // Its 16-bit instructions flush subnormals, which the error bound cannot always allow.
-    if (!is_direct && plan.target() == "gfx90a" && bits_of(recipe_.type) == 16) {
-        return AssertionResult(plan.instruction().starts_with("mfma")) << "the instruction should be MFMA";
+    if (recipe_.kernel == "fragment") {
+        return AssertionResult(has("fragment")) << "the kernel should be the one that was named";
     }
     return !is_direct && multiplies_rows_as_they_are(recipe_.metric)
                ? uses_best_instruction(plan, device_,

@@ -146,7 +146,7 @@ std::vector<Case> hard_cases() {
         {"far_f64", {.metric = sqeuclidean, .type = f64, .data = far}, full("gfx1201")},
         {"far_cosine", {.metric = cosine, .data = far}, full("gfx1100")},
         {"far_correlation", {.metric = correlation, .type = f32, .data = far}, full("sm_89")},
-        {"far_correlation_f64", {.metric = correlation, .type = f64, .data = far}},
+        {"far_correlation_f64", {.metric = correlation, .type = f64, .data = far}, full("sm_89")},
         {"range_bf16", {.type = bf16, .data = range_ends}, full("gfx942")},
         {"range_f32", {.type = f32, .data = range_ends}, full("sm_89")},
         {"range_f64", {.type = f64, .data = range_ends}, full("gfx1201")},
@@ -175,9 +175,11 @@ std::vector<Case> hard_cases() {
         {"minkowski_40_f32", {.metric = minkowski, .type = f32, .data = specials, .p = 40}},
         {"product_in_f32", {.metric = inner_product, .type = f32, .precision = Precision::f32}},
         {"direct", {.type = f32, .data = near_duplicates, .kernel = "direct"}, full("sm_89")},
-        {"direct_cosine", {.metric = cosine, .data = specials, .kernel = "direct"}},
+        {"direct_cosine", {.metric = cosine, .data = specials, .kernel = "direct"}, full("sm_89")},
         {"repeated_split_k", {.data = near_duplicates, .m = 40, .k = 1100, .kernel = "split4"}, full("sm_90a")},
-        {"split_k_chebyshev", {.metric = chebyshev, .type = f32, .data = specials, .k = 1100, .kernel = "split4"}},
+        {"split_k_cityblock", {.metric = cityblock, .type = f32, .data = specials, .k = 1100, .kernel = "split4"}},
+        // Its parts of K must not be added.
+        {"long_chebyshev", {.metric = chebyshev, .type = f32, .data = specials, .k = 1100}},
         {"fragment_loop", {.metric = cosine, .data = near_duplicates, .kernel = "fragment"}},
     };
     // clang-format on

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "support/distance_plans.hpp"
+#include "support/plans.hpp"
 
 namespace tilework::test {
 namespace {
@@ -53,6 +54,19 @@ TEST_P(Plans, CopyLargeInputsAPartAtATime) {
     const DistanceOptions options{.metric = Metric::correlation, .target = GetParam().target};
     EXPECT_LE(distance_plan(DType::u8, 4, 10'000'000, 784, options).workspace(), std::size_t{5} << 28);
     EXPECT_LE(distance_plan(DType::u8, 10'000'000, 4, 784, options).workspace(), std::size_t{5} << 28);
+}
+
+// "fragment_fma_64x64_topk" is also a part of "direct_fragment_fma_64x64_topk".
+TEST_P(Plans, RunTheKernelWhoseWholeNameIsGiven) {
+    const auto plan = [&](const std::string& kernel) {
+        const Tensor rows(nullptr, DType::f16, {300, 64});
+        return plan_knn(rows, rows, Tensor(nullptr, DType::f32, {300, 5}),
+                        Tensor(nullptr, DType::i64, {300, 5}),
+                        {.target = GetParam().target, .kernel = kernel});
+    };
+    for (const std::string& kernel : applicable_kernels(plan(""))) {
+        EXPECT_EQ(plan(kernel).kernel(), kernel);
+    }
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Plans,

@@ -12,6 +12,7 @@ namespace tilework::kernel {
 /// starts and ends on whole runs.
 template <class T, int length>
 struct Row {
+    using Element = T;
     static constexpr int run = length;
 
     struct Run {
@@ -112,6 +113,14 @@ TW_DEVICE void find_transforms(const R (&rows)[count], int k, RowTransform<Real>
             const f64 mean = sums[i] / k;
             const auto rounded = static_cast<Real>(mean);
             transforms[i] = {rounded, static_cast<Real>(mean - rounded), static_cast<Real>(1 / sums[i])};
+        }
+    }
+    if constexpr (map == RowMap::centred_unit && is_same<typename R::Element, f64>) {
+        // No wider type has held the sum, so what its rounding lost takes another pass.
+        sum_rows<f64>(rows, k, sums, [&](int row, f64 x) { return x - transforms[row].mean; });
+        TW_UNROLL
+        for (int i = 0; i < count; ++i) {
+            transforms[i].rest_of_mean = sums[i] / k;
         }
     }
     if constexpr (map == RowMap::centred_unit || map == RowMap::unit) {

@@ -26,7 +26,7 @@ TW_DEVICE void copy_row(const R (&row)[1], const RowTransform<Real>& transform, 
     }
 }
 
-/// A unit row's scale is its measure, so its copy is not scaled.
+/// A scale that becomes the row's measure is not applied to its copy as well.
 template <RowMap map, class Real, class R, bool copies>
 TW_DEVICE void prepare_row(const RowJob& job, int index, Real factor) {
     const int k = job.rows.columns;
@@ -44,7 +44,7 @@ TW_DEVICE void prepare_row(const RowJob& job, int index, Real factor) {
     }
     if constexpr (copies) {
         if (index < job.rows.rows) {
-            transform[0].scale = map == RowMap::unit_sum ? transform[0].scale : 1;
+            transform[0].scale = job.measures == nullptr ? transform[0].scale : 1;
             copy_row<map>(row, transform[0], k, job.copy.at<Real>({index, 0}), job.copy.columns);
         }
     }

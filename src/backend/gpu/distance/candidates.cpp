@@ -68,7 +68,9 @@ std::vector<DistanceCandidate> distance_candidates(const Gpu& gpu, const Distanc
     if (problem.n() > 0 && formula.has_product_form()) {
         add_products(gpu, problem, false, candidates);
     }
-    if (problem.n() > 0 && formula.pairing != kernel::Pairing::product && !formula.is_angular()) {
+    // Differences of unit rows would break a search's ties, and make nothing of an empty row's NaN.
+    const bool needs_product = formula.is_angular() && (problem.indices || problem.k() == 0);
+    if (problem.n() > 0 && formula.pairing != kernel::Pairing::product && !needs_product) {
         add_products(gpu, problem, true, candidates);
     }
     for (const int down : {1, kernel::row_lanes}) {

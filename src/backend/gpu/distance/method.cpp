@@ -104,7 +104,7 @@ void add_quick_root(const Steps& step, int total) {
 
 Method::Method(const kernel::Target& target, const DistanceProblem& problem, bool is_direct)
     : formula(problem.formula()), direct(is_direct), real(problem.real()) {
-    const bool maps = formula.map != RowMap::none && formula.map != RowMap::unit;
+    const bool maps = formula.map != RowMap::none && (formula.map != RowMap::unit || direct);
     const bool of_integers = is_integer(problem.x.dtype) && !maps;
     const double largest_sum = largest_integer_product * static_cast<double>(problem.k());
     const bool would_wrap = of_integers && !direct && largest_sum > std::numeric_limits<std::int32_t>::max();
