@@ -217,7 +217,7 @@ def knn(
     kernel: str | None = None,
     device_memory: SupportsIndex | None = None,
 ) -> tuple[ArrayT, ArrayT]:
-    """Finds the `k` rows of `data` that are nearest to each query, exactly, without holding all distances.
+    """Finds the `k` rows of `data` that are nearest to each query, without holding all distances.
 
     Ties go to the lower index, and NaN comes last. For "inner_product" the nearest is the largest. Where too
     few rows are left, the index is −1 and the distance infinite.

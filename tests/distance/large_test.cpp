@@ -40,6 +40,7 @@ std::vector<Case> large_cases(std::int64_t part) {
         {"many_mapped_rows", sized(70, rows, 8, 10, {.metric = correlation})},
         {"many_queries", sized(queries, 3001, 40, 10)},
         {"many_queries_k100", sized(queries, 9001, 40, 100, {.metric = cosine})},
+        {"second_search_in_parts", sized(queries / 8, rows / 25, 8, 64, {.type = DType::f32, .data = far})},
         {"many_far_queries", sized(queries, 1001, 40, 10, {.type = DType::f32, .data = far})},
     };
 }

@@ -75,8 +75,10 @@ private:
         // By then the earlier sweeps' memory is free.
         layout_ = shared_layout_;
         const DistanceProblem largest = largest_part(problem, search_, real, 0, max_slab_extent);
+        const bool is_fallback = !sweeps_.empty();
         sweeps_.push_back(
-            std::make_unique<ScanSweep>(*this, largest, real, down, !sweeps_.empty(), search_, sorting_));
+            std::make_unique<ScanSweep>(*this, is_fallback ? fallback_part(largest, real, search_) : largest,
+                                        real, down, is_fallback, search_, sorting_));
         return largest.n();
     }
 

@@ -23,6 +23,9 @@ constexpr int sorting_blocks_per_processor = 8;
 constexpr int scan_blocks_per_processor = 4;
 /// A shorter run of a scan would spend its time filling its list.
 constexpr std::int64_t least_scanned_columns = 256;
+/// A fallback should give a lone query a warp for each so many rows, up to so many warps.
+constexpr std::int64_t fallback_columns = 4096;
+constexpr std::int64_t most_fallback_segments = 256;
 /// Below this, the rounding of unit rows to f32 could change their order by more than a thousandth.
 constexpr double least_angular_distance_in_f32 = 1e-7;
 /// For the scan's lists, and for sorting in global memory.
@@ -74,7 +77,7 @@ kernel::SortingRoom Sorting::room(const Run& run) const {
 }
 
 Sweep::Sweep(const DistanceProblem& largest, DType real, const Search& search, const Sorting& sorting)
-    : search_(search), real_(real), part_columns_(largest.n()), sorting_(sorting) {}
+    : search_(search), real_(real), part_rows_(largest.m()), part_columns_(largest.n()), sorting_(sorting) {}
 
 void Sweep::add_selection(Pipeline& pipeline, const DistanceProblem& largest, int lists_per_row) {
     lists_per_row_ = lists_per_row;
@@ -90,6 +93,15 @@ void Sweep::add_selection(Pipeline& pipeline, const DistanceProblem& largest, in
 
 void Sweep::run(const DistanceProblem& queries, void* shortlists, const kernel::u8* wanted,
                 const Run& run) const {
+    for (std::int64_t row = 0; row < queries.m(); row += part_rows_) {
+        run_rows(part_of(queries, row, 0, part_rows_, queries.n()),
+                 static_cast<std::byte*>(shortlists) + row * search_.count * kernel::sorted_entry_bytes,
+                 wanted == nullptr ? nullptr : wanted + row, run);
+    }
+}
+
+void Sweep::run_rows(const DistanceProblem& queries, void* shortlists, const kernel::u8* wanted,
+                     const Run& run) const {
     std::int64_t column = 0;
     // With no data at all, one part still empties the shortlists.
     do {
@@ -145,6 +157,13 @@ void ProductSweep::make_keys(const DistanceProblem& part, const kernel::NearestA
         product.epilogue.nearest = sink;
     }
     product_.run(product, run.stream, run.at(product_offset_));
+}
+
+DistanceProblem fallback_part(const DistanceProblem& largest, DType real, const Search& search) {
+    const std::int64_t segments =
+        std::clamp<std::int64_t>(largest.n() / fallback_columns, 1, most_fallback_segments);
+    const std::int64_t rows = most_list_bytes / bytes_of(real, 2 * segments * search.count);
+    return search.in_sink ? part_of(largest, 0, 0, part_extent(largest.m(), rows), largest.n()) : largest;
 }
 
 ScanSweep::ScanSweep(Pipeline& pipeline, const DistanceProblem& largest, DType real, int down,

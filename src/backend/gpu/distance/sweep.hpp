@@ -59,6 +59,10 @@ protected:
     DType real_;
 
 private:
+    void run_rows(const DistanceProblem& queries, void* shortlists, const kernel::u8* wanted,
+                  const Run& run) const;
+
+    std::int64_t part_rows_;
     std::int64_t part_columns_;
     const Sorting& sorting_;
     int lists_per_row_ = 0;
@@ -83,6 +87,9 @@ private:
     const GemmKernel& product_;
     std::size_t product_offset_;
 };
+
+/// With so few queries that there is room for the lists of many warps for each.
+DistanceProblem fallback_part(const DistanceProblem& largest, DType real, const Search& search);
 
 /// Its keys are distances, computed directly for `down` queries at a time.
 class ScanSweep final : public Sweep {
