@@ -2,8 +2,7 @@
 #include <array>
 
 #include "backend/cuda/context.hpp"
-#include "backend/gpu/distance/candidates.hpp"
-#include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/backend.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 
@@ -54,7 +53,7 @@ gpu::GraphFunctions graph_functions(const Driver& api) {
             .own = own};
 }
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public gpu::GpuBackend {
 public:
     [[nodiscard]] int device_count() const override {
         try {
@@ -114,18 +113,8 @@ public:
         };
     }
 
-    [[nodiscard]] std::vector<GemmCandidate> gemm_candidates(int device,
-                                                             const GemmProblem& problem) const override {
-        return gpu::gemm_candidates(gpu_of(device), problem);
-    }
-
-    [[nodiscard]] std::vector<DistanceCandidate>
-    distance_candidates(int device, const DistanceProblem& problem) const override {
-        return gpu::distance_candidates(gpu_of(device), problem);
-    }
-
 private:
-    [[nodiscard]] gpu::Gpu gpu_of(int device) const {
+    [[nodiscard]] gpu::Gpu gpu_of(int device) const override {
         const kernel::Target* target = target_of(device);
         if (target == nullptr) {
             const DeviceInfo info = describe(device);

@@ -1,6 +1,5 @@
 // AMD GPUs behind the back-end interface.
-#include "backend/gpu/distance/candidates.hpp"
-#include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/backend.hpp"
 #include "backend/hip/device.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
@@ -32,7 +31,7 @@ gpu::GraphFunctions graph_functions(const Driver& api) {
             .own = own};
 }
 
-class HipBackend final : public Backend {
+class HipBackend final : public gpu::GpuBackend {
 public:
     [[nodiscard]] int device_count() const override {
         try {
@@ -82,20 +81,10 @@ public:
         };
     }
 
-    [[nodiscard]] std::vector<GemmCandidate> gemm_candidates(int device,
-                                                             const GemmProblem& problem) const override {
-        return gpu::gemm_candidates(gpu_of(device), problem);
-    }
-
-    [[nodiscard]] std::vector<DistanceCandidate>
-    distance_candidates(int device, const DistanceProblem& problem) const override {
-        return gpu::distance_candidates(gpu_of(device), problem);
-    }
-
 private:
     // HIP's memory clock counts differently for HBM, GDDR and shared memory, so the family's typical
     // bandwidth is the better guess.
-    static gpu::Gpu gpu_of(int device) {
+    [[nodiscard]] gpu::Gpu gpu_of(int device) const override {
         const DeviceProperties properties = properties_of(device);
         const std::string_view chip = chip_of(properties);
         const kernel::Target* target = target_for(chip);

@@ -13,7 +13,7 @@ namespace {
 using kernel::Ending;
 using kernel::RowMap;
 
-/// Of two bytes, or of their difference with itself.
+/// The product of two bytes, or the square of their difference.
 constexpr double largest_integer_product = 255 * 255;
 
 /// A matrix unit cuts off each product that it adds, and its sum after every few. FMA rounds once for each.
@@ -219,7 +219,11 @@ GemmProblem Method::keys(const DistanceProblem& problem, const PreparedRows& row
     const Steps step(product);
     if (measures()) {
         const int y = step.by_column(rows.y_measures);
-        formula.is_angular() ? step(multiply, product_step, y) : step(add, y, step.times(product_step, -2));
+        if (formula.is_angular()) {
+            step(multiply, product_step, y);
+        } else {
+            step(add, y, step.times(product_step, -2));
+        }
     } else if (!direct) {
         // Products from 1 up all give Hellinger's distance 0.
         step(negate, formula.ending == Ending::root_of_complement ? step(min, step.number(1), product_step)

@@ -1,0 +1,26 @@
+// What the back ends of real GPUs share: given the GPU, their candidates are the same.
+#pragma once
+
+#include "backend/gpu/distance/candidates.hpp"
+#include "backend/gpu/gemm_candidates.hpp"
+
+namespace tilework::detail::gpu {
+
+class GpuBackend : public Backend {
+public:
+    [[nodiscard]] std::vector<GemmCandidate> gemm_candidates(int device,
+                                                             const GemmProblem& problem) const final {
+        return gpu::gemm_candidates(gpu_of(device), problem);
+    }
+
+    [[nodiscard]] std::vector<DistanceCandidate>
+    distance_candidates(int device, const DistanceProblem& problem) const final {
+        return gpu::distance_candidates(gpu_of(device), problem);
+    }
+
+private:
+    /// Throws Unsupported for a GPU that no target serves.
+    [[nodiscard]] virtual Gpu gpu_of(int device) const = 0;
+};
+
+} // namespace tilework::detail::gpu
