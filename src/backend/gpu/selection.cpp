@@ -51,11 +51,12 @@ RunLoad run_load(const Gpu& gpu, const Mainloop& loop, const GemmProblem& proble
     // In random order, a row admits its nth key with probability count / n. Rows that are in different lanes
     // do so together while that happens in most pieces.
     const double columns = static_cast<double>(order.length) * order.tile.column / shape.sharers;
+    const auto queries = static_cast<double>(problem.m());
     const double together =
-        std::min<double>(loop.epilogue.layout.lanes.along(kernel::Axis::row).size(), problem.m());
+        std::min<double>(loop.epilogue.layout.lanes.along(kernel::Axis::row).size(), queries);
     const double busy_columns = std::min(columns, count * together * loop.epilogue.piece().column);
     const double rounds =
-        count * std::min<double>(shape.rows, problem.m()) *
+        count * std::min<double>(shape.rows, queries) *
         ((1 + std::log1p(busy_columns / count)) / std::sqrt(together) + std::log(columns / busy_columns));
     const double round =
         (seconds_per_round + seconds_per_slot * count) * (shape.capacity == 0 ? global_memory_factor : 1);

@@ -100,12 +100,13 @@ public:
 
 private:
     using Entry = Neighbour<Real>;
+    static constexpr int list_bytes = shape.pitch() * sizeof(Entry);
 
     /// A bound of NaN admits everything. A key that equals the bound comes later, so it loses.
     static TW_DEVICE bool may_enter(Real key, Real bound) { return !(key >= bound); }
 
     [[nodiscard]] TW_DEVICE SharedList<Real> bounds() const {
-        return {shared_ + static_cast<u32>(shape.rows * shape.pitch() * sizeof(Entry))};
+        return {shared_ + static_cast<u32>(shape.rows * list_bytes)};
     }
 
     [[nodiscard]] TW_DEVICE GlobalList<Entry> final_list(int row) const {
@@ -117,7 +118,7 @@ private:
 
     [[nodiscard]] TW_DEVICE auto working_list([[maybe_unused]] int local, [[maybe_unused]] int row) const {
         if constexpr (shape.capacity > 0) {
-            return SharedList<Entry>{shared_ + static_cast<u32>(local * shape.pitch() * sizeof(Entry))};
+            return SharedList<Entry>{shared_ + static_cast<u32>(local * list_bytes)};
         } else {
             return final_list(row);
         }

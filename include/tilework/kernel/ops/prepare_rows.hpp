@@ -66,7 +66,8 @@ TW_DEVICE void prepare_rows(const RowArguments& arguments) {
     }
     using Zeros = Vector<u32, vector_bytes / sizeof(u32)>;
     for (i64 index = block_index() * pass_threads + thread_index();
-         index * vector_bytes < arguments.marks.size(); index += block_count() * pass_threads) {
+         index * vector_bytes < arguments.marks.size();
+         index += static_cast<i64>(block_count()) * pass_threads) {
         store_global(reinterpret_cast<Zeros*>(arguments.marks.data) + index, Zeros{});
     }
 }

@@ -28,7 +28,7 @@ struct RunWriter {
     static constexpr int growth = 1;
 
     template <class T>
-    static TW_DEVICE void write(void* data, i64 offset, int /*runs_across*/, const T (&elements)[run]) {
+    static TW_DEVICE void write(void* data, i64 offset, i64 /*runs_across*/, const T (&elements)[run]) {
         using Stored = Choose<bits_of<To> == 4, u8, To>;
         constexpr int count = vector_bytes / sizeof(Stored);
         Vector<Stored, count> stored;
@@ -49,7 +49,7 @@ struct RunWriter<ThreeTerms<low_first>> {
     static constexpr int run = vector_bytes / sizeof(f32);
     static constexpr int growth = 3;
 
-    static TW_DEVICE void write(void* data, i64 offset, int runs_across, const f32 (&elements)[run]) {
+    static TW_DEVICE void write(void* data, i64 offset, i64 runs_across, const f32 (&elements)[run]) {
         Vector<f32, run> terms[growth];
         TW_UNROLL
         for (int i = 0; i < run; ++i) {

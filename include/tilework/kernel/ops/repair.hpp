@@ -69,7 +69,7 @@ TW_DEVICE void repair(const RepairArguments& arguments) {
     constexpr int block_warps = pass_threads / wave_size;
     const Marks& marks = arguments.marks;
     const int warp = warp_index();
-    const i64 warps = block_count() * block_warps;
+    const i64 warps = static_cast<i64>(block_count()) * block_warps;
     const SharedAddress places = shared_memory() + static_cast<u32>(warp * repair_shared_bytes(wave_size));
     await_previous_kernel();
     for (i64 first = block_index() * block_warps + warp; first < marks.size(); first += warps * wave_size) {

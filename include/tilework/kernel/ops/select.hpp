@@ -27,7 +27,7 @@ public:
         // A sink's lists are sorted, so once every list has had a candidate refused, the rest would be too.
         int refused = 0;
         for (int first = 0;
-             first < arguments_.candidates.columns && !(from_lists && refused >= arguments_.lists_per_row);
+             first < arguments_.candidates.columns && (!from_lists || refused < arguments_.lists_per_row);
              first += together * sorting_threads) {
             refused = collect(first + thread_index()) ? 0 : refused + together * sorting_threads;
         }

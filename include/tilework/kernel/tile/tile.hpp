@@ -9,7 +9,8 @@ namespace tilework::kernel {
 /// Applies a function of 32 bits to each word of a number.
 template <class T, class Function>
 TW_DEVICE T by_words(T value, Function function) {
-    auto words = bit_cast<Vector<u32, sizeof(T) / sizeof(u32)>>(value);
+    constexpr int bytes = sizeof(T);
+    auto words = bit_cast<Vector<u32, bytes / sizeof(u32)>>(value);
     TW_UNROLL
     for (u32& word : words.values) {
         word = function(word);
