@@ -56,33 +56,31 @@ public:
         return {x_.shape()[0], searches() ? arguments_.neighbours : y_.shape()[0]};
     }
 
-    /// Plans, and as the arguments ask explains, runs and verifies.
+    /// Prints the plan. The outputs get no memory, for they may be larger than the host's.
+    void explain() const {
+        // No process has memory this high, so these overlap no input.
+        constexpr std::uintptr_t unallocated = std::uintptr_t{1} << 60U;
+        const Tensor distances(reinterpret_cast<void*>(unallocated), dtype(), shape());
+        const Tensor indices(reinterpret_cast<void*>(2 * unallocated), DType::i64, shape());
+        DistanceCall call{x_, y_, distances, searches() ? std::optional(indices) : std::nullopt, options_};
+        place(call);
+    }
+
+    /// Plans and runs, and as the arguments ask explains and verifies.
     void run(const Array& distances, const std::optional<Array>& indices) const {
         DistanceCall call{x_, y_, distances.tensor(),
                           indices ? std::optional(indices->tensor()) : std::nullopt, options_};
-        const DeviceInfo device = choose_device(arguments_.device, [&](const DeviceInfo& candidate) {
-            call.options.device = candidate.device;
-            call.plan().prepare();
-        });
-        const Plan plan = call.plan();
-        std::cout << (searches() ? "knn" : "distance") << " by " << metric_title(options_) << " from "
-                  << shape_and_type(x_) << " to " << shape_and_type(y_) << " on " << device_title(device)
-                  << ": " << plan.kernel() << '\n';
-        if (arguments_.choices.explain) {
-            std::cout << to_string(plan) << '\n';
-        }
+        place(call);
         // A large file is not worth writing twice unless something will look for the poison.
         if (arguments_.verify) {
             distances.poison();
             indices.value_or(distances).poison();
         }
-        if (arguments_.verify || !arguments_.output.empty() || !arguments_.distances.empty()) {
-            run_with_progress(call);
-        }
+        run_with_progress(call);
         if (arguments_.verify) {
             report(indices ? neighbours().judge(indices->tensor(), distances.tensor())
                            : judge(distances.tensor(), distance_reference(x_, y_, options_)),
-                   plan.kernel());
+                   call.plan().kernel());
         }
     }
 
@@ -103,6 +101,21 @@ public:
 private:
     [[nodiscard]] bool searches() const { return arguments_.neighbours > 0; }
     [[nodiscard]] NeighbourReference neighbours() const { return {x_, y_, arguments_.neighbours, options_}; }
+
+    /// Gives the call its device, and says what will run there.
+    void place(DistanceCall& call) const {
+        const DeviceInfo device = choose_device(arguments_.device, [&](const DeviceInfo& candidate) {
+            call.options.device = candidate.device;
+            call.plan().prepare();
+        });
+        const Plan plan = call.plan();
+        std::cout << (searches() ? "knn" : "distance") << " by " << metric_title(options_) << " from "
+                  << shape_and_type(x_) << " to " << shape_and_type(y_) << " on " << device_title(device)
+                  << ": " << plan.kernel() << '\n';
+        if (arguments_.choices.explain) {
+            std::cout << to_string(plan) << '\n';
+        }
+    }
 
     Tensor read_mask(const std::string& argument) {
         const Tensor mask = inputs_.read_as(argument, std::nullopt);
@@ -180,8 +193,8 @@ private:
 
 void run_distance(const DistanceArguments& arguments) {
     const bool searches = arguments.neighbours > 0;
-    if (arguments.output.empty() && arguments.distances.empty() && !arguments.verify &&
-        !arguments.choices.explain && arguments.check.empty()) {
+    const bool runs = !arguments.output.empty() || !arguments.distances.empty() || arguments.verify;
+    if (!runs && !arguments.choices.explain && arguments.check.empty()) {
         throw InvalidArgument(
             text(searches ? "knn" : "distance",
                  ": give -o FILE for the result, or one of --verify, --explain and --check"));
@@ -194,6 +207,10 @@ void run_distance(const DistanceArguments& arguments) {
     const Job job(arguments);
     if (!arguments.check.empty()) {
         job.check(arguments.check);
+        return;
+    }
+    if (!runs) {
+        job.explain();
         return;
     }
 

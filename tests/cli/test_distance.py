@@ -149,6 +149,13 @@ def test_explain_alone_prints_the_plan():
     assert "direct" in output.splitlines()[1]
 
 
+@pytest.mark.parametrize("command", [("distance", "x.npy"), ("knn", "x.npy", "x.npy", "-k", "6000000")])
+def test_explain_alone_needs_no_memory_for_the_result(command):
+    """The distances would take 144 TB, which is more than a process can address."""
+    np.save("x.npy", np.zeros((6_000_000, 1), np.uint8))
+    assert "to 6000000×1 u8 on cpu" in tilework(*command, "--device", "cpu", "--explain").output
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
