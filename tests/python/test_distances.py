@@ -151,7 +151,7 @@ ONES = np.ones((4, 3), np.float32)
     ("arguments", "error", "cause"),
     [
         ({"x": [[1.0]]}, TypeError, "pairwise_distance: x has type list"),
-        ({"x": ONES.astype(np.int64)}, TypeError, "x has elements of type int64"),
+        ({"x": ONES.astype(np.int64)}, TypeError, "x has elements of type int64; .*int8 or uint8;"),
         ({"y": ONES.astype(bool)}, TypeError, "y has elements of type bool"),
         ({"y": torch.ones(4, 3, dtype=torch.uint32)}, TypeError, "y has elements of type torch.uint32"),
         ({"x": ONES[0]}, ValueError, r"x has shape \(3,\).*\[None\]"),
