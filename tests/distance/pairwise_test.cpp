@@ -180,7 +180,8 @@ std::vector<Case> hard_cases() {
         {"split_k_cityblock", {.metric = cityblock, .type = f32, .data = specials, .k = 1100, .kernel = "split4"}},
         // Its parts of K must not be added.
         {"long_chebyshev", {.metric = chebyshev, .type = f32, .data = specials, .k = 1100}},
-        {"fragment_loop", {.metric = cosine, .data = near_duplicates, .kernel = "fragment"}},
+        // It is large enough that the direct kernel, whose name has the word too, is not the cheaper.
+        {"fragment_loop", {.metric = cosine, .data = near_duplicates, .m = 1000, .n = 1000, .k = 128, .kernel = "fragment"}},
     };
     // clang-format on
 }
