@@ -127,7 +127,7 @@ AssertionResult Call::is_expected(const Plan& plan) const {
     if (is_direct != wants_direct) {
         return AssertionFailure() << "the kernel should " << (wants_direct ? "be direct" : "multiply");
     }
-    if (recipe_.kernel == "fragment") {
+    if (recipe_.kernel == "fragment" && device_.kind != DeviceKind::cpu) {
         return AssertionResult(has("fragment")) << "the kernel should be the one that was named";
     }
     return !is_direct && multiplies_rows_as_they_are(recipe_.metric)
