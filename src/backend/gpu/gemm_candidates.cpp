@@ -12,7 +12,6 @@
 #include "backend/gpu/hopper_cost.hpp"
 #include "backend/gpu/instructions.hpp"
 #include "backend/gpu/order.hpp"
-#include "backend/gpu/selection.hpp"
 #include "backend/gpu/slabs.hpp"
 #include "core/text.hpp"
 

@@ -5,8 +5,6 @@
 #include <array>
 #include <cmath>
 
-#include "backend/gpu/selection.hpp"
-
 namespace tilework::detail::gpu {
 namespace {
 
@@ -48,6 +46,15 @@ double count_tiles(const GemmProblem& problem, Cut cut, kernel::Coordinate tile)
     return cut == Cut::rows      ? (down + batches) * across
            : cut == Cut::columns ? down * (across + batches)
                                  : down * across * batches;
+}
+
+kernel::RunOrder run_order(const Mainloop& loop, const Tiling& tiling, const GemmProblem& problem) {
+    const int segments = loop.schedule.segments;
+    return {.tile = tiling.tile,
+            .tiles_down = count(problem.m(), tiling.tile.row),
+            .segments = segments,
+            .length = std::max(divide_up(count(problem.n(), tiling.tile.column), segments), tiling.teams),
+            .k_blocks = count(loop.route.loaded_depth(problem.k()), tiling.depth)};
 }
 
 Order make_order(const Mainloop& loop, const Tiling& tiling, const GemmProblem& slab, std::int64_t k,

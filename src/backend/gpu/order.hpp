@@ -26,6 +26,9 @@ struct Order {
 /// The most tiles that a slab of the problem can have, as a real number so that it cannot overflow.
 double count_tiles(const GemmProblem& problem, Cut cut, kernel::Coordinate tile);
 
+/// For the top-k sink.
+kernel::RunOrder run_order(const Mainloop& loop, const Tiling& tiling, const GemmProblem& problem);
+
 /// For a slab of the problem, over `k` of the mainloop's K. Only stream-K uses `parking`.
 Order make_order(const Mainloop& loop, const Tiling& tiling, const GemmProblem& slab, std::int64_t k,
                  void* parking);

@@ -5,11 +5,10 @@
 #include <array>
 #include <cmath>
 
+#include "backend/gpu/order.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
-
-using kernel::divide_up;
 
 int list_capacity(int count) {
     constexpr std::array capacities = {16, 32, 80};
@@ -20,18 +19,6 @@ int list_capacity(int count) {
 std::string nearest_type(DType real, const kernel::NearestShape& shape) {
     return text("Nearest<", name(real), ", NearestShape{", shape.rows, ", ", shape.band, ", ", shape.period,
                 ", ", shape.sharers, ", ", shape.group_warps, ", ", shape.capacity, "}>");
-}
-
-kernel::RunOrder run_order(const Mainloop& loop, const Tiling& tiling, const GemmProblem& problem) {
-    const auto count = [](std::int64_t extent, int step) {
-        return static_cast<int>(divide_up<std::int64_t>(extent, step));
-    };
-    const int segments = loop.schedule.segments;
-    return {.tile = tiling.tile,
-            .tiles_down = count(problem.m(), tiling.tile.row),
-            .segments = segments,
-            .length = std::max(divide_up(count(problem.n(), tiling.tile.column), segments), tiling.teams),
-            .k_blocks = count(loop.route.loaded_depth(problem.k()), tiling.depth)};
 }
 
 RunLoad run_load(const Gpu& gpu, const Mainloop& loop, const GemmProblem& problem) {

@@ -162,21 +162,24 @@ Source sum_partials_source(const GemmProblem& problem, const EpilogueConfig& con
                                          epilogue.arguments, ")")))};
 }
 
-Source reduce_partials_source(DType real, const Sink& sink) {
-    const std::string entry = "tilework_reduce_partials";
+Source pass_source(const char* function, const std::string& template_arguments, const char* argument_type,
+                   const char* threads) {
+    const std::string entry = text("tilework_", function);
     return {entry,
-            text(include("ops/reduce_partials"), namespace_line,
-                 entry_point(entry, "pass_threads", {"ReduceArguments arguments"},
-                             text("reduce_partials<", name(real), ", ", name(sink.matrix.dtype),
-                                  sink.kind == Sink::Kind::amax ? ", Larger, 1" : ", Plus, reduced_sum_width",
-                                  ">(arguments)")))};
+            text(include(text("ops/", function).c_str()), namespace_line,
+                 entry_point(entry, threads, {text(argument_type, " arguments")},
+                             text("tilework::kernel::", function, "<", template_arguments, ">(arguments)")))};
+}
+
+Source reduce_partials_source(DType real, const Sink& sink) {
+    return pass_source("reduce_partials",
+                       text(name(real), ", ", name(sink.matrix.dtype),
+                            sink.kind == Sink::Kind::amax ? ", Larger, 1" : ", Plus, reduced_sum_width"),
+                       "ReduceArguments");
 }
 
 Source repack_source(const std::string& types) {
-    const std::string entry = "tilework_repack";
-    return {entry, text(include("ops/repack"), namespace_line,
-                        entry_point(entry, "pass_threads", {"RepackArguments arguments"},
-                                    text("repack<", types, ">(arguments)")))};
+    return pass_source("repack", types, "RepackArguments");
 }
 
 } // namespace tilework::detail::gpu

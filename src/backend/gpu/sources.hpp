@@ -11,6 +11,10 @@ Source gemm_source(const Mainloop& loop, const Order& order, const GemmProblem& 
 /// Takes SplitSums or a StreamOrder, and what `Outputs::add_arguments` adds.
 Source sum_partials_source(const GemmProblem& problem, const EpilogueConfig& config, bool streams);
 
+/// The kernel that calls `function` of the header "ops/<function>" on its arguments.
+Source pass_source(const char* function, const std::string& template_arguments, const char* argument_type,
+                   const char* threads = "pass_threads");
+
 /// Takes ReduceArguments.
 Source reduce_partials_source(DType real, const Sink& sink);
 

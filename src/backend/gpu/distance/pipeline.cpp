@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
@@ -41,15 +40,6 @@ const GemmKernel& Pipeline::add(std::shared_ptr<const GemmKernel> product) {
     notes.insert(notes.end(), added.notes.begin(), added.notes.end());
     steps_.push_back(std::move(product));
     return added;
-}
-
-Source pass_source(const char* function, const std::string& template_arguments, const char* argument_type,
-                   const char* threads) {
-    const std::string entry = text("tilework_", function);
-    return {entry,
-            text(include(text("ops/", function).c_str()), namespace_line,
-                 entry_point(entry, threads, {text(argument_type, " arguments")},
-                             text("tilework::kernel::", function, "<", template_arguments, ">(arguments)")))};
 }
 
 std::string map_name(kernel::RowMap map) {

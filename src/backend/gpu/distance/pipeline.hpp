@@ -7,6 +7,7 @@
 
 #include "backend/gpu/function.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
+#include "backend/gpu/sources.hpp"
 #include "tilework/kernel/ops/distance_arguments.hpp"
 
 namespace tilework::detail::gpu {
@@ -55,10 +56,6 @@ protected:
 private:
     std::vector<std::shared_ptr<const Kernel>> steps_;
 };
-
-/// The kernel that calls `function` of the header "ops/<function>" on its arguments.
-Source pass_source(const char* function, const std::string& template_arguments, const char* argument_type,
-                   const char* threads = "pass_threads");
 
 /// As the kernel headers spell a map, the problem's Formula, and the Row that reads its matrices.
 std::string map_name(kernel::RowMap map);
