@@ -16,6 +16,8 @@
 
 namespace tilework::detail {
 
+struct ConvProblem;
+
 /// What a plan shows of a kernel, whatever its operator.
 class Kernel {
 public:
@@ -39,6 +41,24 @@ public:
     virtual void run(const Problem& problem, Stream stream, void* workspace) const = 0;
 };
 
+/// Runs its problems through another kernel, and shows that one's name and needs.
+template <class Problem, class Inner = Problem>
+class WrappedKernel : public KernelFor<Problem> {
+public:
+    void prepare() const override { inner_->prepare(); }
+    [[nodiscard]] std::vector<CompiledKernel> compile() const override { return inner_->compile(); }
+
+protected:
+    explicit WrappedKernel(std::shared_ptr<const KernelFor<Inner>> inner) : inner_(std::move(inner)) {
+        Kernel::operator=(*inner_);
+    }
+
+    [[nodiscard]] const KernelFor<Inner>& inner() const { return *inner_; }
+
+private:
+    std::shared_ptr<const KernelFor<Inner>> inner_;
+};
+
 /// A kernel that the planner may choose, or the part of one that an operator builds on.
 template <class Problem, class Made = KernelFor<Problem>>
 struct Candidate {
@@ -53,10 +73,24 @@ struct Candidate {
     std::function<std::shared_ptr<const Made>()> make = nullptr;
 };
 
+/// The same candidates, each of which makes what `convert` makes of its own.
+template <class Problem, class From, class Convert>
+std::vector<Candidate<Problem>> converted(std::vector<From> candidates, const Convert& convert) {
+    std::vector<Candidate<Problem>> all;
+    all.reserve(candidates.size());
+    for (From& each : candidates) {
+        all.push_back({std::move(each.name), std::move(each.refusal), each.second_choice, each.seconds,
+                       [make = std::move(each.make), convert] { return convert(make()); }});
+    }
+    return all;
+}
+
 using GemmKernel = KernelFor<GemmProblem>;
 using GemmCandidate = Candidate<GemmProblem>;
 using DistanceKernel = KernelFor<DistanceProblem>;
 using DistanceCandidate = Candidate<DistanceProblem>;
+using ConvKernel = KernelFor<ConvProblem>;
+using ConvCandidate = Candidate<ConvProblem>;
 
 class Backend {
 public:
@@ -78,6 +112,8 @@ public:
                                                                      const GemmProblem& problem) const = 0;
     [[nodiscard]] virtual std::vector<DistanceCandidate>
     distance_candidates(int device, const DistanceProblem& problem) const = 0;
+    [[nodiscard]] virtual std::vector<ConvCandidate> conv_candidates(int device,
+                                                                     const ConvProblem& problem) const = 0;
 };
 
 const Backend& cpu_backend();
@@ -97,5 +133,6 @@ const kernel::Target& find_target(std::string_view name);
 std::vector<GemmCandidate> gemm_candidates_for_target(std::string_view name, const GemmProblem& problem);
 std::vector<DistanceCandidate> distance_candidates_for_target(std::string_view name,
                                                               const DistanceProblem& problem);
+std::vector<ConvCandidate> conv_candidates_for_target(std::string_view name, const ConvProblem& problem);
 
 } // namespace tilework::detail

@@ -1,4 +1,4 @@
-// Packs and unpacks matrices on their way to and from a device.
+// Packs and unpacks matrices and grids on their way to and from a device.
 #include "backend/mirror.hpp"
 
 #include <cstdlib>
@@ -50,6 +50,22 @@ void copy_elements(Matrix to, Matrix from) {
     }
 }
 
+void copy_elements(const Grid& to, const Grid& from, std::size_t axis = 0) {
+    if (axis < Grid::depth) {
+        for (std::int64_t index = 0; index < (from.strides[axis] == 0 ? 1 : from.extents[axis]); ++index) {
+            copy_elements(slice(to, axis, index, 1), slice(from, axis, index, 1), axis + 1);
+        }
+        return;
+    }
+    const auto points = [](const Grid& grid) {
+        using enum Grid::Axis;
+        return Matrix{grid.data,           grid.dtype,           grid.extents[height],
+                      grid.extents[width], grid.strides[height], grid.strides[width],
+                      grid.extents[depth], grid.strides[depth]};
+    };
+    copy_elements(points(to), points(from));
+}
+
 } // namespace
 
 Matrix packed(const Matrix& matrix, void* data) {
@@ -65,7 +81,8 @@ Matrix packed(const Matrix& matrix, void* data) {
     return flip ? transposed(dense) : dense;
 }
 
-void Mirror::upload(Stream stream) const {
+template <class View>
+void MirrorOf<View>::upload(Stream stream) const {
     if (needs_no_packing()) {
         buffer_.upload(host_.data, buffer_.size(), 0, stream);
         return;
@@ -75,7 +92,8 @@ void Mirror::upload(Stream stream) const {
     buffer_.upload(dense.data(), dense.size(), 0, stream);
 }
 
-void Mirror::download(Stream stream) const {
+template <class View>
+void MirrorOf<View>::download(Stream stream) const {
     if (needs_no_packing()) {
         buffer_.download(host_.data, buffer_.size(), 0, stream);
         return;
@@ -84,5 +102,8 @@ void Mirror::download(Stream stream) const {
     buffer_.download(dense.data(), dense.size(), 0, stream);
     copy_elements(host_, packed(host_, dense.data()));
 }
+
+template class MirrorOf<Matrix>;
+template class MirrorOf<Grid>;
 
 } // namespace tilework::detail

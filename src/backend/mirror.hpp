@@ -1,9 +1,9 @@
-// Copies the elements of a host matrix to a GPU and back, and nothing that lies between them.
+// Copies the elements of a host matrix or grid to a GPU and back, and nothing that lies between them.
 #pragma once
 
 #include <cstddef>
 
-#include "core/matrix.hpp"
+#include "core/grid.hpp"
 #include "tilework/device.hpp"
 
 namespace tilework::detail {
@@ -11,16 +11,17 @@ namespace tilework::detail {
 /// The matrix at `data` without gaps. It keeps its broadcast axes and its major axis.
 Matrix packed(const Matrix& matrix, void* data = nullptr);
 
-/// A host matrix's packed twin on a device.
-class Mirror {
+/// The packed twin on a device of a Matrix or a Grid in host memory.
+template <class View>
+class MirrorOf {
 public:
-    Mirror(const Matrix& host, Device device) : host_(host), buffer_(device, bytes_for(host)) {}
+    MirrorOf(const View& host, Device device) : host_(host), buffer_(device, bytes_for(host)) {}
 
-    static std::size_t bytes_for(const Matrix& host) {
+    static std::size_t bytes_for(const View& host) {
         return static_cast<std::size_t>(span(packed(host)).bytes);
     }
 
-    [[nodiscard]] Matrix matrix() const { return packed(host_, buffer_.data()); }
+    [[nodiscard]] View view() const { return packed(host_, buffer_.data()); }
 
     /// Both are complete on return.
     void upload(Stream stream) const;
@@ -31,8 +32,11 @@ private:
         return buffer_.size() == 0 || host_ == packed(host_, host_.data);
     }
 
-    Matrix host_;
+    View host_;
     Buffer buffer_;
 };
+
+using Mirror = MirrorOf<Matrix>;
+using GridMirror = MirrorOf<Grid>;
 
 } // namespace tilework::detail

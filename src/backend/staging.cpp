@@ -1,29 +1,35 @@
-// Copies a GEMM's host tensors to a GPU, and its outputs back.
+// Copies a call's host tensors to a GPU, and its outputs back.
 #include "backend/staging.hpp"
 
 #include <utility>
 
 #include "backend/mirror.hpp"
 #include "core/text.hpp"
+#include "ops/conv_problem.hpp"
 #include "ops/gemm_batches.hpp"
 
 namespace tilework::detail {
 namespace {
 
-class StagedKernel final : public GemmKernel {
+template <class Problem>
+class Staged : public WrappedKernel<Problem> {
 public:
-    StagedKernel(std::shared_ptr<const GemmKernel> inner, Device device)
-        : GemmKernel(*inner), inner_(std::move(inner)), device_(device) {
-        notes.push_back(text("the tensors are in host memory, so each run copies them to ", name(device),
-                             " and waits for the output"));
+    Staged(std::shared_ptr<const KernelFor<Problem>> kernel, Device device)
+        : WrappedKernel<Problem>(std::move(kernel)), device_(device) {
+        this->notes.push_back(text("the tensors are in host memory, so each run copies them to ",
+                                   name(device), " and waits for the output"));
     }
 
-    void prepare() const override { inner_->prepare(); }
+protected:
+    Device device_;
+};
 
-    [[nodiscard]] std::vector<CompiledKernel> compile() const override { return inner_->compile(); }
+class StagedGemm final : public Staged<GemmProblem> {
+public:
+    using Staged::Staged;
 
     void run(const GemmProblem& problem, Stream stream, void* workspace) const override {
-        inner_->prepare();
+        prepare();
         GemmProblem staged = problem;
         staged.memory = device_;
         std::vector<Mirror> outputs = {Mirror(problem.d, device_)};
@@ -36,17 +42,35 @@ public:
             if (is_sink ? problem.epilogue.sinks[index - slot::first_sink].continues : index != slot::d) {
                 mirror.upload(stream);
             }
-            matrix = mirror.matrix();
+            matrix = mirror.view();
         });
-        inner_->run(staged, stream, workspace);
+        inner().run(staged, stream, workspace);
         for (const Mirror& output : outputs) {
             output.download(stream);
         }
     }
+};
 
-private:
-    std::shared_ptr<const GemmKernel> inner_;
-    Device device_;
+class StagedConv final : public Staged<ConvProblem> {
+public:
+    using Staged::Staged;
+
+    void run(const ConvProblem& problem, Stream stream, void* workspace) const override {
+        prepare();
+        ConvProblem staged = problem;
+        staged.memory = device_;
+        const GridMirror output(problem.output(), device_);
+        std::vector<GridMirror> inputs;
+        for_each_grid(staged, [&](Grid& grid) {
+            const GridMirror& mirror = grid == problem.output() ? output : inputs.emplace_back(grid, device_);
+            if (&grid != &staged.output()) {
+                mirror.upload(stream);
+            }
+            grid = mirror.view();
+        });
+        inner().run(staged, stream, workspace);
+        output.download(stream);
+    }
 };
 
 } // namespace
@@ -57,7 +81,16 @@ GemmProblem as_staged(GemmProblem problem) {
 }
 
 std::shared_ptr<const GemmKernel> with_staging(std::shared_ptr<const GemmKernel> kernel, Device device) {
-    return std::make_shared<StagedKernel>(std::move(kernel), device);
+    return std::make_shared<StagedGemm>(std::move(kernel), device);
+}
+
+ConvProblem as_staged(ConvProblem problem) {
+    for_each_grid(problem, [](Grid& grid) { grid = packed(grid); });
+    return problem;
+}
+
+std::shared_ptr<const ConvKernel> with_staging(std::shared_ptr<const ConvKernel> kernel, Device device) {
+    return std::make_shared<StagedConv>(std::move(kernel), device);
 }
 
 } // namespace tilework::detail

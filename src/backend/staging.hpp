@@ -9,9 +9,11 @@ namespace tilework::detail {
 
 /// The problem with the strides and alignment that its copy on a device will have, and no addresses.
 GemmProblem as_staged(GemmProblem problem);
+ConvProblem as_staged(ConvProblem problem);
 
 /// Copies the tensors to the device, runs the kernel, and has copied the output back on return.
 /// The kernel must have been made for `as_staged(problem)`.
 std::shared_ptr<const GemmKernel> with_staging(std::shared_ptr<const GemmKernel> kernel, Device device);
+std::shared_ptr<const ConvKernel> with_staging(std::shared_ptr<const ConvKernel> kernel, Device device);
 
 } // namespace tilework::detail

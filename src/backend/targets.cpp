@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/backend.hpp"
+#include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "backend/gpu/instructions.hpp"
@@ -62,6 +63,11 @@ std::vector<detail::GemmCandidate> detail::gemm_candidates_for_target(std::strin
 std::vector<detail::DistanceCandidate>
 detail::distance_candidates_for_target(std::string_view name, const DistanceProblem& problem) {
     return gpu::distance_candidates(typical_gpu(name), problem);
+}
+
+std::vector<detail::ConvCandidate> detail::conv_candidates_for_target(std::string_view name,
+                                                                      const ConvProblem& problem) {
+    return gpu::conv_candidates(typical_gpu(name), problem);
 }
 
 } // namespace tilework

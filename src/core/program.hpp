@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -101,6 +102,8 @@ struct Sink {
     }
 };
 
+struct Folding;
+
 /// The last step is the result. There is at least one step, and at most one for each accumulator.
 struct Program {
     std::vector<Step> steps;
@@ -113,6 +116,8 @@ struct Program {
     DType real = DType::f32;
     /// Only on GPUs: the results are keys, of which a sink keeps each row's least. D is then only a shape.
     std::optional<kernel::NearestArguments> nearest = std::nullopt;
+    /// Only on GPUs, for convolutions: the rows of D or of some operands are several axes with no one stride.
+    std::shared_ptr<const Folding> folding = nullptr;
 
     [[nodiscard]] bool is_identity() const {
         return steps.size() == 1 && steps[0].operation == Operation::accumulator && sinks.empty();

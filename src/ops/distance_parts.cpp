@@ -72,9 +72,9 @@ public:
             copy.filter->values = filter->matrix();
         }
         std::vector<Mirror> outputs;
-        copy.distances = outputs.emplace_back(part.distances, device_).matrix();
+        copy.distances = outputs.emplace_back(part.distances, device_).view();
         if (part.indices) {
-            copy.indices = outputs.emplace_back(*part.indices, device_).matrix();
+            copy.indices = outputs.emplace_back(*part.indices, device_).view();
         }
         kernel.run(oriented(copy), stream_, workspace_);
         for (const Mirror& output : outputs) {

@@ -158,7 +158,7 @@ private:
 
     [[nodiscard]] MatrixStack checked(const Tensor& tensor, std::string_view label,
                                       std::int64_t columns) const {
-        check_operand_type(tensor.dtype(), label);
+        check_operand_type("gemm", tensor.dtype(), label);
         const MatrixStack stack = shape_.like_output(tensor, label, columns);
         context_.checks.operand(tensor, label, stack == context_.d);
         if (shape_.groups_share_output() && tensor.elements() == 0 && shape_.m > 0 && shape_.n > 0) {

@@ -81,14 +81,12 @@ std::vector<Offer> CheckedCall::offers(const Request& request) const {
         std::vector<GemmCandidate> candidates =
             request.target.empty() ? backend(request.device).gemm_candidates(request.device.index, as_run)
                                    : gemm_candidates_for_target(request.target, as_run);
-        if (staged) {
-            for (GemmCandidate& candidate : candidates) {
-                candidate.make = [make = std::move(candidate.make), device = request.device] {
-                    return with_staging(make(), device);
-                };
-            }
-        }
-        return candidates;
+        return staged ? converted<GemmProblem>(
+                            std::move(candidates),
+                            [device = request.device](std::shared_ptr<const GemmKernel> kernel) {
+                                return with_staging(std::move(kernel), device);
+                            })
+                      : candidates;
     });
 }
 

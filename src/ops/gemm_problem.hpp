@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "core/matrix.hpp"
@@ -10,6 +11,8 @@
 #include "tilework/kernel/metric/formula.hpp"
 
 namespace tilework::detail {
+
+struct Window;
 
 /// FP8 or e2m1. Any two of these make a pair of inputs.
 constexpr bool is_small_float(DType dtype) {
@@ -82,6 +85,10 @@ struct GemmProblem {
     bool sums_in_blocks = false;
     /// No instruction may be used that takes subnormal f16 inputs as 0.
     bool keeps_subnormals = false;
+
+    /// Only convolutions set this, for the back end that runs them. One factor is then only a shape, and its
+    /// elements are the windows of images.
+    std::shared_ptr<const Window> window = nullptr;
 
     [[nodiscard]] std::int64_t m() const { return d.rows; }
     [[nodiscard]] std::int64_t n() const { return d.columns; }

@@ -125,7 +125,7 @@ FactorScale read_scale(const Scale& scale, Factor factor, DType dtype, const Gem
     }
     const ScaleReader reader(*scale.tensor, factor, shape);
     check_one_value(scale, reader.label());
-    check_operand_type(scale.tensor->dtype(), reader.label());
+    check_operand_type("gemm", scale.tensor->dtype(), reader.label());
     const FactorScale result = reader.read(dtype);
     checks.input(*scale.tensor, reader.label());
     return result;

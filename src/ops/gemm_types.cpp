@@ -42,23 +42,13 @@ bool needs_f64(DType dtype) {
     return dtype == DType::f64 || dtype == DType::i32;
 }
 
-void check_output_type(DType a, DType b, DType dtype, std::string_view label) {
-    if (size_in_bits(dtype) < 8 || dtype == DType::e8m0 || dtype == DType::i64) {
-        throw Unsupported(text("gemm: ", label, " is ", name(dtype),
-                               "; outputs may be f64, f32, f16, bf16, an FP8 type, i8, u8 or i32"));
-    }
-    if (dtype == DType::i32 && !(is_integer(a) && is_integer(b))) {
-        throw InvalidArgument(text("gemm: ", label, " is i32, but a is ", name(a), " and b is ", name(b),
-                                   "; an i32 output needs inputs of i8 or u8"));
-    }
-}
-
 /// An epilogue in f64 rounds to no type narrower than 32 bits.
-void check_beside(DType wide, std::string_view wide_label, DType output, std::string_view label) {
-    if (needs_f64(wide) && size_in_bytes(output) < 4) {
-        throw InvalidArgument(text("gemm: ", wide_label, " is ", name(wide), " and ", label, " is ",
-                                   name(output), "; the epilogue is then in f64, so ", label, " must be ",
-                                   name(wide), " or f32"));
+void check_beside(std::string_view operation, detail::LabelledType wide, detail::LabelledType output) {
+    if (needs_f64(wide.dtype) && size_in_bytes(output.dtype) < 4) {
+        throw InvalidArgument(text(operation, ": ", wide.label, " is ", name(wide.dtype), " and ",
+                                   output.label, " is ", name(output.dtype),
+                                   "; the epilogue is then in f64, so ", output.label, " must be ",
+                                   name(wide.dtype), " or f32"));
     }
 }
 
@@ -109,39 +99,57 @@ void detail::check_factor_types(DType a, DType b) {
     throw InvalidArgument(message);
 }
 
-void detail::check_operand_type(DType dtype, std::string_view label) {
+void detail::check_operand_type(std::string_view operation, DType dtype, std::string_view label) {
     if (size_in_bits(dtype) < 8) {
-        throw Unsupported(text("gemm: ", label, " is ", name(dtype),
+        throw Unsupported(text(operation, ": ", label, " is ", name(dtype),
                                "; only a and b may have a 4-bit type, so widen it to 8 bits or more"));
     }
     if (dtype == DType::i64) {
         throw Unsupported(
-            text("gemm: ", label, " is i64, which is only for indices; convert it to i32 or f64"));
+            text(operation, ": ", label, " is i64, which is only for indices; convert it to i32 or f64"));
     }
 }
 
-void detail::check_output_types(DType a, DType b, DType d, const GemmOptions& options) {
-    check_output_type(a, b, d, "the output");
-    check_beside(a, "a", d, "the output");
-    if (options.preactivation) {
-        const DType second = options.preactivation->dtype();
-        check_output_type(a, b, second, "preactivation");
-        check_beside(a, "a", second, "preactivation");
-        check_beside(d, "the output", second, "preactivation");
-        check_beside(second, "preactivation", d, "the output");
+void detail::check_output_type(std::string_view operation, LabelledType a, LabelledType b,
+                               LabelledType output) {
+    const auto [dtype, label] = output;
+    if (size_in_bits(dtype) < 8 || dtype == DType::e8m0 || dtype == DType::i64) {
+        throw Unsupported(text(operation, ": ", label, " is ", name(dtype),
+                               "; outputs may be f64, f32, f16, bf16, an FP8 type, i8, u8 or i32"));
     }
+    if (dtype == DType::i32 && !(is_integer(a.dtype) && is_integer(b.dtype))) {
+        throw InvalidArgument(text(operation, ": ", label, " is i32, but ", a.label, " is ", name(a.dtype),
+                                   " and ", b.label, " is ", name(b.dtype),
+                                   "; an i32 output needs inputs of i8 or u8"));
+    }
+    check_beside(operation, a, output);
+}
+
+void detail::check_output_types(DType a, DType b, DType d, const GemmOptions& options) {
+    const LabelledType first{d, "the output"};
+    check_output_type("gemm", {a, "a"}, {b, "b"}, first);
+    if (options.preactivation) {
+        const LabelledType second{options.preactivation->dtype(), "preactivation"};
+        check_output_type("gemm", {a, "a"}, {b, "b"}, second);
+        check_beside("gemm", first, second);
+        check_beside("gemm", second, first);
+    }
+}
+
+DType detail::epilogue_type(const Program& epilogue, DType a, bool has_integer_sums, DType output) {
+    if (output == DType::i32 && has_integer_sums && epilogue.is_identity()) {
+        return DType::i32;
+    }
+    return needs_f64(a) || needs_f64(output) ? DType::f64 : DType::f32;
 }
 
 void detail::settle_types(GemmProblem& problem, const GemmOptions& options) {
     const DType a = problem.a.dtype;
     const DType b = problem.b.dtype;
-    const DType d = problem.d.dtype;
-    if (d == DType::i32 && problem.accumulator() == DType::i32 && problem.epilogue.is_identity()) {
-        problem.epilogue.real = DType::i32;
-    } else if (needs_f64(a) || needs_f64(d) ||
-               (options.preactivation && needs_f64(options.preactivation->dtype()))) {
-        problem.epilogue.real = DType::f64;
-    }
+    problem.epilogue.real =
+        options.preactivation && needs_f64(options.preactivation->dtype())
+            ? DType::f64
+            : epilogue_type(problem.epilogue, a, problem.accumulator() == DType::i32, problem.d.dtype);
     // This refuses a number outside the enum, even where the precision has no effect.
     std::ignore = name(options.precision);
     problem.precision = a == DType::f32 ? options.precision : Precision::f32;

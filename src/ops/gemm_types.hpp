@@ -11,7 +11,19 @@ namespace tilework::detail {
 void check_factor_types(DType a, DType b);
 
 /// For whatever the epilogue reads.
-void check_operand_type(DType dtype, std::string_view label);
+void check_operand_type(std::string_view operation, DType dtype, std::string_view label);
+
+/// A tensor's type, and its name in a refusal.
+struct LabelledType {
+    DType dtype;
+    std::string_view label;
+};
+
+/// For what is made of the products of `a` and `b`.
+void check_output_type(std::string_view operation, LabelledType a, LabelledType b, LabelledType output);
+
+/// What the epilogue computes in, if `a` is a factor's type and `output` the only output's.
+DType epilogue_type(const Program& epilogue, DType a, bool has_integer_sums, DType output);
 
 /// For D and the pre-activation.
 void check_output_types(DType a, DType b, DType d, const GemmOptions& options);

@@ -75,6 +75,12 @@ public:
         check_index(device);
         return cpu::distance_candidates(problem, cpu::instruction_sets(), cpu::requested_instruction_set());
     }
+
+    [[nodiscard]] std::vector<ConvCandidate> conv_candidates(int device,
+                                                             const ConvProblem& /*problem*/) const override {
+        check_index(device);
+        return {};
+    }
 };
 
 } // namespace

@@ -5,9 +5,11 @@
 #include <charconv>
 
 #include "backend/emu/runtime.hpp"
+#include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "core/text.hpp"
+#include "ops/conv_problem.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::detail {
@@ -79,15 +81,20 @@ void allow(GlobalMemory& memory, const DistanceProblem& problem) {
     }
 }
 
+void allow(GlobalMemory& memory, const ConvProblem& problem) {
+    for_each_grid(problem, [&](const Grid& grid) {
+        const bool is_output = &grid == &problem.output();
+        memory.allow(is_output ? Use::write : Use::read, is_output ? "the output" : "an input",
+                     as_tensor(grid));
+    });
+}
+
 /// Tells the emulator which memory a call may touch.
 template <class Problem>
-class Confined final : public KernelFor<Problem> {
+class Confined final : public WrappedKernel<Problem> {
 public:
     explicit Confined(std::shared_ptr<const KernelFor<Problem>> kernel)
-        : KernelFor<Problem>(*kernel), kernel_(std::move(kernel)) {}
-
-    void prepare() const override { kernel_->prepare(); }
-    [[nodiscard]] std::vector<CompiledKernel> compile() const override { return kernel_->compile(); }
+        : WrappedKernel<Problem>(std::move(kernel)) {}
 
     void run(const Problem& problem, Stream stream, void* workspace) const override {
         GlobalMemory memory;
@@ -96,23 +103,15 @@ public:
             memory.allow_scratch(workspace, this->workspace_bytes);
         }
         const Current scope(memory);
-        kernel_->run(problem, stream, workspace);
+        this->inner().run(problem, stream, workspace);
     }
-
-private:
-    std::shared_ptr<const KernelFor<Problem>> kernel_;
 };
 
 template <class Problem>
 std::vector<Candidate<Problem>> confined(std::vector<Candidate<Problem>> candidates) {
-    for (Candidate<Problem>& candidate : candidates) {
-        if (candidate.make) {
-            candidate.make = [make = std::move(candidate.make)] {
-                return std::make_shared<const Confined<Problem>>(make());
-            };
-        }
-    }
-    return candidates;
+    return converted<Problem>(std::move(candidates), [](std::shared_ptr<const KernelFor<Problem>> kernel) {
+        return std::make_shared<const Confined<Problem>>(std::move(kernel));
+    });
 }
 
 class EmuBackend final : public Backend {
@@ -155,6 +154,11 @@ public:
     [[nodiscard]] std::vector<DistanceCandidate>
     distance_candidates(int device, const DistanceProblem& problem) const override {
         return confined(gpu::distance_candidates(gpu_of(device, &runtime_), problem));
+    }
+
+    [[nodiscard]] std::vector<ConvCandidate> conv_candidates(int device,
+                                                             const ConvProblem& problem) const override {
+        return confined(gpu::conv_candidates(gpu_of(device, &runtime_), problem));
     }
 
 private:

@@ -1,6 +1,7 @@
 // What the back ends of real GPUs share: given the GPU, their candidates are the same.
 #pragma once
 
+#include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 
@@ -16,6 +17,11 @@ public:
     [[nodiscard]] std::vector<DistanceCandidate>
     distance_candidates(int device, const DistanceProblem& problem) const final {
         return gpu::distance_candidates(gpu_of(device), problem);
+    }
+
+    [[nodiscard]] std::vector<ConvCandidate> conv_candidates(int device,
+                                                             const ConvProblem& problem) const final {
+        return gpu::conv_candidates(gpu_of(device), problem);
     }
 
 private:

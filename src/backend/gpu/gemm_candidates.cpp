@@ -199,17 +199,10 @@ std::vector<GemmCandidate> gemm_candidates(const Gpu& gpu, const GemmProblem& pr
         return {
             {.name = "epilogue_only", .make = [gpu, &problem] { return make_epilogue_only(gpu, problem); }}};
     }
-    std::vector<GemmCandidate> candidates;
-    for (MainloopCandidate& loop : mainloop_candidates(gpu, problem, true)) {
-        candidates.push_back({.name = std::move(loop.name),
-                              .refusal = std::move(loop.refusal),
-                              .second_choice = loop.second_choice,
-                              .seconds = loop.seconds,
-                              .make = [gpu, &problem, make = std::move(loop.make)] {
-                                  return make_gemm(gpu, problem, make());
-                              }});
-    }
-    return candidates;
+    return converted<GemmProblem>(mainloop_candidates(gpu, problem, true),
+                                  [gpu, &problem](std::shared_ptr<const Mainloop> loop) {
+                                      return make_gemm(gpu, problem, std::move(loop));
+                                  });
 }
 
 } // namespace tilework::detail::gpu
