@@ -36,7 +36,7 @@ public:
             mirror_.emplace(rows, device).upload(stream);
             held_ = rows;
         }
-        return mirror_->matrix();
+        return mirror_->view();
     }
 
 private:
@@ -69,7 +69,7 @@ public:
                 values = packed(copy.filter->values, bits.data());
             }
             filter.emplace(values, device_).upload(stream_);
-            copy.filter->values = filter->matrix();
+            copy.filter->values = filter->view();
         }
         std::vector<Mirror> outputs;
         copy.distances = outputs.emplace_back(part.distances, device_).view();
