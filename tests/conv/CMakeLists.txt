@@ -1,0 +1,8 @@
+# One conformance suite of convolutions for every device, through the public API alone.
+tilework_test(conv_tests
+    SOURCES
+        call.cpp guarded_tensor.cpp recipe.cpp reference.cpp
+        cases_test.cpp known_faults_test.cpp large_test.cpp random_test.cpp
+    LIBRARIES test_support)
+# Source options follow the target's, so this one wins.
+set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O3)
