@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backend/cpu/conv/kernels.hpp"
 #include "backend/cpu/distance/kernels.hpp"
 #include "backend/cpu/gemm.hpp"
 #include "backend/cpu/instruction_sets.hpp"
@@ -77,9 +78,9 @@ public:
     }
 
     [[nodiscard]] std::vector<ConvCandidate> conv_candidates(int device,
-                                                             const ConvProblem& /*problem*/) const override {
+                                                             const ConvProblem& problem) const override {
         check_index(device);
-        return {};
+        return cpu::conv_candidates(problem, cpu::instruction_sets(), cpu::requested_instruction_set());
     }
 };
 

@@ -48,16 +48,16 @@ std::int64_t count_slices(const Multiplier& multiplier, const Workload& workload
     // A slice's sums have the shape of D, with rows padded to whole cache lines.
     const std::int64_t line = multiplier.line_words();
     const std::int64_t sums = variant.transposed ? n * round_up(m, line) : m * round_up(n, line);
-    return std::min({most_slices, k / (streamed ? least_streamed_depth : least_depth),
+    return std::min({most_slices / workload.matrices, k / (streamed ? least_streamed_depth : least_depth),
                      k / divide_up(sums * factor_elements_per_sum, std::max(m, n)),
-                     most_buffer_bytes / multiplier.word_bytes / sums});
+                     most_buffer_bytes / multiplier.word_bytes / sums / workload.matrices});
 }
 
 /// Whether a micro-kernel can read the factor where it lies. One of f32 widens 16-bit floats of B as it loads
 /// them.
 bool is_ready(const Multiplier& multiplier, const Factor& factor, bool widens) {
     const DType dtype = factor.matrix.dtype;
-    return multiplier.word_depth == 1 && factor.scales.values.data == nullptr &&
+    return multiplier.word_depth == 1 && factor.scales.values.data == nullptr && !factor.is_gathered() &&
            (dtype == multiplier.accumulator ||
             (widens && multiplier.accumulator == DType::f32 && size_in_bits(dtype) == 16));
 }

@@ -17,6 +17,21 @@ std::string why_ruled_out(const InstructionSet& set, const InstructionSet* reque
     return {};
 }
 
+const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& problem, Variant variant) {
+    for (const Multiplier& multiplier : set.routines->multipliers) {
+        if (suits(multiplier, problem, variant)) {
+            return &multiplier;
+        }
+    }
+    return nullptr;
+}
+
+std::string why_unsuited(const InstructionSet& set, const GemmProblem& problem) {
+    const bool scaled = problem.scale_a || problem.scale_b;
+    return text(set.name, " has no instruction for ", name(problem.a.dtype), " × ", name(problem.b.dtype),
+                scaled ? " with block scales" : "");
+}
+
 std::string kernel_name(const InstructionSet& set, std::string_view kind, Method method,
                         const MicroKernel& micro) {
     constexpr std::array method_names = {"_packed_", "_streamed_", "_dot_"};

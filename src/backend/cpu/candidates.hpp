@@ -21,7 +21,11 @@ struct Standing {
 
 std::string why_ruled_out(const InstructionSet& set, const InstructionSet* requested);
 
-/// `kind` is empty, or a word after an underscore.
+/// Null if the set has no instruction for the problem's types, which `why_unsuited` then says.
+const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& problem, Variant variant);
+std::string why_unsuited(const InstructionSet& set, const GemmProblem& problem);
+
+/// `kind` is empty, or words that each follow an underscore.
 std::string kernel_name(const InstructionSet& set, std::string_view kind, Method method,
                         const MicroKernel& micro);
 

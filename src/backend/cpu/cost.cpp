@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/cpu/gatherer.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail::cpu {
@@ -41,6 +42,15 @@ double pack_cycles(const Multiplier& multiplier, const Matrix& factor) {
                                   : gather_cycles * multiplier.word_depth;
 }
 
+/// Cycles to fetch one word of A or of B transposed, if `packing` is what a plain matrix would take.
+double fetch_cycles(const Multiplier& multiplier, const Factor& factor, bool into_rows, double packing) {
+    if (!factor.is_gathered()) {
+        return packing;
+    }
+    return factor.gathered.by->cycles_per_element() * multiplier.word_depth +
+           (into_rows && gathers_words(multiplier, factor) ? 0 : packing);
+}
+
 /// Cycles in the micro-kernel for each row of a tile.
 double row_cycles(const Blocking& blocking, std::int64_t rows, std::int64_t columns) {
     const Multiplier& multiplier = *blocking.multiplier;
@@ -66,12 +76,14 @@ double tile_cycles(const Blocking& blocking, const Workload& workload, std::int6
                    std::int64_t columns) {
     const Multiplier& multiplier = *blocking.multiplier;
     const auto& [a, b] = workload.factors;
+    const Method method = blocking.variant.method;
     const double read = read_cycles_per_byte * multiplier.word_bytes;
     const double thin = blocking.packs_b ? near_copy_cycles_per_byte * multiplier.word_bytes
                                          : read_cycles_per_byte * size_in_bits(b.matrix.dtype) / 8;
-    const double fetch_a = packs_a(blocking, columns) ? pack_cycles(multiplier, a.matrix) : read;
-    const double fetch_b =
-        blocking.variant.method == Method::packed ? pack_cycles(multiplier, b.matrix) : thin;
+    const double fetch_a = fetch_cycles(
+        multiplier, a, true, packs_a(blocking, columns) ? pack_cycles(multiplier, a.matrix) : read);
+    const double fetch_b = fetch_cycles(multiplier, transposed(b), method == Method::dot,
+                                        method == Method::packed ? pack_cycles(multiplier, b.matrix) : thin);
     // Transposed sums are turned and copied on their way out.
     const double finish = blocking.variant.transposed
                               ? (transpose_cycles_per_byte + copy_cycles_per_byte) * multiplier.word_bytes

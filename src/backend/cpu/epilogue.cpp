@@ -24,9 +24,9 @@ std::int64_t Epilogue::scratch_bytes(const Program& program) {
 }
 
 Epilogue::Epilogue(const Arithmetic& arithmetic, const Program& program, const Matrix& d, std::byte* scratch,
-                   const Reductions* reductions, int thread)
+                   const Reductions* reductions, int thread, const Folds* folds)
     : arithmetic_(arithmetic), program_(program), d_(d), scratch_(scratch), reductions_(reductions),
-      thread_(thread), only_rounds_(program.is_identity() && program.steps[0].inputs[0] == 0) {
+      thread_(thread), folds_(folds), only_rounds_(program.is_identity() && program.steps[0].inputs[0] == 0) {
     for (std::size_t index = 0; index < program.steps.size(); ++index) {
         const Step& step = program.steps[index];
         if (step.operation == Operation::constant) {
@@ -41,16 +41,48 @@ Epilogue::Epilogue(const Arithmetic& arithmetic, const Program& program, const M
 }
 
 Rows Epilogue::direct_output(DType accumulator, Position start) const {
-    if (!only_rounds_ || program_.real != accumulator || d_.dtype != accumulator || d_.column_stride != 1) {
+    if (!only_rounds_ || program_.real != accumulator || d_.dtype != accumulator || d_.column_stride != 1 ||
+        folds_ != nullptr) {
         return {};
     }
     return {part_at(d_, start, d_).data, d_.row_stride};
 }
 
 void Epilogue::finish(const Accumulators& sums, Position start) {
+    if (folds_ == nullptr) {
+        finish_run(sums, start);
+        return;
+    }
+    const auto& [of_rows, length, extents, strides] = *folds_;
+    const Matrix& all = sums[0];
+    std::int64_t& place = of_rows ? start.row : start.column;
+    std::int64_t run = place / length;
+    place %= length;
+    for (std::int64_t done = 0; done < (of_rows ? all.rows : all.columns); ++run) {
+        run_ = {run % extents[0], run / extents[0] % extents[1], run / extents[0] / extents[1]};
+        const std::int64_t count = length - place;
+        const Matrix part =
+            of_rows ? block(all, done, 0, count, all.columns) : block(all, 0, done, all.rows, count);
+        finish_run({part, part}, start);
+        done += count;
+        place = 0;
+    }
+}
+
+Matrix Epilogue::part_in_run(std::size_t index, Position start, const Matrix& like) const {
+    Matrix part = part_at(index == 0 ? d_ : program_.operands[index - 1], start, like);
+    if (folds_ != nullptr) {
+        const Folds::Values& strides = folds_->strides[index];
+        const std::int64_t offset = run_[0] * strides[0] + run_[1] * strides[1] + run_[2] * strides[2];
+        part.data = static_cast<std::byte*>(part.data) + bytes_of(part.dtype, offset);
+    }
+    return part;
+}
+
+void Epilogue::finish_run(const Accumulators& sums, Position start) const {
     const Matrix& first = sums[0];
     if (only_rounds_ && first.dtype == program_.real && first.column_stride == 1) {
-        arithmetic_.store({first.data, first.row_stride}, part_at(d_, start, first));
+        arithmetic_.store({first.data, first.row_stride}, part_in_run(0, start, first));
         return;
     }
     // Chunks as high as a vector is wide let transposed sums and operands turn in registers.
@@ -76,14 +108,14 @@ void Epilogue::finish_chunk(const Accumulators& sums, Position start) const {
         if (operation == Operation::accumulator) {
             arithmetic_.load(sums[inputs[0]], result);
         } else if (operation == Operation::operand) {
-            arithmetic_.load(part_at(program_.operands[inputs[0]], start, shape), result);
+            arithmetic_.load(part_in_run(inputs[0] + 1, start, shape), result);
         } else if (operation != Operation::constant) {
             const int second = inputs[info(operation).arity - 1];
             arithmetic_.apply(operation, values_of(inputs[0]), values_of(second), result.data,
                               shape.rows * stride);
         }
     }
-    arithmetic_.store(result, part_at(d_, start, shape));
+    arithmetic_.store(result, part_in_run(0, start, shape));
 
     for (std::size_t index = 0; index < program_.sinks.size(); ++index) {
         const Sink& sink = program_.sinks[index];

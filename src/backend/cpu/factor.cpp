@@ -8,6 +8,9 @@ namespace tilework::detail::cpu {
 namespace {
 
 Factor moved(Factor factor, std::int64_t elements) {
+    if (factor.is_gathered()) {
+        return factor;
+    }
     const std::int64_t bits = (factor.skipped + elements) * size_in_bits(factor.matrix.dtype);
     // A shift rounds down, which negative strides need.
     factor.matrix.data = static_cast<std::byte*>(factor.matrix.data) + (bits >> 3);
@@ -19,9 +22,11 @@ Factor moved(Factor factor, std::int64_t elements) {
 
 Factor transposed(const Factor& factor) {
     const Scales& scales = factor.scales;
+    const Gathered& gathered = factor.gathered;
     return {transposed(factor.matrix),
             factor.skipped,
-            {transposed(scales.values), scales.column_shift, scales.row_shift, scales.column, scales.row}};
+            {transposed(scales.values), scales.column_shift, scales.row_shift, scales.column, scales.row},
+            {gathered.by, gathered.batch, gathered.column, gathered.row}};
 }
 
 Factor block(const Factor& factor, std::int64_t row, std::int64_t column, std::int64_t rows,
@@ -32,6 +37,8 @@ Factor block(const Factor& factor, std::int64_t row, std::int64_t column, std::i
     part.matrix.columns = std::min(columns, whole.columns - column);
     part.scales.row += row;
     part.scales.column += column;
+    part.gathered.row += row;
+    part.gathered.column += column;
     return part;
 }
 
@@ -39,6 +46,7 @@ Factor one_of_batch(const Factor& factor, std::int64_t index) {
     Factor one = moved(factor, index * factor.matrix.batch_stride);
     one.matrix.batches = 1;
     one.scales.values = batch_range(factor.scales.values, index);
+    one.gathered.batch += index;
     return one;
 }
 

@@ -17,11 +17,26 @@ struct Scales {
     std::int64_t column = 0;
 };
 
+class Gatherer;
+
+/// For a factor whose elements lie nowhere as a matrix: what collects them, and where in its whole this
+/// starts.
+struct Gathered {
+    const Gatherer* by = nullptr;
+    std::int64_t batch = 0;
+    std::int64_t row = 0;
+    std::int64_t column = 0;
+};
+
 struct Factor {
     Matrix matrix;
     /// The elements before the first in the byte at `matrix.data`: 1 for the high half of a byte, else 0.
     int skipped = 0;
     Scales scales = {};
+    /// With a gatherer the matrix is only a shape, whose stride is 1 along the gatherer's lines and else 0.
+    Gathered gathered = {};
+
+    [[nodiscard]] bool is_gathered() const { return gathered.by != nullptr; }
 };
 
 Factor transposed(const Factor& factor);

@@ -2,7 +2,6 @@
 #include "backend/cpu/gemm.hpp"
 
 #include <algorithm>
-#include <array>
 #include <string>
 
 #include "backend/cpu/candidates.hpp"
@@ -12,15 +11,6 @@
 
 namespace tilework::detail::cpu {
 namespace {
-
-constexpr std::array<Variant, 6> variants = {{
-    {Method::packed, false},
-    {Method::streamed, false},
-    {Method::dot, false},
-    {Method::packed, true},
-    {Method::streamed, true},
-    {Method::dot, true},
-}};
 
 void describe_blocks(const Blocking& blocking, const GemmProblem& problem, std::vector<std::string>& notes) {
     const std::string a = blocking.variant.transposed ? "b" : "a";
@@ -57,23 +47,12 @@ private:
     Blocking blocking_;
 };
 
-const Multiplier* find_multiplier(const InstructionSet& set, const GemmProblem& problem, Variant variant) {
-    for (const Multiplier& multiplier : set.routines->multipliers) {
-        if (suits(multiplier, problem, variant)) {
-            return &multiplier;
-        }
-    }
-    return nullptr;
-}
-
 void add_candidates(const InstructionSet& set, const Standing& standing, const GemmProblem& problem,
                     std::vector<GemmCandidate>& candidates) {
     const std::string& ruled_out = standing.ruled_out;
     if (find_multiplier(set, problem, {}) == nullptr) {
-        const bool scaled = problem.scale_a || problem.scale_b;
-        const std::string unsuited = text(set.name, " has no instruction for ", name(problem.a.dtype), " × ",
-                                          name(problem.b.dtype), scaled ? " with block scales" : "");
-        candidates.push_back({text("cpu_", set.name), ruled_out.empty() ? unsuited : ruled_out});
+        candidates.push_back(
+            {text("cpu_", set.name), ruled_out.empty() ? why_unsuited(set, problem) : ruled_out});
         return;
     }
     for (const Variant variant : variants) {

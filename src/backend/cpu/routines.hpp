@@ -109,7 +109,24 @@ struct Multiplier {
     }
 };
 
-/// The vector code of epilogues that compute in one type. In i32 it only loads, adds and stores i32.
+/// Enough sums to hide the latency of each, and the taps of the commonest filter.
+inline constexpr int stencil_rows = 9;
+
+/// sums[row] = Σ inputs[row_offsets[row] + term_offsets[term]] × weights[term], where each of these is
+/// `width` adjacent elements, in whole vectors. Row offsets and sums are padded to a multiple of
+/// `stencil_rows`.
+struct Stencil {
+    std::int64_t rows = 0;
+    std::int64_t terms = 0;
+    std::int64_t width = 0;
+    const void* inputs = nullptr;
+    const std::int64_t* row_offsets = nullptr;
+    const std::int64_t* term_offsets = nullptr;
+    const void* weights = nullptr;
+    void* sums = nullptr;
+};
+
+/// The vector code that works lane by lane, in one type. In i32 it only loads, adds and stores i32.
 struct Arithmetic {
     DType dtype = DType::f32;
     int element_bytes = 0;
@@ -125,6 +142,7 @@ struct Arithmetic {
     /// Joins the values into `totals`, which has one element, or one for each row or column.
     void (*reduce)(Sink::Kind kind, Rows values, std::int64_t rows, std::int64_t columns,
                    void* totals) = nullptr;
+    void (*apply_stencil)(const Stencil& stencil) = nullptr;
 };
 
 struct DistanceRoutines;

@@ -27,30 +27,32 @@ void run_whole(const Schedule& schedule, const GemmProblem& problem) {
     const Tiling tiles(problem, tile_in_d(schedule));
     const Reductions reductions(problem, tile_in_d(schedule), split.threads);
     std::byte* const team_scratch = thread_scratch(schedule.layout.bytes * split.threads);
-    run_tasks(divide_up(tiles.size(), split.tiles_per_task), split.threads,
-              [&](std::int64_t task, int thread) {
-                  std::byte* const scratch = team_scratch + thread * schedule.layout.bytes;
-                  Epilogue epilogue(arithmetic, problem.epilogue, problem.d,
-                                    scratch + schedule.layout.epilogue, &reductions, thread);
-                  const std::int64_t first = task * split.tiles_per_task;
-                  for (std::int64_t tile = first; tile < std::min(first + split.tiles_per_task, tiles.size());
-                       ++tile) {
-                      compute_tile(schedule, problem, tiles[tile], epilogue, scratch);
-                  }
-              });
+    run_tasks(
+        divide_up(tiles.size(), split.tiles_per_task), split.threads, [&](std::int64_t task, int thread) {
+            std::byte* const scratch = team_scratch + thread * schedule.layout.bytes;
+            Epilogue epilogue(arithmetic, problem.epilogue, problem.d, scratch + schedule.layout.epilogue,
+                              &reductions, thread, schedule.views.folds);
+            const std::int64_t first = task * split.tiles_per_task;
+            for (std::int64_t tile = first; tile < std::min(first + split.tiles_per_task, tiles.size());
+                 ++tile) {
+                compute_tile(schedule, problem, tiles[tile], epilogue, scratch);
+            }
+        });
     reductions.finish();
 }
 
-/// The sums of every slice of K, each a matrix of D's shape in the accumulator's type.
+/// The sums of every slice of K, each a batch of D's shape in the accumulator's type.
 class SliceSums {
 public:
     SliceSums(const Blocking& blocking, const Matrix& d)
         : arithmetic_(find_arithmetic(blocking, blocking.multiplier->accumulator)), slices_(blocking.slices),
-          rows_(d.rows), columns_(d.columns), line_(blocking.multiplier->line_words()),
+          batches_(d.batches), rows_(d.rows), columns_(d.columns), line_(blocking.multiplier->line_words()),
           stride_(round_up(d.columns, line_)) {}
 
     [[nodiscard]] const Arithmetic& arithmetic() const { return arithmetic_; }
-    [[nodiscard]] std::int64_t bytes() const { return slices_ * rows_ * stride_ * arithmetic_.element_bytes; }
+    [[nodiscard]] std::int64_t bytes() const {
+        return slices_ * batches_ * rows_ * stride_ * arithmetic_.element_bytes;
+    }
 
     /// What is added up at once: a piece of one row or several whole rows, so one run of memory.
     [[nodiscard]] Extent part() const {
@@ -59,14 +61,16 @@ public:
     }
 
     [[nodiscard]] Matrix slice(std::byte* memory, std::int64_t index) const {
-        const Matrix stacked{memory, arithmetic_.dtype, slices_ * rows_, columns_, stride_, 1};
-        return block(stacked, index * rows_, 0, rows_, columns_);
+        const Matrix stacked{memory, arithmetic_.dtype,  rows_,          columns_, stride_,
+                             1,      slices_ * batches_, rows_ * stride_};
+        return batch_range(stacked, index * batches_, batches_);
     }
 
     /// Adds the part at `start` of all slices, in order, into that of the first.
     [[nodiscard]] Matrix add_up(std::byte* memory, Position start) const {
         const auto part_of = [&](std::int64_t index) {
-            return block(slice(memory, index), start.row, start.column, part().rows, part().columns);
+            return block(batch_range(slice(memory, index), start.batch), start.row, start.column, part().rows,
+                         part().columns);
         };
         const Matrix total = part_of(0);
         const std::int64_t count = total.rows * round_up(total.columns, line_);
@@ -79,6 +83,7 @@ public:
 private:
     const Arithmetic& arithmetic_;
     std::int64_t slices_;
+    std::int64_t batches_;
     std::int64_t rows_;
     std::int64_t columns_;
     std::int64_t line_;
@@ -113,7 +118,7 @@ void run_in_slices(const Schedule& schedule, const GemmProblem& problem) {
         const Position start = parts[part].start;
         const Matrix total = sums.add_up(memory, start);
         std::byte* const steps = team_scratch + thread * layout.bytes + layout.epilogue;
-        Epilogue(arithmetic, problem.epilogue, problem.d, steps, &reductions, thread)
+        Epilogue(arithmetic, problem.epilogue, problem.d, steps, &reductions, thread, schedule.views.folds)
             .finish({total, total}, start);
     });
     reductions.finish();
@@ -121,8 +126,8 @@ void run_in_slices(const Schedule& schedule, const GemmProblem& problem) {
 
 } // namespace
 
-void run_gemm(const Blocking& blocking, const GemmProblem& problem) {
-    const Schedule schedule = make_schedule(blocking, problem, available_threads());
+void run_gemm(const Blocking& blocking, const GemmProblem& problem, const Views& views) {
+    const Schedule schedule = make_schedule(blocking, problem, available_threads(), views);
     if (blocking.slices == 1) {
         run_whole(schedule, problem);
     } else {

@@ -6,6 +6,6 @@
 namespace tilework::detail::cpu {
 
 /// Throws only if there is no memory for scratch, and then before D is touched.
-void run_gemm(const Blocking& blocking, const GemmProblem& problem);
+void run_gemm(const Blocking& blocking, const GemmProblem& problem, const Views& views = {});
 
 } // namespace tilework::detail::cpu

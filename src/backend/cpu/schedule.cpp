@@ -16,9 +16,9 @@ using kernel::round_up;
 constexpr int threads_for_sums = 32;
 
 /// Groups are taken to be as large as the largest, so that its B is not packed more often than need be.
-Workload actual_workload(const GemmProblem& problem, Variant variant) {
+Workload actual_workload(const GemmProblem& problem, Variant variant, const Views& views) {
     if (!problem.cuts(Groups::Axis::m)) {
-        return typical_workload(problem, variant);
+        return typical_workload(problem, variant, views);
     }
     std::int64_t largest = problem.m() - group_range(problem, problem.batches() - 1).end;
     for (std::int64_t group = 0; group < problem.batches(); ++group) {
@@ -60,11 +60,12 @@ ScratchLayout lay_out(const Blocking& blocking, const Split& split, const GemmPr
 
 } // namespace
 
-Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, int most_threads) {
-    Split split = choose_split(blocking, actual_workload(problem, blocking.variant),
+Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, int most_threads,
+                       const Views& views) {
+    Split split = choose_split(blocking, actual_workload(problem, blocking.variant, views),
                                has_sums(problem.epilogue) ? threads_for_sums : most_threads);
     split.threads = std::min(split.threads, most_threads);
-    return make_schedule(blocking, problem, split);
+    return {blocking, split, lay_out(blocking, split, problem), views};
 }
 
 Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, const Split& split) {

@@ -28,9 +28,11 @@ struct Schedule {
     Blocking blocking;
     Split split;
     ScratchLayout layout;
+    Views views = {};
 };
 
-Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, int most_threads);
+Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, int most_threads,
+                       const Views& views = {});
 
 /// For an operator that cuts its own tiles.
 Schedule make_schedule(const Blocking& blocking, const GemmProblem& problem, const Split& split);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/gatherer.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail::cpu {
@@ -65,7 +66,7 @@ private:
         const std::int64_t depth = multiplier_.words(b.matrix.rows);
         if (method_ == Method::dot) {
             const Rows packed{packed_b_, packed_a_.stride};
-            multiplier_.pack_columns(transposed(b), packed);
+            pack_columns(multiplier_, transposed(b), packed);
             strip.b = transposed(as_matrix(packed, columns, depth));
             if (map_ != nullptr) {
                 map_->apply(FactorMap::Part::columns_of_b, transposed(strip.b), start_.column + column);
@@ -74,7 +75,7 @@ private:
         }
         strip.b = as_matrix({packed_b_, multiplier_.packed.columns}, depth, columns);
         strip.panel_stride = depth * multiplier_.packed.columns;
-        multiplier_.pack_panels(b, packed_b_, strip.panel_stride);
+        pack_panels(multiplier_, b, packed_b_, strip.panel_stride);
         const std::int64_t width = multiplier_.packed.columns;
         for (std::int64_t first = 0; map_ != nullptr && first < columns; first += width) {
             const Rows panel = advance({packed_b_, width}, first / width * depth, 0);
@@ -88,7 +89,7 @@ private:
     /// Packs some rows of A, which are needed again only if more blocks of columns follow.
     [[nodiscard]] Rows pack_a(const Factor& a, std::int64_t row, std::int64_t rows) const {
         const Rows packed = advance(packed_a_, block_width(0) < b_.matrix.columns ? row : 0, 0);
-        multiplier_.pack_a(block(a, row, 0, rows, a.matrix.columns), packed);
+        cpu::pack_a(multiplier_, block(a, row, 0, rows, a.matrix.columns), packed);
         if (map_ != nullptr) {
             map_->apply(FactorMap::Part::rows_of_a, as_matrix(packed, rows, a.matrix.columns),
                         start_.row + row);
@@ -129,7 +130,8 @@ private:
             strip.partial = k == 0 ? Rows{} : advance(partial, row, 0);
             const std::int64_t next_row = std::min(row + micro.rows, rows - 1);
             strip.next_a.data = static_cast<const char*>(source.data) + next_row * strip.next_a.stride_bytes;
-            strip.next_a.rows = std::min<std::int64_t>(micro.rows, rows - next_row);
+            strip.next_a.rows =
+                source.data == nullptr ? 0 : std::min<std::int64_t>(micro.rows, rows - next_row);
             if (finishes && !blocking_.variant.transposed) {
                 finish_strip(micro, strip, row, column);
             } else {
@@ -194,7 +196,7 @@ private:
 void compute_tile(const Schedule& schedule, const GemmProblem& problem, const TileRange& range,
                   Consumer& consumer, std::byte* scratch, const FactorMap* map) {
     const Multiplier& multiplier = *schedule.blocking.multiplier;
-    const Factors whole = factors(problem, range.start.batch);
+    const Factors whole = factors(problem, range.start.batch, schedule.views);
     const auto tile_from = [&](std::int64_t column, Consumer* finish) {
         const Factors part{block(whole.a, range.start.row, range.k.begin, range.extent.rows, range.k.size()),
                            block(whole.b, range.k.begin, column, range.k.size(), range.extent.columns)};

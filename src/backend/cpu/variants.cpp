@@ -13,9 +13,9 @@ namespace {
 constexpr std::int64_t most_thin_rows = 32;
 
 /// A, or B transposed.
-Factor scaled(const Matrix& matrix, const std::optional<BlockScales>& scales) {
+Factor as_factor(const Matrix& matrix, const std::optional<BlockScales>& scales, const Gatherer* gatherer) {
     if (!scales) {
-        return {matrix};
+        return {.matrix = matrix, .gathered = {gatherer}};
     }
     const auto shift = [](int extent) { return std::countr_zero(static_cast<unsigned>(extent)); };
     return {matrix, 0, {scales->values, shift(scales->extent), shift(scales->depth)}};
@@ -34,17 +34,18 @@ WordType byte_word_type(DType a, DType b) {
 
 } // namespace
 
-Factors factors(const GemmProblem& problem, std::int64_t batch) {
-    return {one_of_batch(scaled(problem.a, problem.scale_a), batch),
-            transposed(one_of_batch(scaled(transposed(problem.b), problem.scale_b), batch))};
+Factors factors(const GemmProblem& problem, std::int64_t batch, const Views& views) {
+    return {one_of_batch(as_factor(problem.a, problem.scale_a, views.a), batch),
+            transposed(one_of_batch(as_factor(transposed(problem.b), problem.scale_b, views.b), batch))};
 }
 
 Factors oriented(const Factors& factors, Variant variant) {
     return variant.transposed ? Factors{transposed(factors.b), transposed(factors.a)} : factors;
 }
 
-Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows, std::int64_t matrices) {
-    Factors both = factors(problem, 0);
+Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows, std::int64_t matrices,
+                  const Views& views) {
+    Factors both = factors(problem, 0, views);
     both.a.matrix.rows = rows;
     both.b.matrix.columns = problem.n();
     const bool shares_k = problem.cuts(Groups::Axis::k);
@@ -54,9 +55,9 @@ Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows
             .plain = matrices == 1 && !problem.gated && !problem.groups};
 }
 
-Workload typical_workload(const GemmProblem& problem, Variant variant) {
+Workload typical_workload(const GemmProblem& problem, Variant variant, const Views& views) {
     if (!problem.cuts(Groups::Axis::m)) {
-        return workload(problem, variant, problem.m(), problem.batches());
+        return workload(problem, variant, problem.m(), problem.batches(), views);
     }
     const auto groups = std::clamp<std::int64_t>(problem.m(), 1, problem.batches());
     return workload(problem, variant, kernel::divide_up(problem.m(), groups), groups);

@@ -1,6 +1,7 @@
 // The variants of the CPU's GEMM, and the factors as each sees them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -19,13 +20,32 @@ struct Variant {
     bool transposed = false;
 };
 
+inline constexpr std::array<Variant, 6> variants = {{
+    {Method::packed, false},
+    {Method::streamed, false},
+    {Method::dot, false},
+    {Method::packed, true},
+    {Method::streamed, true},
+    {Method::dot, true},
+}};
+
+struct Folds;
+
+/// For an operator whose tensors are not matrices, so that the problem has only their shapes. Each is null
+/// where the problem's own matrices serve.
+struct Views {
+    const Gatherer* a = nullptr;
+    const Gatherer* b = nullptr;
+    const Folds* folds = nullptr;
+};
+
 struct Factors {
     Factor a;
     Factor b;
 };
 
 /// Those of one matrix of the batch.
-Factors factors(const GemmProblem& problem, std::int64_t batch);
+Factors factors(const GemmProblem& problem, std::int64_t batch, const Views& views = {});
 
 Factors oriented(const Factors& factors, Variant variant);
 
@@ -37,7 +57,7 @@ struct Workload {
     std::int64_t matrices = 1;
     /// The work for each of them, in products of the factors: 2 if gated, and a fraction for groups along K.
     double products = 1;
-    /// It is a single product with one accumulator.
+    /// It is a single product with one accumulator, or a batch that may be cut into slices like one.
     bool plain = true;
     /// Both factors are packed, for a FactorMap.
     bool mapped = false;
@@ -50,10 +70,11 @@ struct Workload {
 };
 
 /// As if D were `matrices` matrices of `rows` rows.
-Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows, std::int64_t matrices);
+Workload workload(const GemmProblem& problem, Variant variant, std::int64_t rows, std::int64_t matrices,
+                  const Views& views = {});
 
 /// A plan serves any offsets, so it takes groups to be equal.
-Workload typical_workload(const GemmProblem& problem, Variant variant);
+Workload typical_workload(const GemmProblem& problem, Variant variant, const Views& views = {});
 
 /// Whether the multiplier's words hold the problem's factors exactly, and its sums have the right type.
 bool suits(const Multiplier& multiplier, const GemmProblem& problem, Variant variant);

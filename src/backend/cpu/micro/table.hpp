@@ -10,6 +10,7 @@
 #include "backend/cpu/micro/pairings.hpp"
 #include "backend/cpu/micro/reduce.hpp"
 #include "backend/cpu/micro/row_measures.hpp"
+#include "backend/cpu/micro/stencil.hpp"
 
 namespace tilework::detail::cpu {
 
@@ -33,6 +34,7 @@ consteval Arithmetic make_arithmetic() {
     } else {
         arithmetic.apply = apply<Isa, T>;
         arithmetic.reduce = reduce<Isa, T>;
+        arithmetic.apply_stencil = apply_stencil<Isa, T>;
     }
     return arithmetic;
 }

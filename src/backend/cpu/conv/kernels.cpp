@@ -1,0 +1,131 @@
+// Names, prices, describes and runs the CPU's kernels for convolutions.
+#include "backend/cpu/conv/kernels.hpp"
+
+#include <deque>
+
+#include "backend/cpu/candidates.hpp"
+#include "backend/cpu/conv/product.hpp"
+#include "backend/cpu/cost.hpp"
+#include "backend/cpu/run.hpp"
+#include "core/text.hpp"
+
+namespace tilework::detail::cpu {
+namespace {
+
+/// The phases of a call, as all its candidates see them.
+struct Phases {
+    explicit Phases(const ConvProblem& whole) : direction(whole.direction), problems(phases_of(whole)) {
+        for (const ConvProblem& phase : problems) {
+            products.emplace_back(phase);
+        }
+    }
+
+    Direction direction;
+    std::vector<ConvProblem> problems;
+    std::deque<ConvProduct> products;
+};
+
+void describe_phases(const Phases& phases, std::vector<std::string>& notes) {
+    if (phases.problems.size() > 1) {
+        notes.push_back(
+            text("the stride cuts the output into ", phases.problems.size(), " phases, which run in turn"));
+    }
+}
+
+/// Runs the GEMM's loops on a view of the windows.
+class WindowedConv final : public ConvKernel {
+public:
+    WindowedConv(std::string_view target_name, std::vector<Blocking> blockings, const Phases& phases)
+        : blockings_(std::move(blockings)) {
+        const Multiplier& multiplier = *blockings_.front().multiplier;
+        target = target_name;
+        instruction = multiplier.instruction;
+        notes.emplace_back("the windows are gathered as they are packed");
+        describe_phases(phases, notes);
+        if (std::ranges::any_of(phases.products, &ConvProduct::has_scattered_images)) {
+            notes.emplace_back("neighbours in the windows are apart in memory, so they are copied singly; "
+                               "contiguous images with their channels last are faster");
+        }
+        if (std::ranges::any_of(phases.products, &ConvProduct::has_scattered_others)) {
+            notes.push_back(text(phases.direction == Direction::backward_weight ? "the second factor" : "w",
+                                 " is copied an element at a time"));
+        }
+        if (const std::int64_t slices = std::ranges::max(blockings_, {}, &Blocking::slices).slices;
+            slices > 1) {
+            notes.push_back(text("the sums are cut into ", slices, " slices, which are added in order"));
+        }
+        describe_numbers(multiplier, phases.products.front().gemm(), notes);
+    }
+
+    void run(const ConvProblem& problem, Stream /*stream*/, void* /*workspace*/) const override {
+        auto blocking = blockings_.begin();
+        for (const ConvProblem& phase : phases_of(problem)) {
+            const ConvProduct product(phase);
+            run_gemm(*blocking++, product.gemm(), product.views());
+        }
+    }
+
+private:
+    /// One for each phase.
+    std::vector<Blocking> blockings_;
+};
+
+void add_windowed(const InstructionSet& set, const Standing& standing, Variant variant,
+                  const std::shared_ptr<const Phases>& phases, std::vector<ConvCandidate>& candidates) {
+    const MicroKernel& micro =
+        micro_kernel(*find_multiplier(set, phases->products.front().gemm(), variant), variant.method);
+    if (micro.multiply == nullptr) {
+        return;
+    }
+    ConvCandidate& candidate = candidates.emplace_back();
+    candidate.name =
+        kernel_name(set, variant.transposed ? "_conv_transposed" : "_conv", variant.method, micro);
+    candidate.refusal = standing.ruled_out;
+    std::vector<Blocking> blockings;
+    double seconds = standing.surcharge;
+    for (const ConvProduct& product : phases->products) {
+        // A phase without taps only finishes sums of 0, which the thin methods cannot.
+        const Variant own = product.gemm().k() == 0 && phases->products.size() > 1 ? Variant{} : variant;
+        const Workload work = product.workload(own);
+        if (candidate.refusal.empty()) {
+            candidate.refusal = refusal(work, own.method);
+        }
+        if (!candidate.refusal.empty()) {
+            return;
+        }
+        blockings.push_back(
+            choose_blocking(*find_multiplier(set, product.gemm(), own), set.base->arithmetic, work, own));
+        seconds += estimate_seconds(blockings.back(), work);
+    }
+    candidate.second_choice = standing.second_choice;
+    candidate.seconds = seconds;
+    candidate.make = [target = standing.target, blockings = std::move(blockings), phases] {
+        return std::make_shared<WindowedConv>(target, blockings, *phases);
+    };
+}
+
+void add_candidates(const InstructionSet& set, const Standing& standing,
+                    const std::shared_ptr<const Phases>& phases, std::vector<ConvCandidate>& candidates) {
+    const GemmProblem& first = phases->products.front().gemm();
+    if (find_multiplier(set, first, {}) == nullptr) {
+        candidates.push_back({text("cpu_", set.name),
+                              standing.ruled_out.empty() ? why_unsuited(set, first) : standing.ruled_out});
+        return;
+    }
+    for (const Variant variant : variants) {
+        add_windowed(set, standing, variant, phases, candidates);
+    }
+}
+
+} // namespace
+
+std::vector<ConvCandidate> conv_candidates(const ConvProblem& problem, std::span<const InstructionSet> sets,
+                                           const InstructionSet* requested) {
+    const auto phases = std::make_shared<const Phases>(problem);
+    return collect_candidates<ConvProblem>(sets, requested,
+                                           [&](const auto& set, const auto& standing, auto& all) {
+                                               add_candidates(set, standing, phases, all);
+                                           });
+}
+
+} // namespace tilework::detail::cpu
