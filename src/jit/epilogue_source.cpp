@@ -45,16 +45,4 @@ std::string function_source(const Program& program, bool gated) {
     return source + text("        return ", result, ";\n    }\n};\n");
 }
 
-std::string operands_source(const Program& program, const std::vector<bool>& staged, int staged_columns) {
-    std::string source;
-    for (std::size_t i = 0; i < program.operands.size(); ++i) {
-        const Matrix& operand = program.operands[i];
-        source += text(",\n    Operand<", i, ", ", staged[i] ? "StagedOperand<" : "DirectOperand<",
-                       name(operand.dtype), std::boolalpha, ", Varies{.by_row = ", operand.row_stride != 0,
-                       ", .by_column = ", operand.column_stride != 0, "}",
-                       staged[i] ? text(", ", staged_columns) : "", ">>");
-    }
-    return source;
-}
-
 } // namespace tilework::detail::jit

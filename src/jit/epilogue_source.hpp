@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "core/program.hpp"
 
@@ -13,8 +12,5 @@ namespace tilework::detail::jit {
 /// sinks, the call returns an Array of the result and their values. Unless it is `gated`, one accumulator
 /// stands for both.
 std::string function_source(const Program& program, bool gated);
-
-/// The template arguments of Epilogue that say how it reads the operands, each after a comma.
-std::string operands_source(const Program& program, const std::vector<bool>& staged, int staged_columns);
 
 } // namespace tilework::detail::jit

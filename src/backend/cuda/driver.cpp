@@ -44,6 +44,7 @@ std::string explain(const Driver& api, Result result) {
     TILEWORK_BIND(library, api, cuFuncSetAttribute);
     TILEWORK_BIND(library, api, cuLaunchKernelEx);
     TILEWORK_BIND(library, api, cuTensorMapEncodeTiled);
+    TILEWORK_BIND(library, api, cuTensorMapEncodeIm2col);
     TILEWORK_BIND(library, api, cuMemAlloc_v2);
     TILEWORK_BIND(library, api, cuMemFree_v2);
     TILEWORK_BIND(library, api, cuMemcpyAsync);

@@ -77,6 +77,9 @@ struct Driver {
     Result (*cuTensorMapEncodeTiled)(void*, int, std::uint32_t, void*, const std::uint64_t*,
                                      const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int,
                                      int, int, int);
+    Result (*cuTensorMapEncodeIm2col)(void*, int, std::uint32_t, void*, const std::uint64_t*,
+                                      const std::uint64_t*, const int*, const int*, std::uint32_t,
+                                      std::uint32_t, const std::uint32_t*, int, int, int, int);
     Result (*cuMemAlloc_v2)(void**, std::size_t);
     Result (*cuMemFree_v2)(void*);
     Result (*cuMemcpyAsync)(void*, const void*, std::size_t, Handle);

@@ -1,6 +1,7 @@
 // Compiles, loads and launches kernels with NVRTC and the CUDA driver.
 #include "backend/gpu/runtime.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstdio>
 #include <tuple>
@@ -53,15 +54,53 @@ private:
     PerContext loaded_;
 };
 
+template <class Description>
+int element_code(const Description& tensor) {
+    return tensor.rounds_to_tf32 ? tf32_elements : tensor.element_bytes / 2;
+}
+
+int swizzle_code(std::uint32_t row_bytes) {
+    return std::countr_zero(row_bytes / kernel::tma_alignment);
+}
+
 kernel::TensorMap encode(const gpu::TensorDescription& tensor) {
     const std::array<std::uint32_t, 3> steps = {1, 1, 1};
-    const int swizzle = std::countr_zero(tensor.box[0] * tensor.element_bytes / kernel::tma_alignment);
     kernel::TensorMap map{};
     check(driver().cuTensorMapEncodeTiled(
-              &map, tensor.rounds_to_tf32 ? tf32_elements : tensor.element_bytes / 2, tensor.rank,
-              tensor.data, tensor.extents.data(), tensor.strides.data(), tensor.box.data(), steps.data(),
-              no_interleave, swizzle, promote_to_256_bytes, fill_with_zeros),
+              &map, element_code(tensor), tensor.rank, tensor.data, tensor.extents.data(),
+              tensor.strides.data(), tensor.box.data(), steps.data(), no_interleave,
+              swizzle_code(tensor.box[0] * tensor.element_bytes), promote_to_256_bytes, fill_with_zeros),
           "describing a matrix to TMA");
+    return map;
+}
+
+kernel::TensorMap encode(const gpu::WindowDescription& images) {
+    std::array<std::uint64_t, 5> extents{};
+    std::ranges::copy(images.extents, extents.begin());
+    std::array<std::uint32_t, 5> steps = {1, 1, 1, 1, 1};
+    std::copy_n(images.steps.begin(), images.axes, steps.begin() + 1);
+    kernel::TensorMap map{};
+    check(driver().cuTensorMapEncodeIm2col(
+              &map, element_code(images), images.axes + 2, images.data, extents.data(), images.strides.data(),
+              images.lower.data(), images.upper.data(), images.box_channels, images.box_pixels, steps.data(),
+              no_interleave, swizzle_code(images.box_channels * images.element_bytes), promote_to_256_bytes,
+              fill_with_zeros),
+          "describing images to TMA");
+    return map;
+}
+
+/// A map depends on nothing but its description, and a repeated call asks for the same few.
+template <class Description>
+kernel::TensorMap remembered_map(const Description& tensor) {
+    thread_local std::array<std::pair<Description, kernel::TensorMap>, 8> latest{};
+    thread_local std::size_t next = 0;
+    for (const auto& [described, map] : latest) {
+        if (described == tensor) {
+            return map;
+        }
+    }
+    const kernel::TensorMap map = encode(tensor);
+    latest[next++ % latest.size()] = {tensor, map};
     return map;
 }
 
@@ -121,17 +160,11 @@ public:
     }
 
     [[nodiscard]] kernel::TensorMap tensor_map(const gpu::TensorDescription& tensor) const override {
-        // A map depends on nothing but its description, and a repeated call asks for the same few.
-        thread_local std::array<std::pair<gpu::TensorDescription, kernel::TensorMap>, 8> latest{};
-        thread_local std::size_t next = 0;
-        for (const auto& [described, map] : latest) {
-            if (described == tensor) {
-                return map;
-            }
-        }
-        const kernel::TensorMap map = encode(tensor);
-        latest[next++ % latest.size()] = {tensor, map};
-        return map;
+        return remembered_map(tensor);
+    }
+
+    [[nodiscard]] kernel::TensorMap tensor_map(const gpu::WindowDescription& images) const override {
+        return remembered_map(images);
     }
 };
 

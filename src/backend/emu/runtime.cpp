@@ -46,4 +46,8 @@ kernel::TensorMap Runtime::tensor_map(const gpu::TensorDescription& tensor) cons
     return encode_tensor_map(tensor);
 }
 
+kernel::TensorMap Runtime::tensor_map(const gpu::WindowDescription& images) const {
+    return encode_tensor_map(images);
+}
+
 } // namespace tilework::detail::emu

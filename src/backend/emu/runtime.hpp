@@ -48,6 +48,7 @@ public:
                 std::span<const gpu::Argument> arguments) const override;
     [[nodiscard]] std::shared_ptr<void> scratch(int device, std::size_t bytes, Stream stream) const override;
     [[nodiscard]] kernel::TensorMap tensor_map(const gpu::TensorDescription& tensor) const override;
+    [[nodiscard]] kernel::TensorMap tensor_map(const gpu::WindowDescription& images) const override;
 
 private:
     CompileOptions options_;

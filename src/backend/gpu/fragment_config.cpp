@@ -7,6 +7,7 @@
 #include "backend/gpu/instructions.hpp"
 #include "backend/gpu/selection.hpp"
 #include "backend/gpu/sources.hpp"
+#include "backend/gpu/window.hpp"
 #include "core/text.hpp"
 #include "tilework/kernel/epilogue/resources.hpp"
 
@@ -117,28 +118,29 @@ std::vector<std::string> FragmentConfig::notes(const GemmProblem& /*problem*/) c
 }
 
 Source FragmentConfig::source() const {
-    const auto view = [&](DType loaded, DType multiplied, const char* extent, const OperandPath& path,
-                          bool gated) {
+    const auto view = [&](DType loaded, DType multiplied, kernel::Axis axis, const OperandPath& path) {
         // For tf32x3 a pass has done the rounding. FMA takes the type of its sums.
         const std::string_view from = route.precision == Precision::tf32 ? "f32" : route.type_name(loaded);
         const std::string to = shape.instruction == Instruction::fma
                                    ? text("SumOf<", tilework::name(multiplied), ">")
                                    : text(route.type_name(multiplied));
-        return text(",\n    StridedView<", from, ", shape, shape.", extent, ", ", major_name(path.major),
-                    ", ", std::boolalpha, gated, ", ", to, ">");
+        return text(",\n    ", is_window(axis) ? "WindowView<" : "StridedView<", from, ", shape, shape.",
+                    axis == kernel::Axis::row ? "rows, " : "columns, ", major_name(path.major), ", ",
+                    is_window(axis) ? text(window->axes())
+                                    : text(std::boolalpha, axis == kernel::Axis::column && epilogue.gated),
+                    ", ", to, ">");
     };
     const std::string_view kind = enumerator(shape.instruction);
-    return {text("tilework_gemm_", route.type_name(route.loaded.a), "_", kind, "_",
-                 times(shape.rows, shape.columns)),
-            text(include("loop/fragment"), namespace_line,
+    return {text(entry_prefix(), "_", kind, "_", times(shape.rows, shape.columns)),
+            text(include("loop/fragment"), window ? include("loop/window_view") : "", namespace_line,
                  "constexpr FragmentShape shape{\n    .instruction = Instruction::", kind,
                  ", .element_bytes = ", shape.element_bytes, ", .lanes = ", shape.lanes,
                  ",\n    .rows = ", shape.rows, ", .columns = ", shape.columns, ", .depth = ", shape.depth,
                  ", .warps = {", shape.warps.row, ", ", shape.warps.column, "}, .stages = ", shape.stages,
                  ", .a_bits = ", shape.a_bits, ", .b_bits = ", shape.b_bits,
                  "};\nusing Loop = FragmentLoop<shape",
-                 view(route.loaded.a, route.multiplied.a, "rows", a, false),
-                 view(route.loaded.b, route.multiplied.b, "columns", b, epilogue.gated),
+                 view(route.loaded.a, route.multiplied.a, kernel::Axis::row, a),
+                 view(route.loaded.b, route.multiplied.b, kernel::Axis::column, b),
                  pairing == kernel::Pairing::product ? "" : ",\n    " + pairing_name(pairing), ">;\n")};
 }
 
@@ -156,8 +158,16 @@ LaunchShape FragmentConfig::launch_shape(int workers) const {
 }
 
 void FragmentConfig::add_arguments(ArgumentList& arguments, const Gpu& /*gpu*/, const Inputs& inputs) const {
-    arguments.add(
-        kernel::FragmentArguments{view_of(inputs.a), view_of(inputs.b), inputs.scales, inputs.exponent});
+    const auto add = [&]<class A, class B>(const A& of_a, const B& of_b) {
+        arguments.add(kernel::FragmentOperands<A, B>{of_a, of_b, inputs.scales, inputs.exponent});
+    };
+    if (inputs.window == nullptr) {
+        add(view_of(inputs.a), view_of(inputs.b));
+    } else if (inputs.window->is_b) {
+        add(view_of(inputs.a), inputs.window->for_threads());
+    } else {
+        add(inputs.window->for_threads(), view_of(inputs.b));
+    }
 }
 
 double estimate_seconds(const Gpu& gpu, const GemmProblem& problem, const FragmentConfig& config) {

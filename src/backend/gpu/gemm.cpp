@@ -150,7 +150,8 @@ private:
                             .b = stored(repack_b, loop_->b, transposed(slab.b)),
                             .scales = {view_of(slab.scale_a), view_of(slab.scale_b),
                                        static_cast<int>(loop_->route.swaps ? slab.m() : slab.n())},
-                            .exponent = slab.exponent};
+                            .exponent = slab.exponent,
+                            .window = slab.window.get()};
         const Program& epilogue = loop_->first_epilogue(slab);
         const LaunchShape shape = loop_->launch_shape(order.workers);
         ArgumentList arguments;

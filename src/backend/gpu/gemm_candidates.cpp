@@ -13,6 +13,7 @@
 #include "backend/gpu/instructions.hpp"
 #include "backend/gpu/order.hpp"
 #include "backend/gpu/slabs.hpp"
+#include "backend/gpu/window.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
@@ -39,6 +40,18 @@ constexpr auto widening_shapes = std::to_array<kernel::HopperShape>({
     {64, 16, 1, 1}, {128, 16, 2, 1}, {192, 16, 3, 1}, {256, 16, 4, 1},
     {128, 32, 2, 1}, {128, 64, 2, 1}, {192, 64, 3, 1}, {128, 96, 2, 1}, {128, 128, 2, 1},
 });
+/// Convolutions have many rows and often few columns.
+constexpr auto window_shapes = std::to_array<kernel::HopperShape>({
+    {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 128, 1, 1}, {128, 64, 2, 1}, {128, 128, 2, 1}, {128, 192, 2, 1},
+    {128, 256, 2, 1}, {192, 128, 3, 1}, {192, 192, 3, 1}, {256, 64, 2, 1}, {256, 128, 2, 1},
+    {256, 16, 1, 2}, {256, 32, 1, 2}, {128, 64, 1, 2}, {256, 64, 1, 2}, {128, 96, 1, 2}, {128, 128, 1, 2},
+    {128, 160, 1, 2}, {128, 192, 1, 2},
+});
+/// Their weight gradients have few rows, and columns in whole panels.
+constexpr auto gradient_shapes = std::to_array<kernel::HopperShape>({
+    {64, 64, 1, 1}, {64, 128, 1, 1}, {64, 192, 1, 1}, {64, 256, 1, 1}, {128, 64, 2, 1}, {128, 128, 2, 1},
+    {128, 192, 2, 1}, {128, 256, 2, 1}, {192, 128, 3, 1}, {192, 192, 3, 1}, {256, 128, 2, 1},
+});
 // clang-format on
 
 /// Larger clusters leave some of an H100's multiprocessors idle.
@@ -56,10 +69,7 @@ public:
           is_whole_(is_whole), common_(std::move(common)), candidates_(candidates) {}
 
     void add_hopper() {
-        using Shapes = std::span<const kernel::HopperShape>;
-        const Shapes hooked =
-            route_.loaded == route_.multiplied ? Shapes(hooked_shapes) : Shapes(widening_shapes);
-        for (const kernel::HopperShape& shape : route_.hook_depth == 0 ? Shapes(plain_shapes) : hooked) {
+        for (const kernel::HopperShape& shape : hopper_shapes()) {
             for (const kernel::Coordinate cluster : clusters) {
                 const auto configure = [&](Schedule schedule) {
                     return HopperConfig(gpu_, problem_, route_, shape, cluster, schedule);
@@ -81,6 +91,17 @@ public:
     }
 
 private:
+    [[nodiscard]] std::span<const kernel::HopperShape> hopper_shapes() const {
+        using Shapes = std::span<const kernel::HopperShape>;
+        if (problem_.window) {
+            return problem_.window->is_b ? Shapes(gradient_shapes) : Shapes(window_shapes);
+        }
+        if (route_.hook_depth == 0) {
+            return plain_shapes;
+        }
+        return route_.loaded == route_.multiplied ? Shapes(hooked_shapes) : Shapes(widening_shapes);
+    }
+
     template <class Configure>
     void add_schedules(Configure configure, int worker_blocks, bool may_split) {
         if (problem_.epilogue.nearest) {
@@ -106,6 +127,12 @@ private:
                 tiles * worker_blocks * splits <= 2 * gpu_.processors) {
                 add(configure({.splits = splits}), tiles);
             }
+        }
+        // A weight gradient has so few tiles that the counts above may leave many workers idle.
+        if (const auto filling = static_cast<int>(tiling.resident_workers / tiles);
+            problem_.window && problem_.window->is_b && filling > 1 && filling <= k_blocks &&
+            std::ranges::find(split_counts, filling) == split_counts.end()) {
+            add(configure({.splits = filling}), tiles);
         }
         const double last_wave = std::fmod(tiles, tiling.resident_workers);
         if (last_wave > 0 && k_blocks > 1 && last_wave * static_cast<double>(k_blocks) <= max_slab_extent &&

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 
+#include "backend/gpu/folding.hpp"
 #include "backend/gpu/selection.hpp"
 #include "backend/gpu/sources.hpp"
 #include "backend/gpu/tensor_map.hpp"
+#include "backend/gpu/window.hpp"
 #include "core/text.hpp"
 #include "tilework/kernel/epilogue/resources.hpp"
 
@@ -39,6 +41,7 @@ constexpr int piece_loop_registers = 20;
 constexpr int operand_registers = 4;
 constexpr int direct_operand_registers = 10;
 constexpr int sink_registers = 4;
+constexpr int fold_registers = 12;
 constexpr int selection_registers = 16;
 constexpr int f64_registers = 40;
 
@@ -55,7 +58,7 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
     const std::vector<Sink> outputs = outputs_of(program, first_output(problem));
     epilogue.layout = shape.accumulator_layout();
     epilogue.warps = shape.consumer_warps();
-    choose_stores(outputs);
+    choose_stores(outputs, folds_output(program));
     if (program.nearest) {
         shape_selection(gpu, program.nearest->shortlists.count);
     }
@@ -68,15 +71,19 @@ bool HopperConfig::has_plain_pieces() const {
     return cut != Cut::columns && !epilogue.pairs_along(kernel::Axis::row);
 }
 
-void HopperConfig::choose_stores(const std::vector<Sink>& outputs) {
+void HopperConfig::choose_stores(const std::vector<Sink>& outputs, bool folded) {
     for (const Sink& output : outputs) {
         // The padding of split-K's partial sums absorbs what TMA writes past a row's end.
-        const bool by_tma =
-            output.is_store() && has_plain_pieces() && (schedule.splits > 1 || is_storable(output.matrix));
+        const bool by_tma = output.is_store() && has_plain_pieces() && !folded &&
+                            (schedule.splits > 1 || is_storable(output.matrix));
         // In the accumulator, eight lanes already lie along a column.
         const bool rearranged = output.is_store() && !by_tma && !epilogue.pairs_along(kernel::Axis::row) &&
                                 !is_column_major(output.matrix);
-        epilogue.stores.push_back({.by_tma = by_tma, .rearranged = rearranged});
+        const bool in_vectors = folded && rearranged && has_whole_vectors(output.matrix);
+        epilogue.stores.push_back(
+            {.by_tma = by_tma,
+             .rearranged = rearranged,
+             .run = in_vectors ? kernel::vector_bytes / size_in_bytes(output.matrix.dtype) : 1});
     }
     epilogue.tma_buffer_bytes =
         kernel::store_buffer_bytes / (std::ranges::count_if(outputs, &Sink::is_store) > 1 ? 2 : 1);
@@ -109,7 +116,8 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
                                              : operand.column_stride == 1 && has_whole_vectors(operand);
         // A column costs few loads as it is, so it is not worth a stage.
         epilogue.staged.push_back(
-            can_be_staged && operand.dtype != DType::f64 && has_plain_pieces() &&
+            can_be_staged && !folds_operand(program, epilogue.staged.size()) && operand.dtype != DType::f64 &&
+            has_plain_pieces() &&
             stages_beside(gpu, epilogue.shared_bytes() + epilogue.warps * bytes) >=
                 (is_column ? stages_beside(gpu, epilogue.shared_bytes()) : fewest_stages));
         epilogue.staged_bytes += epilogue.staged.back() ? bytes : 0;
@@ -129,18 +137,19 @@ void HopperConfig::shape_epilogue(const Program& program, const std::vector<Sink
     int instructions = program.instructions();
     int columns = in_f64 ? kernel::piece_rows : widest_piece / (outputs.size() > 1 || epilogue.gated ? 2 : 1);
     spare_registers = mainloop_registers + (in_f64 ? f64_registers : 0) +
-                      static_cast<int>(program.sinks.size()) * sink_registers;
+                      static_cast<int>(program.sinks.size()) * sink_registers +
+                      (program.folding ? fold_registers : 0);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
         if (!outputs[i].is_store()) {
             instructions += outputs[i].is_reduction() ? reduction_instructions : 1;
             continue;
         }
-        instructions += epilogue.stores[i].by_tma ? 0 : element_access_instructions;
+        instructions += epilogue.stores[i].by_tma ? 0 : element_access_instructions / epilogue.stores[i].run;
         columns = std::min(columns, epilogue.tma_buffer_bytes / 2 / kernel::piece_rows /
                                         std::min(size_in_bytes(outputs[i].matrix.dtype), 4));
     }
     for (std::size_t i = 0; i < program.operands.size(); ++i) {
-        if (!epilogue.staged[i] && program.operands[i].column_stride != 0) {
+        if (folds_operand(program, i) || (!epilogue.staged[i] && program.operands[i].column_stride != 0)) {
             instructions += element_access_instructions;
             spare_registers += direct_operand_registers;
         } else if (program.operands[i].row_stride != 0) {
@@ -245,7 +254,12 @@ std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
     std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes, " bytes of shared memory")};
     const Program& program = first_epilogue(problem);
     for (std::size_t i = 0; i < epilogue.stores.size(); ++i) {
-        if (!epilogue.stores[i].by_tma && (i == 0 ? !program.nearest : program.sinks[i - 1].is_store())) {
+        if (folds_output(program)) {
+            lines.push_back(text("the output's pixels have no one stride, so it is stored ",
+                                 epilogue.stores[i].run > 1 ? "in vectors" : "element by element",
+                                 ", not by TMA"));
+        } else if (!epilogue.stores[i].by_tma &&
+                   (i == 0 ? !program.nearest : program.sinks[i - 1].is_store())) {
             lines.push_back(
                 text(i == 0 ? "the output" : "a further output", " is stored element by element; ",
                      route.swaps ? "this kernel makes it transposed"
@@ -262,13 +276,18 @@ std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
 
 Source HopperConfig::source() const {
     const auto view = [&](kernel::Axis axis, DType dtype, int extent, const OperandPath& path) {
+        if (is_window(axis)) {
+            return text(",\n    TmaWindowView<", route.type_name(dtype), ", ", extent, ", ",
+                        major_name(path.major), ", ", window->axes(), ", ", window->box_bytes, ">");
+        }
         return text(",\n    ", epilogue.pairs_along(axis) ? "GatedTmaView<" : "TmaView<",
                     route.type_name(dtype), ", ", extent, ", ", major_name(path.major),
                     widens() ? text(", ", depth(), ">") : ">");
     };
-    return {text("tilework_gemm_", route.type_name(route.loaded.a), "_", shape_name()),
-            text(include("loop/hopper"), namespace_line, "using Loop = HopperLoop<\n    HopperShape{.rows = ",
-                 shape.rows, ", .columns = ", shape.columns, ", .warpgroups = ", shape.warpgroups,
+    return {text(entry_prefix(), "_", shape_name()),
+            text(include("loop/hopper"), window ? include("loop/tma_window_view") : "", namespace_line,
+                 "using Loop = HopperLoop<\n    HopperShape{.rows = ", shape.rows,
+                 ", .columns = ", shape.columns, ", .warpgroups = ", shape.warpgroups,
                  ", .teams = ", shape.teams, "}", view(kernel::Axis::row, route.loaded.a, shape.rows, a),
                  view(kernel::Axis::column, route.loaded.b, shape.columns, b), ">;\n")};
 }
@@ -286,11 +305,19 @@ void HopperConfig::add_arguments(ArgumentList& arguments, const Gpu& gpu, const 
                            {path.major, extent, sharers, depth(), route.uses_tf32(), cut == Cut::k});
     };
     const kernel::Coordinate reach = epilogue.output_of({shape.rows, shape.columns});
-    arguments.add(kernel::HopperArguments{.a = operand(inputs.a, a, reach.row, cluster.column),
-                                          .b = operand(inputs.b, b, reach.column, cluster.row),
-                                          .cluster = cluster,
-                                          .stages = stages,
-                                          .scales = inputs.scales});
+    const auto add = [&]<class A, class B>(const A& of_a, const B& of_b) {
+        arguments.add(kernel::HopperOperands<A, B>{
+            .a = of_a, .b = of_b, .cluster = cluster, .stages = stages, .scales = inputs.scales});
+    };
+    const auto of_a = [&] { return operand(inputs.a, a, reach.row, cluster.column); };
+    const auto of_b = [&] { return operand(inputs.b, b, reach.column, cluster.row); };
+    if (inputs.window == nullptr) {
+        add(of_a(), of_b());
+    } else if (inputs.window->is_b) {
+        add(of_a(), inputs.window->for_tma(*gpu.runtime, depth() / cluster.row, false));
+    } else {
+        add(inputs.window->for_tma(*gpu.runtime, shape.rows / cluster.column, route.uses_tf32()), of_b());
+    }
 }
 
 } // namespace tilework::detail::gpu

@@ -44,7 +44,7 @@ private:
     [[nodiscard]] std::string shape_name() const;
     /// They are 16 rows high and start on whole vectors, as TMA stores and staged operands need.
     [[nodiscard]] bool has_plain_pieces() const;
-    void choose_stores(const std::vector<Sink>& outputs);
+    void choose_stores(const std::vector<Sink>& outputs, bool folded);
     [[nodiscard]] int stages_beside(const Gpu& gpu, int epilogue_bytes) const;
     void shape_selection(const Gpu& gpu, int count);
     void share_memory(const Gpu& gpu, const Program& program);

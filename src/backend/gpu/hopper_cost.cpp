@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "backend/gpu/selection.hpp"
+#include "backend/gpu/window.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
@@ -109,18 +110,29 @@ Side side_of(const GemmProblem& problem, const HopperConfig& config, const Workl
     const double tile_bytes = kernel::operand_stage_bytes(sharing.tile_extent, path.major, depth_bytes);
     const double matrices = operand.batch_stride != 0 || work.cut != Cut::none ? work.matrices : 1;
     const double elements = extent * matrices / 8;
-    return {.extent = extent,
-            .tiles = tiles,
-            .boxes_per_step =
-                in_panels ? std::ceil(std::min<double>(extent, sharing.tile_extent) / kernel::panel_width)
-                          : kernel::divide_up(depth_bytes, kernel::swizzle_bytes),
-            .traffic_per_step = tile_bytes * extent / (tiles * sharing.tile_extent) *
-                                (misaligned ? misaligned_traffic_factor : 1) *
-                                (sharing.sharers > 1 ? multicast_traffic_factor : 1),
-            .memory_bytes =
-                size_in_bits(loaded) * elements * (sharing.has_other_readers ? shared_operand_factor : 1),
-            .repacked_bytes =
-                path.repacked ? (size_in_bits(operand.dtype) + size_in_bits(loaded)) * elements : 0};
+    Side side{.extent = extent,
+              .tiles = tiles,
+              .boxes_per_step =
+                  in_panels ? std::ceil(std::min<double>(extent, sharing.tile_extent) / kernel::panel_width)
+                            : kernel::divide_up(depth_bytes, kernel::swizzle_bytes),
+              .traffic_per_step = tile_bytes * extent / (tiles * sharing.tile_extent) *
+                                  (misaligned ? misaligned_traffic_factor : 1) *
+                                  (sharing.sharers > 1 ? multicast_traffic_factor : 1),
+              .memory_bytes =
+                  size_in_bits(loaded) * elements * (sharing.has_other_readers ? shared_operand_factor : 1),
+              .repacked_bytes =
+                  path.repacked ? (size_in_bits(operand.dtype) + size_in_bits(loaded)) * elements : 0};
+    if (config.is_window(is_a ? kernel::Axis::row : kernel::Axis::column)) {
+        // Windows overlap, so memory gives each element once for all its taps.
+        const Window& window = *config.window;
+        const Grid& images = window.images;
+        side.memory_bytes *=
+            std::min(static_cast<double>(images.items() * images.points() * images.channels()) /
+                         static_cast<double>(window.rows() * window.columns()),
+                     1.0);
+        side.boxes_per_step *= static_cast<double>(kernel::swizzle_bytes) / window.box_bytes;
+    }
+    return side;
 }
 
 class Estimate {
@@ -203,7 +215,9 @@ private:
             selects() ? 0 : outputs() / tiles_ * size_in_bytes(config_.first_output(problem_).dtype);
         const double instructions =
             config_.first_epilogue(problem_).instructions() +
-            (config_.epilogue.stores.front().by_tma || selects() ? 0 : instructions_per_element_store);
+            (config_.epilogue.stores.front().by_tma || selects()
+                 ? 0
+                 : instructions_per_element_store / config_.epilogue.stores.front().run);
         return time_per_piece * pieces + store_time_per_byte * stored_bytes * busy_ +
                time_per_instruction * instructions * elements *
                    (shape_.warpgroups == 1 ? lone_warpgroup_factor : 1);

@@ -5,6 +5,9 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/gpu/window.hpp"
+#include "core/text.hpp"
+
 namespace tilework::detail::gpu {
 namespace {
 
@@ -69,11 +72,11 @@ Mainloop::Mainloop(const GemmProblem& problem, Route chosen_route, Schedule chos
                    const OperandNeeds& needs)
     : route(std::move(chosen_route)), schedule(chosen_schedule), cut(cut_of(problem, route)),
       a(path_of(problem, route, Cut::rows, needs)), b(path_of(problem, route, Cut::columns, needs)),
-      epilogue{.layout = {},
-               .gated = problem.gated,
-               .pairs = route.swaps ? kernel::Axis::row : kernel::Axis::column,
-               .grouped = cut == Cut::rows,
-               .key_bytes = size_in_bytes(problem.epilogue.real)} {}
+      window(problem.window), epilogue{.layout = {},
+                                       .gated = problem.gated,
+                                       .pairs = route.swaps ? kernel::Axis::row : kernel::Axis::column,
+                                       .grouped = cut == Cut::rows,
+                                       .key_bytes = size_in_bytes(problem.epilogue.real)} {}
 
 const Program& Mainloop::first_epilogue(const GemmProblem& problem) const {
     return schedule.splits > 1 ? identity_program(problem.accumulator()) : problem.epilogue;
@@ -94,6 +97,14 @@ bool Mainloop::has_uniform_scales(const GemmProblem& problem, kernel::Axis axis)
     const int extent = epilogue.output_of(epilogue.layout.shape()).along(axis);
     return cut != (of_rows ? Cut::rows : Cut::columns) && scales->extent % extent == 0 &&
            (!epilogue.pairs_along(axis) || (of_rows ? problem.m() : problem.n()) % scales->extent == 0);
+}
+
+bool Mainloop::is_window(kernel::Axis axis) const {
+    return window && window->is_b == (axis == kernel::Axis::column);
+}
+
+std::string Mainloop::entry_prefix() const {
+    return text(window ? "tilework_conv_" : "tilework_gemm_", route.type_name(route.loaded.a));
 }
 
 Workload Mainloop::workload(const GemmProblem& problem) const {

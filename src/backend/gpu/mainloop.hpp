@@ -51,6 +51,8 @@ struct Inputs {
     Matrix b;
     kernel::Scales scales;
     double exponent;
+    /// If not null, it takes the place of one of the two.
+    const Window* window = nullptr;
 };
 
 /// The axis of the mainloop's problem that groups cut.
@@ -92,6 +94,10 @@ public:
 
     /// Whether one factor of the scales serves all that a warp has of a tile along this axis.
     [[nodiscard]] bool has_uniform_scales(const GemmProblem& problem, kernel::Axis axis) const;
+    /// Whether the rows, which are A's, or the columns, which are B's, come from a window.
+    [[nodiscard]] bool is_window(kernel::Axis axis) const;
+    /// "tilework_gemm_f16" or "tilework_conv_f16".
+    [[nodiscard]] std::string entry_prefix() const;
     [[nodiscard]] Workload workload(const GemmProblem& problem) const;
 
     Route route;
@@ -99,6 +105,8 @@ public:
     Cut cut;
     OperandPath a;
     OperandPath b;
+    /// The problem's, of which only what its form decides may be used.
+    std::shared_ptr<const Window> window;
     /// The derived class completes it.
     EpilogueConfig epilogue;
 

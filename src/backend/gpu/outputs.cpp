@@ -5,6 +5,7 @@
 #include <functional>
 #include <utility>
 
+#include "backend/gpu/folding.hpp"
 #include "backend/gpu/mainloop.hpp"
 #include "backend/gpu/passes.hpp"
 #include "backend/gpu/sources.hpp"
@@ -17,13 +18,30 @@ namespace {
 using kernel::divide_up;
 using Kind = Sink::Kind;
 
+kernel::FoldedView folded_view(const Matrix& matrix, const std::optional<kernel::Fold>& fold) {
+    return {view_of(matrix), fold.value_or(kernel::Fold{})};
+}
+
+/// If one is folded, all have that type.
+void add_operands(ArgumentList& arguments, const Program& program) {
+    const auto is_folded = [](const std::optional<kernel::Fold>& fold) { return fold.has_value(); };
+    if (program.folding && std::ranges::any_of(program.folding->operands, is_folded)) {
+        auto fold = program.folding->operands.begin();
+        arguments.add_array<kernel::FoldedView>(
+            program.operands, [&](const Matrix& operand) { return folded_view(operand, *fold++); });
+    } else {
+        arguments.add_array<kernel::MatrixView>(program.operands,
+                                                [](const Matrix& operand) { return view_of(operand); });
+    }
+}
+
+} // namespace
+
 LaunchShape reduction_shape(const Gpu& gpu, const Matrix& partials) {
     return pass_shape(gpu, partials.batches *
                                divide_up<std::int64_t>(partials.columns, kernel::reduced_sum_width) *
                                gpu.target->family.wave_size);
 }
-
-} // namespace
 
 Outputs::Outputs(const Gpu& gpu, EpilogueConfig config, const Program& program, const Matrix& d,
                  unsigned most_blocks, WorkspaceLayout& workspace)
@@ -78,10 +96,11 @@ void Outputs::add_arguments(ArgumentList& arguments, const Program& program, con
     } else {
         arguments.add_array<float>(program.constants, std::identity{});
     }
-    arguments.add_array<kernel::MatrixView>(program.operands,
-                                            [](const Matrix& operand) { return view_of(operand); });
+    add_operands(arguments, program);
     if (program.nearest) {
         arguments.add(*program.nearest);
+    } else if (folds_output(program)) {
+        arguments.add(folded_view(d, program.folding->d));
     } else {
         add_store(arguments, config_.stores.front(), d);
     }

@@ -12,6 +12,9 @@
 
 namespace tilework::detail::gpu {
 
+/// Of the pass that combines the rows of `partials`.
+LaunchShape reduction_shape(const Gpu& gpu, const Matrix& partials);
+
 class Outputs {
 public:
     /// `d` has the largest slab's extents, and a launch has at most `most_blocks`.

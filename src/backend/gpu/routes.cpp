@@ -5,6 +5,7 @@
 
 #include "backend/gpu/instructions.hpp"
 #include "backend/gpu/mainloop.hpp"
+#include "backend/gpu/window.hpp"
 #include "core/text.hpp"
 #include "tilework/kernel/tile/atom.hpp"
 
@@ -77,7 +78,11 @@ private:
     }
 
     /// wgmma cannot transpose other types than 16-bit ones, and groups along K come with M and N contiguous.
+    /// Windows are laid out for one kind of mainloop.
     [[nodiscard]] bool can_use(Instruction instruction, DType dtype) const {
+        if (problem_.window) {
+            return (instruction == Instruction::wgmma) == (problem_.window->box_bytes > 0);
+        }
         return instruction != Instruction::wgmma || size_in_bits(dtype) == 16 ||
                !problem_.cuts(Groups::Axis::k);
     }

@@ -58,6 +58,25 @@ struct TensorDescription {
     friend bool operator==(const TensorDescription&, const TensorDescription&) = default;
 };
 
+/// Images for TMA's im2col mode: channels, then one to three axes from the width on, then images.
+struct WindowDescription {
+    void* data;
+    int element_bytes;
+    int axes;
+    std::array<std::uint32_t, 5> extents;
+    /// The corners of windows lie from `lower` to `upper` past the last pixel, `steps` apart.
+    std::array<int, 3> lower = {};
+    std::array<int, 3> upper = {};
+    std::array<std::uint8_t, 3> steps = {};
+    /// In bytes, of all axes but the channels.
+    std::array<std::uint64_t, 4> strides = {};
+    int box_channels;
+    int box_pixels;
+    bool rounds_to_tf32;
+
+    friend bool operator==(const WindowDescription&, const WindowDescription&) = default;
+};
+
 class Runtime {
 public:
     virtual ~Runtime() = default;
@@ -87,8 +106,9 @@ public:
     [[nodiscard]] virtual std::shared_ptr<void> scratch(int device, std::size_t bytes,
                                                         Stream stream) const = 0;
 
-    /// Only targets with wgmma ask for this.
+    /// Only targets with wgmma ask for these.
     [[nodiscard]] virtual kernel::TensorMap tensor_map(const TensorDescription& tensor) const = 0;
+    [[nodiscard]] virtual kernel::TensorMap tensor_map(const WindowDescription& images) const = 0;
 };
 
 const Runtime& cuda_runtime();

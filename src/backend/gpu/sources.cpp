@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/gpu/folding.hpp"
 #include "backend/gpu/selection.hpp"
 #include "core/text.hpp"
 #include "jit/epilogue_source.hpp"
@@ -11,7 +12,9 @@
 namespace tilework::detail::gpu {
 namespace {
 
-std::string sink_type(const Sink& sink, const StorePath& path, const EpilogueConfig& config, DType real) {
+std::string sink_type(const Sink& sink, const StorePath& path, const EpilogueConfig& config,
+                      const Program& program) {
+    const DType real = program.real;
     switch (sink.kind) {
     case Sink::Kind::amax:
         return text("Amax<", name(real), ">");
@@ -24,11 +27,30 @@ std::string sink_type(const Sink& sink, const StorePath& path, const EpilogueCon
     case Sink::Kind::nearest:
         return nearest_type(real, config.nearest.value_or(kernel::NearestShape{}));
     default:
-        return path.by_tma ? text("TmaStore<", name(sink.matrix.dtype), ", ", config.tma_buffer_bytes, ", ",
-                                  std::boolalpha, config.grouped, ">")
-                           : text("ElementStore<", name(sink.matrix.dtype), ", ", std::boolalpha,
-                                  path.rearranged, ", ", path.run, ">");
+        return path.by_tma
+                   ? text("TmaStore<", name(sink.matrix.dtype), ", ", config.tma_buffer_bytes, ", ",
+                          std::boolalpha, config.grouped, ">")
+                   : text("ElementStore<", name(sink.matrix.dtype), ", ", std::boolalpha, path.rearranged,
+                          ", ", path.run, folds_output(program) ? ", FoldedView>" : ">");
     }
+}
+
+/// The template arguments of Epilogue that say how it reads the operands, each after a comma.
+std::string operand_types(const Program& program, const EpilogueConfig& config) {
+    std::string source;
+    for (std::size_t i = 0; i < program.operands.size(); ++i) {
+        const Matrix& operand = program.operands[i];
+        const bool staged = config.staged[i];
+        source += text(",\n    Operand<", i, ", ",
+                       folds_operand(program, i)
+                           ? text("FoldedOperand<", name(operand.dtype))
+                           : text(staged ? "StagedOperand<" : "DirectOperand<", name(operand.dtype),
+                                  std::boolalpha, ", Varies{.by_row = ", operand.row_stride != 0,
+                                  ", .by_column = ", operand.column_stride != 0, "}",
+                                  staged ? text(", ", config.staged_columns) : ""),
+                       ">>");
+    }
+    return source;
 }
 
 /// The part of a kernel's source that is about its epilogue.
@@ -47,7 +69,7 @@ struct EpilogueSource {
         std::string types;
         std::string nested;
         for (std::size_t i = 0; i < outputs.size(); ++i) {
-            const std::string type = sink_type(outputs[i], config.stores.at(i), config, program.real);
+            const std::string type = sink_type(outputs[i], config.stores.at(i), config, program);
             types += text(i == 0 ? "" : ", ", type);
             includes += outputs[i].kind == Sink::Kind::doubts    ? include("epilogue/doubts")
                         : outputs[i].kind == Sink::Kind::nearest ? include("epilogue/nearest")
@@ -67,7 +89,7 @@ struct EpilogueSource {
                          : "output0";
         definitions = text(jit::function_source(program, config.gated), "\nusing Output = ", types,
                            ";\nusing Finish = Epilogue<\n    ", shape, ",\n    Function, Output",
-                           jit::operands_source(program, config.staged, config.staged_columns), ">;\n",
+                           operand_types(program, config), ">;\n",
                            "static_assert(Finish::shared_bytes == ", config.shared_bytes(),
                            ", \"the planner must count shared memory as the epilogue does\");\n\n");
     }
@@ -151,15 +173,23 @@ Source gemm_source(const Mainloop& loop, const Order& order, const GemmProblem& 
                                   ">(operands, order, ", epilogue.arguments, ")")))};
 }
 
+Source finishing_source(const char* function, const std::string& template_arguments,
+                        const char* argument_type, const std::string& shape, const Program& program,
+                        const Matrix& d, const EpilogueConfig& config) {
+    const std::string entry = text("tilework_", function);
+    const EpilogueSource epilogue(program, d, config, shape);
+    return {entry,
+            text(epilogue.includes, include(text("ops/", function).c_str()), namespace_line,
+                 epilogue.definitions,
+                 entry_point(entry, "pass_threads", epilogue.after({text(argument_type, " arguments")}),
+                             text(function, "<", template_arguments, ", Finish>(arguments, ",
+                                  epilogue.arguments, ")")))};
+}
+
 Source sum_partials_source(const GemmProblem& problem, const EpilogueConfig& config, bool streams) {
-    const std::string entry = "tilework_sum_partials";
     const char* parts = streams ? "StreamOrder" : "SplitSums";
-    const EpilogueSource epilogue(problem.epilogue, problem.d, config,
-                                  text("sum_partials_shape<", parts, ">"));
-    return {entry, text(epilogue.includes, include("ops/sum_partials"), namespace_line, epilogue.definitions,
-                        entry_point(entry, "pass_threads", epilogue.after({text(parts, " parts")}),
-                                    text("sum_partials<", name(problem.accumulator()), ", Finish>(parts, ",
-                                         epilogue.arguments, ")")))};
+    return finishing_source("sum_partials", text(name(problem.accumulator())), parts,
+                            text("sum_partials_shape<", parts, ">"), problem.epilogue, problem.d, config);
 }
 
 Source pass_source(const char* function, const std::string& template_arguments, const char* argument_type,

@@ -15,6 +15,12 @@ Source sum_partials_source(const GemmProblem& problem, const EpilogueConfig& con
 Source pass_source(const char* function, const std::string& template_arguments, const char* argument_type,
                    const char* threads = "pass_threads");
 
+/// The same for a pass that ends in an epilogue, whose type is its last template argument. `shape` is the
+/// text of an EpilogueShape. After its own arguments it takes what `Outputs::add_arguments` adds.
+Source finishing_source(const char* function, const std::string& template_arguments,
+                        const char* argument_type, const std::string& shape, const Program& program,
+                        const Matrix& d, const EpilogueConfig& config);
+
 /// Takes ReduceArguments.
 Source reduce_partials_source(DType real, const Sink& sink);
 

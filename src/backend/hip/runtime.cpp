@@ -87,6 +87,10 @@ public:
     [[nodiscard]] kernel::TensorMap tensor_map(const gpu::TensorDescription& /*tensor*/) const override {
         throw Unsupported("AMD's GPUs have no TMA");
     }
+
+    [[nodiscard]] kernel::TensorMap tensor_map(const gpu::WindowDescription& /*images*/) const override {
+        return tensor_map(gpu::TensorDescription{});
+    }
 };
 
 } // namespace

@@ -5,19 +5,20 @@
 #include "tilework/kernel/epilogue/resources.hpp"
 #include "tilework/kernel/schedule/work.hpp"
 #include "tilework/kernel/tile/copy.hpp"
+#include "tilework/kernel/tile/folded_view.hpp"
 
 namespace tilework::kernel {
 
 /// Stores `run` elements at a time; with one, any stride and alignment will do. A tile from NVIDIA's matrix
-/// instructions is first `rearranged`, so that neighbouring lanes write neighbouring runs.
-template <class T, bool rearranged = true, int run = 1>
+/// instructions is first `rearranged`, so that neighbouring lanes write neighbouring runs. `View` is a
+/// MatrixView or a FoldedView.
+template <class T, bool rearranged = true, int run = 1, class View = MatrixView>
 class ElementStore {
 public:
-    using Arguments = MatrixView;
+    using Arguments = View;
     static constexpr int shared_bytes = rearranged ? store_buffer_bytes / 2 : 0;
 
-    TW_DEVICE ElementStore(const MatrixView& output, SharedAddress shared)
-        : output_(output), shared_(shared) {}
+    TW_DEVICE ElementStore(const View& output, SharedAddress shared) : output_(output), shared_(shared) {}
 
     template <class Real, Layout layout>
     TW_DEVICE void tile(const Tile<Real, layout>& values, Coordinate origin, const Work& work) const {
@@ -25,13 +26,30 @@ public:
         static_assert(!rearranged || shape.row * shape.column * static_cast<int>(sizeof(T)) <= shared_bytes,
                       "make the pieces smaller");
         constexpr Layout stored = rearranged ? coalesced_layout(shape, run, wave_size) : layout;
-        store<run>(output_.layer<T>(work.layer).up_to(work.end), origin, convert<stored, T>(values, shared_));
+        if constexpr (is_same<View, FoldedView>) {
+            store_folded(work.layer, origin, convert<stored, T>(values, shared_));
+        } else {
+            store<run>(output_.template layer<T>(work.layer).up_to(work.end), origin,
+                       convert<stored, T>(values, shared_));
+        }
     }
 
     TW_DEVICE void end() const {}
 
 private:
-    const MatrixView& output_;
+    template <Layout layout>
+    TW_DEVICE void store_folded(int layer, Coordinate origin, const Tile<T, layout>& tile) const {
+        const Coordinate first = origin + tile.coordinate(0);
+        for_each_run<run>(tile, [&](Coordinate place, const Vector<T, run>& elements) {
+            // Outside the branch, the compiler finds each row only once.
+            T* address = output_.template element<T>(layer, first + place);
+            if (output_.contains(first + place)) {
+                store_global(reinterpret_cast<Vector<T, run>*>(address), elements);
+            }
+        });
+    }
+
+    const View& output_;
     SharedAddress shared_;
 };
 

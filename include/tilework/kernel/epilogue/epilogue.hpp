@@ -61,7 +61,8 @@ struct RealOf<Function> {
 template <EpilogueShape shape, class Function, Sink Output, class... Operands>
 class Epilogue {
 public:
-    using Views = Array<MatrixView, sizeof...(Operands)>;
+    using Views =
+        Array<Choose<(false || ... || Folded<Operands>), FoldedView, MatrixView>, sizeof...(Operands)>;
     static constexpr int shared_bytes = shape.warps * (Output::shared_bytes + ... + Operands::shared_bytes);
 
     /// Uses the first `shared_bytes` of the block's shared memory. The sinks' come first, for their

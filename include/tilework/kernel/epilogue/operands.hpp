@@ -3,6 +3,7 @@
 
 #include "tilework/kernel/epilogue/resources.hpp"
 #include "tilework/kernel/tile/copy.hpp"
+#include "tilework/kernel/tile/folded_view.hpp"
 
 namespace tilework::kernel {
 
@@ -41,6 +42,29 @@ struct DirectOperand {
         return tile;
     }
 };
+
+/// The same for a matrix whose rows are folded.
+template <class T>
+struct FoldedOperand : DirectOperand<T, Varies{.by_row = true, .by_column = true}> {
+    static constexpr bool is_folded = true;
+
+    template <class Real, Layout piece, Layout part>
+    static TW_DEVICE Tile<Real, part> read(const FoldedView& view, SharedAddress /*shared*/, PiecePlace place,
+                                           Coordinate within) {
+        constexpr Digits registers = part.registers;
+        Tile<Real, part> tile;
+        const Coordinate first = place.origin + within + tile.coordinate(0);
+        TW_UNROLL
+        for (int i = 0; i < tile.size; ++i) {
+            const T* address = view.element<const T>(place.batch, first + registers.at(i));
+            tile.values[i] = view.contains(first + registers.at(i)) ? cast<Real>(load_global(address)) : 0;
+        }
+        return tile;
+    }
+};
+
+template <class Reader>
+concept Folded = Reader::is_folded;
 
 /// Copies a row, a column or a matrix to shared memory `columns` ahead of its use, which hides the wait for
 /// global memory. Its rows, or the one column, must be contiguous, and start and end on multiples of 16

@@ -96,6 +96,35 @@ TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, 
         : "memory");
 }
 
+// clang-format off
+#define TW_IM2COL(count, coordinates, offsets, multicast, mask)                                               \
+    if constexpr (axes + 2 == (count)) {                                                                      \
+        asm volatile("cp.async.bulk.tensor." #count "d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes" \
+                     multicast " [%0], [%1, {%3, " coordinates ", %4}], [%2], {" offsets "}" mask ";"         \
+                     :: "r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(image),                           \
+                        "r"(corner[0]), "r"(corner[1 % axes]), "r"(corner[2 % axes]),                         \
+                        "h"(static_cast<u16>(tap[0])), "h"(static_cast<u16>(tap[1 % axes])),                  \
+                        "h"(static_cast<u16>(tap[2 % axes])), "h"(blocks)                                     \
+                     : "memory");                                                                             \
+    }
+#define TW_IM2COL_OF_ANY_RANK(multicast, mask)                                                                \
+    TW_IM2COL(3, "%5", "%8", multicast, mask)                                                                 \
+    TW_IM2COL(4, "%5, %6", "%8, %9", multicast, mask)                                                         \
+    TW_IM2COL(5, "%5, %6, %7", "%8, %9, %10", multicast, mask)
+// clang-format on
+
+/// Starts to load, in im2col mode, the pixels that lie `tap` past the corners of a box's worth of windows,
+/// from the one at `corner` on. The width comes first. Unless `blocks` is 0, it is a multicast.
+template <int axes>
+TW_DEVICE void tma_load_windows(SharedAddress to, const TensorMap& map, int channel, const int* corner,
+                                int image, const int* tap, SharedAddress barrier, u16 blocks) {
+    if (blocks == 0) { // NOLINT(bugprone-branch-clone): the instructions differ.
+        TW_IM2COL_OF_ANY_RANK("", "")
+    } else {
+        TW_IM2COL_OF_ANY_RANK(".multicast::cluster", ", %11")
+    }
+}
+
 /// TMA reads shared memory through the async proxy, so each thread that wrote there must fence first.
 TW_DEVICE void fence_for_async_proxy() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -7,14 +7,14 @@
 
 namespace tilework::kernel {
 
-/// Says where an operand with the 128-byte swizzle lies in shared memory. `panel_bytes` is the distance
-/// between its groups of 64 rows or columns, and counts only if those are contiguous.
-TW_DEVICE u64 wgmma_descriptor(SharedAddress address, u32 panel_bytes) {
+/// Says where an operand lies in shared memory, in swizzled rows of 32, 64 or 128 bytes. `panel_bytes` is the
+/// distance between its panels of one such row's width, and counts only if M or N is contiguous.
+TW_DEVICE u64 wgmma_descriptor(SharedAddress address, u32 panel_bytes, u32 row_bytes = swizzle_bytes) {
     constexpr u32 address_mask = 0x3ffff;
-    constexpr u32 swizzle_128 = 1U << 30;
+    const u32 swizzle_mode = row_bytes == swizzle_bytes ? 1 : row_bytes == swizzle_bytes / 2 ? 2 : 3;
     // Each field counts units of 16 bytes.
     const u32 low = ((address & address_mask) >> 4) | (panel_bytes >> 4 << 16);
-    const u32 high = (swizzle_period >> 4) | swizzle_128;
+    const u32 high = (swizzle_rows * row_bytes >> 4) | swizzle_mode << 30;
     return static_cast<u64>(high) << 32 | low;
 }
 

@@ -15,7 +15,7 @@ class FragmentLoop {
     using Product = WarpProduct<shape, typename A::Element, typename B::Element, pairing>;
 
 public:
-    using Arguments = FragmentArguments;
+    using Arguments = FragmentOperands<typename A::Operand, typename B::Operand>;
     static constexpr int threads = shape.threads();
     static constexpr int consumer_warps = shape.warp_count();
     static constexpr Layout accumulator_layout = shape.accumulator_layout();

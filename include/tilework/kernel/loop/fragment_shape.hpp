@@ -99,14 +99,18 @@ TW_INLINE constexpr FragmentShape fragment_shape(const Target& target, Instructi
     return shape;
 }
 
-/// Each view has the operand's contiguous axis along its rows, which start and end on multiples of 16 bytes.
-/// If K is that axis, it may end in zeros.
-struct FragmentArguments {
-    MatrixView a;
-    MatrixView b;
+/// What the two views are made from.
+template <class A, class B>
+struct FragmentOperands {
+    A a;
+    B b;
     Scales scales = {};
     /// Of a pairing that raises to a power.
     double exponent = 0;
 };
+
+/// Each view has the operand's contiguous axis along its rows, which start and end on multiples of 16 bytes.
+/// If K is that axis, it may end in zeros.
+using FragmentArguments = FragmentOperands<MatrixView, MatrixView>;
 
 } // namespace tilework::kernel

@@ -14,7 +14,7 @@ namespace tilework::kernel {
 template <HopperShape shape, class A, class B>
 class HopperLoop {
 public:
-    using Arguments = HopperArguments;
+    using Arguments = HopperOperands<typename A::Operand, typename B::Operand>;
     static constexpr int threads = shape.warps() * warp_size;
     static constexpr int consumer_warps = shape.consumer_warps();
     static constexpr Layout accumulator_layout = shape.accumulator_layout();

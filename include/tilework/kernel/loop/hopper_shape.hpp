@@ -4,7 +4,7 @@
 #include "tilework/kernel/isa/tensor_map.hpp"
 #include "tilework/kernel/targets.hpp"
 #include "tilework/kernel/tile/matrix_layouts.hpp"
-#include "tilework/kernel/tile/view.hpp"
+#include "tilework/kernel/tile/window.hpp"
 
 namespace tilework::kernel {
 
@@ -82,13 +82,27 @@ struct TmaOperand {
     int batch_mask;
 };
 
-struct HopperArguments {
-    TmaOperand a;
-    TmaOperand b;
+struct TmaWindows {
+    /// In im2col mode. Its channels are those of all groups.
+    TensorMap map;
+    Windows windows;
+    /// The pixels in a box. Blocks that share a tile load a box each.
+    int box_rows;
+    /// From the first channel of one group to that of the next.
+    int group_channels;
+};
+
+/// What the two views are made from.
+template <class A, class B>
+struct HopperOperands {
+    A a;
+    B b;
     /// The cluster's blocks along M and N, 1 or 2 of each.
     Coordinate cluster;
     int stages;
     Scales scales = {};
 };
+
+using HopperArguments = HopperOperands<TmaOperand, TmaOperand>;
 
 } // namespace tilework::kernel

@@ -21,6 +21,7 @@ struct Share {
 template <class T, int extent, Major major, int block_depth = swizzle_bytes / static_cast<int>(sizeof(T))>
 class TmaView {
 public:
+    using Operand = TmaOperand;
     using Element = T;
     static constexpr bool transposed = major == Major::mn;
     static constexpr int depth = block_depth;
@@ -125,6 +126,7 @@ class GatedTmaView {
     static_assert(2 * Part::stage_bytes == Whole::stage_bytes, "each half must be whole panels");
 
 public:
+    using Operand = TmaOperand;
     using Element = T;
     static constexpr bool transposed = Whole::transposed;
     static constexpr int depth = Whole::depth;

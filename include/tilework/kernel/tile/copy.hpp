@@ -107,13 +107,11 @@ TW_DEVICE Tile<T, to> convert(const Tile<Real, from>& tile, SharedAddress scratc
     }
 }
 
-/// Writes what lies inside the matrix, `run` elements at a time. With runs of one, any stride and alignment
-/// will do; otherwise the rows must be contiguous, and start and end on whole runs.
-template <int run, class T, Layout layout>
-TW_DEVICE void store(const MatrixView& to, Coordinate origin, const Tile<T, layout>& tile) {
+/// Calls `body` with each `run` neighbours that the lane has, and their place from its first element.
+template <int run, class T, Layout layout, class Body>
+TW_DEVICE void for_each_run(const Tile<T, layout>& tile, const Body& body) {
     static_assert(layout.run_length() % run == 0, "a run must lie in consecutive registers");
     constexpr Digits registers = layout.registers;
-    const MatrixView rest = to.starting_at<T>(origin + tile.coordinate(0));
     TW_UNROLL
     for (int i = 0; i < tile.size; i += run) {
         Vector<T, run> elements;
@@ -121,10 +119,20 @@ TW_DEVICE void store(const MatrixView& to, Coordinate origin, const Tile<T, layo
         for (int j = 0; j < run; ++j) {
             elements.values[j] = tile.values[i + j];
         }
-        if (rest.contains(registers.at(i))) {
-            store_global(reinterpret_cast<Vector<T, run>*>(rest.at<T>(registers.at(i))), elements);
-        }
+        body(registers.at(i), elements);
     }
+}
+
+/// Writes what lies inside the matrix, `run` elements at a time. With runs of one, any stride and alignment
+/// will do; otherwise the rows must be contiguous, and start and end on whole runs.
+template <int run, class T, Layout layout>
+TW_DEVICE void store(const MatrixView& to, Coordinate origin, const Tile<T, layout>& tile) {
+    const MatrixView rest = to.starting_at<T>(origin + tile.coordinate(0));
+    for_each_run<run>(tile, [&](Coordinate place, const Vector<T, run>& elements) {
+        if (rest.contains(place)) {
+            store_global(reinterpret_cast<Vector<T, run>*>(rest.at<T>(place)), elements);
+        }
+    });
 }
 
 /// Starts to copy `rows` × `columns` elements from contiguous rows that start and end on multiples of 16

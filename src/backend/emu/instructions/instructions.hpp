@@ -73,6 +73,32 @@ void wait_for_tma_stores(Thread& thread, int pending);
 
 /// Throws an Error for what CUDA's driver would refuse.
 kernel::TensorMap encode_tensor_map(const gpu::TensorDescription& tensor);
+void require_of_map(bool holds, const char* what, std::int64_t value, const char* rule);
+void check_rows_of_map(const void* data, std::span<const std::uint64_t> strides, u32 box_row_bytes);
+
+/// The part of a box that lies along the tensor's contiguous axis.
+struct BoxRows {
+    /// In elements.
+    std::int64_t first;
+    int element_bytes;
+    u32 bytes;
+    /// Of a whole row of the tensor.
+    std::int64_t tensor_bytes;
+
+    void check_start(u32 shared) const;
+    /// Adds the chunks of the tensor's row at `global`, which is null if that row is outside.
+    void add(const Thread& thread, Use use, std::byte* global, u32 shared,
+             std::vector<ChunkCopy>& chunks) const;
+};
+
+void start_box_load(Thread& thread, const std::vector<ChunkCopy>& chunks, u32 barrier, u32 blocks,
+                    bool rounds_to_tf32);
+
+// im2col.cpp
+
+void tma_load_windows(Thread& thread, u32 to, const kernel::TensorMap* map, const kernel::isa::WindowBox* box,
+                      u32 barrier, u32 blocks);
+kernel::TensorMap encode_tensor_map(const gpu::WindowDescription& images);
 /// Loads land only when no thread can run. False if no thread is waiting for any.
 bool land_an_awaited_load(Cluster& cluster);
 

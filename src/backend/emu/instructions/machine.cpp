@@ -45,6 +45,7 @@ const kernel::isa::Machine& machine() {
         .wait = Gate<wait>::call,
         .fence_for_async_proxy = Gate<fence_for_async_proxy>::call,
         .tma_load = Gate<tma_load>::call,
+        .tma_load_windows = Gate<tma_load_windows>::call,
         .tma_store = Gate<tma_store>::call,
         .wait_for_tma_stores = Gate<wait_for_tma_stores>::call,
         .wgmma_fence = Gate<wgmma_fence>::call,

@@ -38,21 +38,12 @@ gpu::TensorDescription decode(const Thread& thread, const kernel::TensorMap* map
 std::vector<ChunkCopy> chunks_of_box(const Thread& thread, Use global_use,
                                      const gpu::TensorDescription& tensor, std::array<std::int64_t, 3> corner,
                                      u32 shared) {
-    constexpr u32 shared_alignment = 128;
-    const u32 row_bytes = tensor.box[0] * tensor.element_bytes;
-    const std::int64_t first_byte = corner[0] * tensor.element_bytes;
-    if (shared % shared_alignment != 0) {
-        fail("a TMA box at byte ", SharedMemory::offset_of(shared),
-             " of shared memory is misaligned: it must start on a multiple of ", shared_alignment);
-    }
-    if (first_byte % chunk_bytes != 0) {
-        fail("a TMA box at element ", corner[0], " of a row is misaligned: it must start on a multiple of ",
-             chunk_bytes, " bytes");
-    }
-    auto tensor_row_bytes = static_cast<std::int64_t>(tensor.extents[0] * tensor.element_bytes);
+    BoxRows rows{corner[0], tensor.element_bytes, tensor.box[0] * tensor.element_bytes,
+                 static_cast<std::int64_t>(tensor.extents[0] * tensor.element_bytes)};
+    rows.check_start(shared);
     if (global_use == Use::write) {
         // An H100 stores the whole of the chunk in which a row ends.
-        tensor_row_bytes = kernel::round_up<std::int64_t>(tensor_row_bytes, chunk_bytes);
+        rows.tensor_bytes = kernel::round_up<std::int64_t>(rows.tensor_bytes, chunk_bytes);
     }
     const auto inside = [&](std::int64_t index, int axis) {
         return index >= 0 && static_cast<u64>(index) < tensor.extents[axis];
@@ -60,18 +51,12 @@ std::vector<ChunkCopy> chunks_of_box(const Thread& thread, Use global_use,
     std::vector<ChunkCopy> chunks;
     for (std::int64_t layer = corner[2]; layer < corner[2] + tensor.box[2]; ++layer) {
         for (std::int64_t row = corner[1]; row < corner[1] + tensor.box[1]; ++row) {
-            for (std::int64_t byte = first_byte; byte < first_byte + row_bytes; byte += chunk_bytes) {
-                ChunkCopy chunk{swizzled(shared, row_bytes), 0, nullptr};
-                if (inside(layer, 2) && inside(row, 1) && byte >= 0 && byte < tensor_row_bytes) {
-                    chunk.global_bytes =
-                        static_cast<int>(std::min<std::int64_t>(tensor_row_bytes - byte, chunk_bytes));
-                    chunk.global = static_cast<std::byte*>(tensor.data) + layer * tensor.strides[1] +
-                                   row * tensor.strides[0] + byte;
-                    check_global(thread, global_use, chunk.global, chunk.global_bytes, chunk_bytes);
-                }
-                chunks.push_back(chunk);
-                shared += chunk_bytes;
-            }
+            std::byte* global = inside(layer, 2) && inside(row, 1)
+                                    ? static_cast<std::byte*>(tensor.data) + layer * tensor.strides[1] +
+                                          row * tensor.strides[0]
+                                    : nullptr;
+            rows.add(thread, global_use, global, shared, chunks);
+            shared += rows.bytes;
         }
     }
     return chunks;
@@ -96,36 +81,66 @@ void begin(const Thread& thread, SharedMemory& shared, Use use, Agent agent,
 
 } // namespace
 
-kernel::TensorMap encode_tensor_map(const gpu::TensorDescription& tensor) {
-    constexpr u64 largest_extent = u64{1} << 32;
-    constexpr u64 stride_limit = u64{1} << 40;
-    constexpr u32 largest_box = 256;
-    const auto require = [](bool holds, const char* what, auto value, const char* rule) {
-        if (!holds) {
-            throw InvalidArgument(text("tensor map: ", what, " is ", value, "; it must be ", rule));
+void BoxRows::check_start(u32 shared) const {
+    constexpr u32 shared_alignment = 128;
+    if (shared % shared_alignment != 0) {
+        fail("a TMA box at byte ", SharedMemory::offset_of(shared),
+             " of shared memory is misaligned: it must start on a multiple of ", shared_alignment);
+    }
+    if (first * element_bytes % chunk_bytes != 0) {
+        fail("a TMA box at element ", first, " of a row is misaligned: it must start on a multiple of ",
+             chunk_bytes, " bytes");
+    }
+}
+
+void BoxRows::add(const Thread& thread, Use use, std::byte* global, u32 shared,
+                  std::vector<ChunkCopy>& chunks) const {
+    for (u32 offset = 0; offset < bytes; offset += chunk_bytes) {
+        const std::int64_t byte = first * element_bytes + offset;
+        ChunkCopy chunk{swizzled(shared + offset, bytes), 0, nullptr};
+        if (global != nullptr && byte >= 0 && byte < tensor_bytes) {
+            chunk.global_bytes = static_cast<int>(std::min<std::int64_t>(tensor_bytes - byte, chunk_bytes));
+            chunk.global = global + byte;
+            check_global(thread, use, chunk.global, chunk.global_bytes, chunk_bytes);
         }
-    };
-    require(tensor.rank == 2 || tensor.rank == 3, "the rank", tensor.rank, "2 or 3");
-    require(reinterpret_cast<std::uintptr_t>(tensor.data) % chunk_bytes == 0, "the address", tensor.data,
-            "a multiple of 16");
+        chunks.push_back(chunk);
+    }
+}
+
+void require_of_map(bool holds, const char* what, std::int64_t value, const char* rule) {
+    if (!holds) {
+        throw InvalidArgument(text("tensor map: ", what, " is ", value, "; it must be ", rule));
+    }
+}
+
+void check_rows_of_map(const void* data, std::span<const std::uint64_t> strides, u32 box_row_bytes) {
+    constexpr u64 stride_limit = u64{1} << 40;
+    const auto address = reinterpret_cast<std::intptr_t>(data);
+    require_of_map(address % chunk_bytes == 0, "the address", address, "a multiple of 16");
+    for (const u64 stride : strides) {
+        require_of_map(stride % chunk_bytes == 0 && stride < stride_limit, "a stride in bytes",
+                       static_cast<std::int64_t>(stride), "a multiple of 16 below 2^40");
+    }
+    require_of_map(std::has_single_bit(box_row_bytes) && box_row_bytes >= chunk_bytes && box_row_bytes <= 128,
+                   "the box's width in bytes", box_row_bytes, "16, 32, 64 or 128");
+}
+
+kernel::TensorMap encode_tensor_map(const gpu::TensorDescription& tensor) {
+    constexpr std::int64_t largest_extent = std::int64_t{1} << 32;
+    constexpr u32 largest_box = 256;
+    require_of_map(tensor.rank == 2 || tensor.rank == 3, "the rank", tensor.rank, "2 or 3");
     Encoding encoding{Encoding::genuine, tensor};
     if (tensor.rank == 2) {
         encoding.tensor.extents[2] = encoding.tensor.box[2] = 1;
     }
     for (std::uint32_t axis = 0; axis < tensor.rank; ++axis) {
-        const u64 extent = tensor.extents[axis];
-        require(extent >= 1 && extent <= largest_extent, "an extent", extent, "from 1 to 2^32");
-        require(tensor.box[axis] >= 1 && tensor.box[axis] <= largest_box, "an extent of the box",
-                tensor.box[axis], "from 1 to 256");
-        if (axis > 0) {
-            const u64 stride = tensor.strides[axis - 1];
-            require(stride % chunk_bytes == 0 && stride < stride_limit, "a stride in bytes", stride,
-                    "a multiple of 16 below 2^40");
-        }
+        const auto extent = static_cast<std::int64_t>(tensor.extents[axis]);
+        require_of_map(extent >= 1 && extent <= largest_extent, "an extent", extent, "from 1 to 2^32");
+        require_of_map(tensor.box[axis] >= 1 && tensor.box[axis] <= largest_box, "an extent of the box",
+                       tensor.box[axis], "from 1 to 256");
     }
-    const u32 row_bytes = tensor.box[0] * tensor.element_bytes;
-    require(std::has_single_bit(row_bytes) && row_bytes >= chunk_bytes && row_bytes <= 128,
-            "the box's width in bytes", row_bytes, "16, 32, 64 or 128");
+    check_rows_of_map(tensor.data, std::span(tensor.strides).first(tensor.rank - 1),
+                      tensor.box[0] * tensor.element_bytes);
     kernel::TensorMap map{};
     std::memcpy(&map, &encoding, sizeof(encoding));
     return map;
@@ -139,12 +154,17 @@ void fence_for_async_proxy(Thread& thread) {
 void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, int inner, int outer, int layer,
               u32 barrier, u32 blocks) {
     const gpu::TensorDescription tensor = decode(thread, map, 3);
-    const std::vector<ChunkCopy> chunks = chunks_of_box(thread, Use::read, tensor, {inner, outer, layer}, to);
+    start_box_load(thread, chunks_of_box(thread, Use::read, tensor, {inner, outer, layer}, to), barrier,
+                   blocks, tensor.rounds_to_tf32);
+}
+
+void start_box_load(Thread& thread, const std::vector<ChunkCopy>& chunks, u32 barrier, u32 blocks,
+                    bool rounds_to_tf32) {
     for (; blocks != 0; blocks &= blocks - 1) {
         Block& block = block_of_rank(thread, std::countr_zero(blocks));
         Barrier& signalled = barrier_at(thread, block, barrier);
         begin(thread, block.shared, Use::write, signalled.agent, chunks);
-        block.loads.push_back({&signalled, chunks, thread.witness(), tensor.rounds_to_tf32});
+        block.loads.push_back({&signalled, chunks, thread.witness(), rounds_to_tf32});
     }
 }
 

@@ -34,20 +34,20 @@ struct Operands {
 class Descriptor {
 public:
     explicit Descriptor(u64 bits)
-        : start_(field(bits, 0)), leading_(field(bits, 16)), stride_(field(bits, 32)) {
-        constexpr u64 swizzle_128_without_base_offset = u64{1} << 62;
-        if (bits >> 46 << 46 != swizzle_128_without_base_offset) {
-            fail("the emulator's wgmma takes only descriptors with the 128-byte swizzle and no base offset");
+        : start_(field(bits, 0)), leading_(field(bits, 16)), stride_(field(bits, 32)),
+          row_bytes_(256 >> (bits >> 62)) {
+        if (bits >> 62 == 0 || bits << 2 >> 48 != 0) {
+            fail("the emulator's wgmma takes only descriptors with a swizzle and no base offset");
         }
     }
 
-    /// Of the chunk that starts at element (`mn`, `k`). Eight rows of 128 bytes make a group. With K
-    /// contiguous a row is one `mn`; otherwise it is one `k` of a panel of 64 `mn`.
+    /// Of the chunk that starts at element (`mn`, `k`). Eight swizzled rows make a group. With K contiguous a
+    /// row is one `mn`; otherwise it is one `k` of a panel of `mn`.
     [[nodiscard]] u32 address(u32 mn, u32 k, u32 element_bytes, bool transposed) const {
-        constexpr u32 row_bytes = 128;
         const u32 row = transposed ? k : mn;
-        const u32 across = transposed ? mn / 64 * leading_ + mn % 64 * 2 : k * element_bytes;
-        return swizzled(start_ + row / 8 * stride_ + row % 8 * row_bytes + across, row_bytes);
+        const u32 panel = row_bytes_ / 2;
+        const u32 across = transposed ? mn / panel * leading_ + mn % panel * 2 : k * element_bytes;
+        return swizzled(start_ + row / 8 * stride_ + row % 8 * row_bytes_ + across, row_bytes_);
     }
 
 private:
@@ -57,6 +57,7 @@ private:
     u32 start_;
     u32 leading_;
     u32 stride_;
+    u32 row_bytes_;
 };
 
 Format format_of(kernel::isa::WgmmaInput input) {

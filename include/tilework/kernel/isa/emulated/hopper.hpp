@@ -67,6 +67,13 @@ TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, 
     isa::machine->tma_load(to, &map, inner, outer, layer, barrier, blocks);
 }
 
+template <int axes>
+TW_DEVICE void tma_load_windows(SharedAddress to, const TensorMap& map, int channel, const int* corner,
+                                int image, const int* tap, SharedAddress barrier, u16 blocks) {
+    const isa::WindowBox box{axes, channel, corner, image, tap};
+    isa::machine->tma_load_windows(to, &map, &box, barrier, blocks == 0 ? 1U << rank_in_cluster() : blocks);
+}
+
 TW_DEVICE void fence_for_async_proxy() {
     isa::machine->fence_for_async_proxy();
 }

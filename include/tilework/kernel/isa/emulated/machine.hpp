@@ -35,6 +35,15 @@ struct MmaForm {
     int depth;
 };
 
+/// The coordinates of a load in TMA's im2col mode.
+struct WindowBox {
+    int axes;
+    int channel;
+    const int* corner;
+    int image;
+    const int* tap;
+};
+
 /// What some of AMD's matrix instructions take besides their matrices: codes for the types, and scales.
 struct AmdModifiers {
     int a_code = 0;
@@ -81,6 +90,7 @@ struct Machine {
     void (*wait)(u32 barrier, u32 parity);
     void (*fence_for_async_proxy)();
     void (*tma_load)(u32 to, const TensorMap* map, int inner, int outer, int layer, u32 barrier, u32 blocks);
+    void (*tma_load_windows)(u32 to, const TensorMap* map, const WindowBox* box, u32 barrier, u32 blocks);
     void (*tma_store)(const TensorMap* map, int inner, int outer, int layer, u32 from);
     void (*wait_for_tma_stores)(int pending);
 
