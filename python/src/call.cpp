@@ -50,22 +50,26 @@ std::optional<Tensor> Call::optional_output(std::string_view name, nb::handle va
     return borrow(argument(name, value), Access::write);
 }
 
-Tensor Call::output(nb::handle out, const Dimensions& shape, DType dtype) {
+Tensor Call::output(nb::handle out, const Dimensions& shape, DType dtype, Order order) {
     if (out.is_none()) {
         std::optional<Array>& result = result_ ? second_result_ : result_;
-        return result.emplace(framework_.allocate(like_, first().device(), shape, dtype)).tensor;
+        result = order.last_axis && framework_.has_strides(like_)
+                     ? framework_.allocate_ordered(like_, first().device(), shape, dtype, order)
+                     : framework_.allocate(like_, first().device(), shape, dtype);
+        return result->tensor;
     }
     out_ = nb::borrow(out);
     return borrow(argument("out", out), Access::write);
 }
 
-Tensor Call::planned_output(nb::handle out, const Dimensions& shape, DType dtype) {
+Tensor Call::planned_output(nb::handle out, const Dimensions& shape, DType dtype, Order order) {
     if (out.is_none()) {
         ++planned_results_;
-        return {reinterpret_cast<void*>(planned_results_ * unallocated_address), dtype, shape,
-                first().device()};
+        const Order kept = order.last_axis && framework_.has_strides(like_) ? order : Order{};
+        return kept.view({reinterpret_cast<void*>(planned_results_ * unallocated_address), dtype,
+                          kept.stored(shape), first().device()});
     }
-    return output(out, shape, dtype);
+    return output(out, shape, dtype, order);
 }
 
 Workspace Call::workspace(std::size_t bytes) {

@@ -33,10 +33,10 @@ public:
     std::optional<Tensor> optional_output(std::string_view name, nb::handle value);
 
     /// Views `out`, or allocates the result if `out` is None. A call may allocate two.
-    Tensor output(nb::handle out, const Dimensions& shape, DType dtype);
+    Tensor output(nb::handle out, const Dimensions& shape, DType dtype, Order order);
 
     /// As `output`, but it stands an address in for the allocation.
-    Tensor planned_output(nb::handle out, const Dimensions& shape, DType dtype);
+    Tensor planned_output(nb::handle out, const Dimensions& shape, DType dtype, Order order);
 
     /// Plans and runs without the GIL, and returns the array that `output` viewed, or a tuple of two.
     nb::object run(const std::function<Plan()>& make_plan);

@@ -23,35 +23,20 @@ struct SearchArguments {
 };
 
 /// What the calls of both operators have.
-class DistanceCall {
+class DistanceCall : public OperatorCall<DistanceOptions> {
 public:
     static nb::handle operands(const nb::tuple& /*values*/) { return nb::none(); }
-
-    nb::object run() {
-        return call_.run([this] { return plan(); });
-    }
-
-    Plan explain(nb::handle target) {
-        options_.target = read_text(call_.argument("target", target));
-        const nb::gil_scoped_release released;
-        return plan();
-    }
 
 protected:
     template <class Arguments>
     DistanceCall(const Argument& x, const Argument& y, const Arguments& given)
-        : call_(x.operation, x.name, x.value), y_(call_.input(y.name, y.value)), m_(rows(call_.first(), x)),
+        : OperatorCall(x, given), y_(call_.input(y.name, y.value)), m_(rows(call_.first(), x)),
           n_(rows(y_, y)) {
         if (given.metric.is_none()) {
             call_.argument("metric", given.metric).refuse_type("a string");
         }
         options_.metric = parse_metric(read_text(call_.argument("metric", given.metric)));
         options_.p = read_number(call_.argument("p", given.p));
-        if (!given.precision.is_none()) {
-            options_.precision = parse_precision(read_text(call_.argument("precision", given.precision)));
-        }
-        options_.device = read_device(call_.argument("device", given.device));
-        options_.kernel = read_text(call_.argument("kernel", given.kernel));
         if (!given.device_memory.is_none()) {
             options_.device_memory =
                 static_cast<std::size_t>(read_count(call_.argument("device_memory", given.device_memory)));
@@ -59,13 +44,9 @@ protected:
     }
     ~DistanceCall() = default;
 
-    [[nodiscard]] virtual Plan plan() const = 0;
-
-    Call call_;
     Tensor y_;
     std::int64_t m_;
     std::int64_t n_;
-    DistanceOptions options_;
 
 private:
     /// The results and the filter take their shapes from this, before the library sees the call.
@@ -90,7 +71,7 @@ private:
     Pairwise(const PairwiseArguments& given, Output output)
         : DistanceCall({operation, "x", given.x}, {operation, "y", given.y.is_none() ? given.x : given.y},
                        given),
-          distances_((call_.*output)(given.out, {m_, n_}, distance_dtype(call_.first().dtype()))) {}
+          distances_((call_.*output)(given.out, {m_, n_}, distance_dtype(call_.first().dtype()), {})) {}
 
     [[nodiscard]] Plan plan() const override {
         return plan_pairwise_distance(call_.first(), y_, distances_, options_);
@@ -109,8 +90,8 @@ private:
     Search(const SearchArguments& given, Output output)
         : DistanceCall({operation, "queries", given.queries}, {operation, "data", given.data}, given),
           distances_((call_.*output)(nb::none(), {m_, read_count(call_.argument("k", given.k))},
-                                     distance_dtype(call_.first().dtype()))),
-          indices_((call_.*output)(nb::none(), distances_.shape(), DType::i64)) {
+                                     distance_dtype(call_.first().dtype()), {})),
+          indices_((call_.*output)(nb::none(), distances_.shape(), DType::i64, {})) {
         if (!given.filter.is_none()) {
             options_.filter = read_filter(call_, given.filter, m_, n_);
         }

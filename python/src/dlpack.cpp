@@ -93,6 +93,10 @@ public:
         return {borrow({"empty", "the result", array}, Access::read, std::nullopt).tensor, array};
     }
 
+    [[nodiscard]] bool has_strides(nb::handle like) const override {
+        return nb::cast<bool>(producers().attr("has_strides")(like));
+    }
+
     [[nodiscard]] nb::object publish(nb::handle like, const Array& result) const override {
         return producers().attr("adopt")(like, result.owner);
     }

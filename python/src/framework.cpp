@@ -1,6 +1,8 @@
 // Picks the array library for a value, and words the refusals that all of them share.
 #include "framework.hpp"
 
+#include <utility>
+
 namespace tilework::python {
 
 std::string Argument::message(std::string_view complaint) const {
@@ -18,6 +20,36 @@ void Argument::refuse_elements(std::string_view elements) const {
                                "and what is added to a product may also be int32"
                              : "it must be bool, or bits packed in uint8, uint32 or int32";
     throw nb::type_error(message("has elements of type " + std::string(elements) + "; " + remedy).c_str());
+}
+
+Dimensions Order::stored(const Dimensions& values) const {
+    Dimensions result = values;
+    for (int axis = last_axis.value_or(values.size()); axis + 1 < values.size(); ++axis) {
+        std::swap(result[axis], result[axis + 1]);
+    }
+    return result;
+}
+
+Dimensions Order::shown(const Dimensions& values) const {
+    Dimensions result = values;
+    for (int axis = values.size() - 1; axis > last_axis.value_or(values.size()); --axis) {
+        std::swap(result[axis], result[axis - 1]);
+    }
+    return result;
+}
+
+Tensor Order::view(const Tensor& stored) const {
+    return {stored.data(), stored.dtype(), shown(stored.shape()), shown(stored.strides()), stored.device()};
+}
+
+Array Framework::allocate_ordered(nb::handle like, Device device, const Dimensions& shape, DType dtype,
+                                  Order order) const {
+    const Array stored = allocate(like, device, order.stored(shape), dtype);
+    Dimensions axes;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+        axes.push_back(axis);
+    }
+    return {order.view(stored.tensor), stored.owner.attr("transpose")(to_tuple(order.shown(axes)))};
 }
 
 const Framework* framework_of(nb::handle value) {

@@ -40,6 +40,18 @@ struct Array {
     std::optional<Stream> stream = std::nullopt;
 };
 
+/// How a dense result lies in memory: row-major, except that one axis may come last.
+struct Order {
+    std::optional<int> last_axis = std::nullopt;
+
+    /// Extents, or any other values for each axis, in the order of memory.
+    [[nodiscard]] Dimensions stored(const Dimensions& values) const;
+    /// The inverse of `stored`.
+    [[nodiscard]] Dimensions shown(const Dimensions& values) const;
+    /// Takes a tensor of the stored shape.
+    [[nodiscard]] Tensor view(const Tensor& stored) const;
+};
+
 class Framework {
 public:
     virtual ~Framework() = default;
@@ -52,6 +64,13 @@ public:
     /// Dense, uninitialised memory on `device`, where the array `like` is.
     [[nodiscard]] virtual Array allocate(nb::handle like, Device device, const Dimensions& shape,
                                          DType dtype) const = 0;
+
+    /// Whether `like`'s library can hold a result that is not row-major.
+    [[nodiscard]] virtual bool has_strides(nb::handle /*like*/) const { return false; }
+
+    /// As `allocate`, for such a library. By default it uses NumPy's method `transpose`.
+    [[nodiscard]] virtual Array allocate_ordered(nb::handle like, Device device, const Dimensions& shape,
+                                                 DType dtype, Order order) const;
 
     /// Turns what `allocate` gave, once written, into an array of `like`'s kind.
     [[nodiscard]] virtual nb::object publish(nb::handle /*like*/, const Array& result) const {

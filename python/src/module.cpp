@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "aten.hpp"
+#include "conv.hpp"
 #include "distance.hpp"
 #include "epilogue.hpp"
 #include "gemm.hpp"
@@ -94,5 +95,6 @@ NB_MODULE(_core, module) {
     python::bind_epilogues(module);
     python::bind_gemm(module);
     python::bind_distances(module);
+    python::bind_convolutions(module);
     python::bind_aten(module);
 }

@@ -35,6 +35,8 @@ public:
         return {view({"numpy.empty", "the result", array}, dtype, Access::write), array};
     }
 
+    [[nodiscard]] bool has_strides(nb::handle /*like*/) const override { return true; }
+
 private:
     /// NumPy knows these types' names only once ml_dtypes has been imported.
     static void register_small_floats(DType wanted) {

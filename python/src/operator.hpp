@@ -1,4 +1,4 @@
-// The three entry points that the extension has for each operator.
+// What the calls of all operators share, and the three entry points that the extension has for each.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "call.hpp"
+#include "options.hpp"
+#include "tilework/error.hpp"
 
 namespace tilework::python {
 
@@ -24,9 +26,57 @@ Handles unpack(const nb::tuple& values, std::size_t first = 0) {
     }(std::make_index_sequence<count>{});
 }
 
-/// A `Reader` is made from all of the Python function's arguments, in order, and an `Output`. Beside the
-/// operator come its `plan_` twin and its `try_` twin. That takes the arguments as one tuple, and returns
-/// None if the call is for PyTorch's dispatcher.
+/// An operator's call, read from Python's values.
+template <class Options>
+class OperatorCall {
+public:
+    nb::object run() {
+        return call_.run([this] { return plan(); });
+    }
+
+    Plan explain(nb::handle target) {
+        options_.target = read_text(call_.argument("target", target));
+        const nb::gil_scoped_release released;
+        return plan();
+    }
+
+protected:
+    /// Reads the first input, and the options that every operator has.
+    template <class Arguments>
+    OperatorCall(const Argument& first, const Arguments& given)
+        : call_(first.operation, first.name, first.value) {
+        if (!given.precision.is_none()) {
+            options_.precision = parse_precision(read_text(call_.argument("precision", given.precision)));
+        }
+        options_.device = read_device(call_.argument("device", given.device));
+        options_.kernel = read_text(call_.argument("kernel", given.kernel));
+    }
+    ~OperatorCall() = default;
+
+    /// Called without the GIL.
+    [[nodiscard]] virtual Plan plan() const = 0;
+
+    /// The output for the arguments `out` and `out_dtype`. `usual_dtype` is called only if it is needed.
+    template <class Arguments>
+    Tensor typed_output(Output output, const Arguments& given, const Dimensions& shape, auto usual_dtype,
+                        Order order = {}) {
+        const Argument out_dtype = call_.argument("out_dtype", given.out_dtype);
+        const std::optional<DType> dtype = read_dtype(out_dtype);
+        const Tensor result = (call_.*output)(given.out, shape, dtype ? *dtype : usual_dtype(), order);
+        if (dtype && *dtype != result.dtype()) {
+            throw InvalidArgument(out_dtype.message("is " + std::string(name(*dtype)) + " and out is " +
+                                                    std::string(name(result.dtype())) + "; they must agree"));
+        }
+        return result;
+    }
+
+    Call call_;
+    Options options_;
+};
+
+/// A `Reader` is an `OperatorCall` made from all of the Python function's arguments, in order, and an
+/// `Output`. Beside the operator come its `plan_` twin and its `try_` twin. That takes the arguments as one
+/// tuple, and returns None if the call is for PyTorch's dispatcher.
 template <class Reader>
 void bind_operator(nb::module_& module) {
     const std::string operation = Reader::operation;

@@ -56,6 +56,10 @@ std::string_view read_text(const Argument& argument) {
     return text;
 }
 
+Activation read_activation(const Argument& argument) {
+    return argument.value.is_none() ? Activation::none : parse_activation(read_text(argument));
+}
+
 std::optional<Device> read_device(const Argument& argument) {
     const nb::handle value = argument.value;
     if (value.is_none()) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "framework.hpp"
+#include "tilework/gemm.hpp"
 
 namespace tilework::python {
 
@@ -21,6 +22,8 @@ bool read_flag(const Argument& argument);
 
 /// Empty for None. The text lives as long as the argument.
 std::string_view read_text(const Argument& argument);
+
+Activation read_activation(const Argument& argument);
 
 /// Takes a name, a `torch.device` or an item of `tilework.devices()`.
 std::optional<Device> read_device(const Argument& argument);

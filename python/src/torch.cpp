@@ -22,7 +22,7 @@ class Torch final : public Framework {
 public:
     Torch(const nb::module_& torch, const DLPackExchangeAPI& exchange)
         : exchange_(exchange), tensor_type_(torch.attr("Tensor")), empty_(torch.attr("empty")),
-          parameter_type_(torch.attr("nn").attr("Parameter")),
+          empty_strided_(torch.attr("empty_strided")), parameter_type_(torch.attr("nn").attr("Parameter")),
           is_grad_enabled_(torch.attr("is_grad_enabled")),
           is_autocasting_(torch.attr("_C").attr("_is_any_autocast_enabled")),
           is_jit_tracing_(torch.attr("_C").attr("_is_tracing")),
@@ -103,6 +103,18 @@ public:
         return view({"torch.empty", "the result", tensor});
     }
 
+    [[nodiscard]] bool has_strides(nb::handle /*like*/) const override { return true; }
+
+    /// A permuted tensor would be a view, which autograd does not let a caller change in place.
+    [[nodiscard]] Array allocate_ordered(nb::handle like, Device device, const Dimensions& shape, DType dtype,
+                                         Order order) const override {
+        const Dimensions strides = order.shown(Tensor(nullptr, dtype, order.stored(shape)).strides());
+        const nb::object tensor = empty_strided_(to_tuple(shape), to_tuple(strides),
+                                                 "dtype"_a = dtypes_.at(result_type(dtype).dtype),
+                                                 "device"_a = torch_device(like, device));
+        return view({"torch.empty_strided", "the result", tensor});
+    }
+
     void mark_written(nb::handle array) const override { increment_version_(nb::make_tuple(array)); }
 
 private:
@@ -141,6 +153,7 @@ private:
     const DLPackExchangeAPI& exchange_;
     nb::object tensor_type_;
     nb::object empty_;
+    nb::object empty_strided_;
     nb::object parameter_type_;
     nb::object is_grad_enabled_;
     nb::object is_autocasting_;

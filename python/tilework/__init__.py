@@ -1,5 +1,6 @@
 """Composable tile kernels for GPUs and CPUs."""
 
+from tilework._convolutions import conv, conv_backward_data, conv_backward_weight
 from tilework._core import (
     Device,
     Error,
@@ -52,6 +53,9 @@ __all__ = [
     "abs",
     "clamp",
     "cmake_prefix_path",
+    "conv",
+    "conv_backward_data",
+    "conv_backward_weight",
     "devices",
     "erf",
     "exp",

@@ -1,45 +1,13 @@
 """The operators' signatures and documentation. The extension checks and runs the calls."""
 
 import inspect
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeVar
+from typing import Any, SupportsFloat, SupportsIndex
 
 from tilework import _core
+from tilework._calls import Array, ArrayT, call
+from tilework._convolutions import conv, conv_backward_data, conv_backward_weight
 from tilework._packed import Packed
-
-
-class Array(Protocol):
-    """A NumPy array, a PyTorch tensor or any other DLPack producer."""
-
-    def __dlpack_device__(self) -> tuple[Any, int]: ...
-
-
-ArrayT = TypeVar("ArrayT", bound=Array)
-
-
-def _call(name: str, attempt: Callable[[tuple[Any, ...]], Any], arguments: tuple[Any, ...]) -> Any:
-    """Runs an operator at once, unless PyTorch has to see the call."""
-    torch = sys.modules.get("torch")
-    if torch is None or not torch.compiler.is_dynamo_compiling():
-        try:
-            if (result := attempt(arguments)) is not None:
-                return result
-        except TypeError:
-            # Tensors without memory look like any other, and are too rare to test each call for.
-            if torch is None or not _is_symbolic(torch, arguments):
-                raise
-    from tilework import _torch_calls
-
-    return _torch_calls.DISPATCHERS[name](arguments)
-
-
-def _is_symbolic(torch: Any, arguments: tuple[Any, ...]) -> bool:
-    """Whether the call is on meta tensors, or inside a transform such as `vmap`."""
-    first, second = arguments[:2]
-    inputs = (first,) if second is None else (first, second)
-    on_meta = all(isinstance(value, torch.Tensor) and value.is_meta for value in inputs)
-    return on_meta or bool(torch._C._are_functorch_transforms_active())
 
 
 def gemm(
@@ -111,7 +79,7 @@ def gemm(
         out, out_dtype, preactivation, amax, row_sums, column_sums,
         precision, fast_accumulation, device, kernel,
     )  # fmt: skip
-    result: ArrayT = _call("gemm", _core.try_gemm, arguments)
+    result: ArrayT = call("gemm", _core.try_gemm, arguments)
     return result
 
 
@@ -161,7 +129,7 @@ def grouped_gemm(
         out, out_dtype, preactivation, amax, row_sums, column_sums,
         precision, fast_accumulation, device, kernel,
     )  # fmt: skip
-    result: ArrayT = _call("grouped_gemm", _core.try_grouped_gemm, arguments)
+    result: ArrayT = call("grouped_gemm", _core.try_grouped_gemm, arguments)
     return result
 
 
@@ -200,7 +168,7 @@ def pairwise_distance(
         Unsupported: The device is absent or cannot do what they ask.
     """
     arguments = (x, y, metric, p, out, precision, device, kernel, device_memory)
-    result: ArrayT = _call("pairwise_distance", _core.try_pairwise_distance, arguments)
+    result: ArrayT = call("pairwise_distance", _core.try_pairwise_distance, arguments)
     return result
 
 
@@ -234,7 +202,7 @@ def knn(
         The distances and the int64 indices, both M×k, nearest first, and of the kind of `queries`.
     """
     arguments = (queries, data, k, metric, p, filter, precision, device, kernel, device_memory)
-    result: tuple[ArrayT, ArrayT] = _call("knn", _core.try_knn, arguments)
+    result: tuple[ArrayT, ArrayT] = call("knn", _core.try_knn, arguments)
     return result
 
 
@@ -243,6 +211,9 @@ _PLANNERS: dict[Callable[..., object], Callable[..., _core.Plan]] = {
     grouped_gemm: _core.plan_grouped_gemm,
     pairwise_distance: _core.plan_pairwise_distance,
     knn: _core.plan_knn,
+    conv: _core.plan_conv,
+    conv_backward_data: _core.plan_conv_backward_data,
+    conv_backward_weight: _core.plan_conv_backward_weight,
 }
 
 
@@ -255,6 +226,6 @@ def explain(
     """
     if not callable(operator) or operator not in _PLANNERS:
         raise TypeError(f"explain: the first argument is {operator!r}; it must be an operator, such as gemm")
-    call = inspect.signature(operator).bind(*args, **kwargs)
-    call.apply_defaults()
-    return _PLANNERS[operator](target, *call.arguments.values())
+    bound = inspect.signature(operator).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return _PLANNERS[operator](target, *bound.arguments.values())

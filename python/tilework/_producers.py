@@ -36,6 +36,11 @@ def empty(like: Any, shape: tuple[int, ...], dtype: str) -> object:
     return None
 
 
+def has_strides(like: Any) -> bool:
+    """Whether what `empty` gives has NumPy's method `transpose`."""
+    return _cupy(like) is not None
+
+
 def adopt(like: Any, result: Any) -> object:
     """Returns `result` as an array of `like`'s library, if that library can take it in."""
     if _cupy(like):

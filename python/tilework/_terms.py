@@ -111,13 +111,15 @@ def call(function: str, arguments: Sequence[object]) -> Term:
     )
 
 
-def as_text(function: Callable[..., object], operands: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def as_text(
+    operation: str, function: Callable[..., object], operands: Mapping[str, Any]
+) -> tuple[str, dict[str, Any]]:
     """Returns the function's formula and its operands. Numbers become operands, and all get plain names."""
     if "acc" in operands:
-        raise ValueError("gemm: epilogue has an operand named acc, which is the product's name")
+        raise ValueError(f"{operation}: epilogue has an operand named acc, which is the product's name")
     plain = {name: name if _is_plain(name) else f"_operand{index}" for index, name in enumerate(operands)}
     parameters = {name: Term(plain[name], names=(name,)) for name in operands}
-    result = _term(function(acc=Term("acc"), **parameters), "gemm: the epilogue's result")
+    result = _term(function(acc=Term("acc"), **parameters), f"{operation}: the epilogue's result")
     numbers = {f"_number{index}": number for index, number in enumerate(result.numbers)}
     used = {plain[name]: value for name, value in operands.items() if name in result.names}
     return result.text.format(*numbers), {**used, **numbers}

@@ -5,25 +5,12 @@ from typing import Any
 
 import torch
 
-from tilework import _terms, _torch_distances, torch_ops
+from tilework import _terms, _torch_conv_calls, _torch_distances, torch_ops
 from tilework import _torch_arguments as checked
 from tilework._packed import Packed
 from tilework._torch_formula import keeps_preactivation
 from tilework._torch_product import Product
 
-_SHORT_NAMES = {
-    "f64": "float64",
-    "f32": "float32",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "e4m3": "float8_e4m3fn",
-    "e5m2": "float8_e5m2",
-    "e4m3fnuz": "float8_e4m3fnuz",
-    "e5m2fnuz": "float8_e5m2fnuz",
-    "i8": "int8",
-    "u8": "uint8",
-    "i32": "int32",
-}
 _OUTPUTS = ("out", "preactivation", "amax", "row_sums", "column_sums")
 #: The arguments of `gemm`. Those of `grouped_gemm` have the offsets as well.
 _ARGUMENT_COUNT = 23
@@ -43,12 +30,12 @@ def _product(arguments: tuple[Any, ...]) -> Any:
     a, packing_a = _factor("a", arguments[0])
     b, packing_b = _factor("b", arguments[1])
     if out is None:
-        a, b = _autocast(a), _autocast(b)
-    text, tensors, numbers = _epilogue(epilogue, operands)
+        a, b = checked.autocast(a), checked.autocast(b)
+    text, tensors, numbers = checked.epilogue("gemm", epilogue, operands)
     product = Product(
         a=a,
         b=b,
-        out_dtype=_dtype(out_dtype),
+        out_dtype=checked.dtype("gemm", out_dtype),
         offsets=_offsets(arguments[2], a) if grouped else None,
         c=checked.optional("gemm", "c", c),
         bias=checked.optional("gemm", "bias", bias),
@@ -82,7 +69,7 @@ def _product(arguments: tuple[Any, ...]) -> Any:
 
 def _run(product: Product, outputs: tuple[Any, ...]) -> Any:
     inputs = [tensor for tensor in product.tensors() if tensor is not None]
-    torch_ops.refuse_tangents(inputs)
+    checked.refuse_tangents(inputs)
     if "torch.distributed.tensor" in sys.modules:
         from tilework import _torch_sharding  # noqa: F401
 
@@ -119,46 +106,10 @@ def _factor(name: str, value: object) -> tuple[torch.Tensor, str | None]:
     return tensor.view(torch.uint8), f"e2m1 {axes[0]} 0"
 
 
-def _autocast(factor: torch.Tensor) -> torch.Tensor:
-    device = factor.device.type
-    if factor.dtype in (torch.float32, torch.float16, torch.bfloat16) and device in ("cpu", "cuda"):
-        return factor.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else factor
-    return factor
-
-
 def _offsets(offsets: object, a: torch.Tensor) -> torch.Tensor:
     if a.device.type == "cpu" and isinstance(offsets, (list, tuple)):
         offsets = torch.tensor(offsets, dtype=torch.int64, device="cpu")
     return checked.tensor("gemm", "offsets", offsets)
-
-
-def _epilogue(epilogue: Any, operands: Any) -> tuple[str | None, dict[str, torch.Tensor], dict[str, float]]:
-    operands = {} if operands is None else operands
-    if callable(epilogue):
-        epilogue, operands = _terms.as_text(epilogue, operands)
-    elif epilogue is not None and not isinstance(epilogue, str):
-        raise TypeError(f"gemm: epilogue has type {type(epilogue).__name__}; it must be text or a function")
-    for name in operands:
-        if not name.isidentifier():
-            raise ValueError(f"epilogue: the operand '{name}' is given, but no text can name it")
-    tensors = {
-        name: checked.tensor("gemm", name, value)
-        for name, value in operands.items()
-        if not _terms.is_number(value)
-    }
-    return epilogue, tensors, {name: float(value) for name, value in operands.items() if name not in tensors}
-
-
-def _dtype(spelling: object) -> torch.dtype | None:
-    if spelling is None or isinstance(spelling, torch.dtype):
-        return spelling
-    if spelling is float:
-        return torch.float64
-    name = (spelling.__name__ if isinstance(spelling, type) else str(spelling)).removeprefix("torch.")
-    dtype = getattr(torch, _SHORT_NAMES.get(name, name), None)
-    if not isinstance(dtype, torch.dtype):
-        raise ValueError(f"gemm: out_dtype is {name!r}; it must be an element type, such as 'f32'")
-    return dtype
 
 
 #: Each takes an operator's arguments in the order of its signature.
@@ -167,4 +118,7 @@ DISPATCHERS = {
     "grouped_gemm": _product,
     "pairwise_distance": _torch_distances.pairwise_distance,
     "knn": _torch_distances.knn,
+    "conv": _torch_conv_calls.conv,
+    "conv_backward_data": _torch_conv_calls.conv_backward_data,
+    "conv_backward_weight": _torch_conv_calls.conv_backward_weight,
 }

@@ -3,7 +3,6 @@
 `tilework.gemm` and the other functions import it when PyTorch first has to see a call.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,7 +10,8 @@ from torch import Tensor
 from torch._library.autograd import Info, make_autograd_impl
 from torch.autograd import forward_ad
 
-from tilework import _core, _torch_distance_ops  # noqa: F401
+from tilework import _core, _torch_conv_ops, _torch_distance_ops  # noqa: F401
+from tilework._torch_arguments import refuse_tangents
 from tilework._torch_frames import never_compiled
 from tilework._torch_gradients import gradients
 from tilework._torch_product import SCHEMA, Product, as_factor
@@ -42,16 +42,6 @@ def apply(product: Product, keep_preactivation: bool) -> tuple[Tensor, Tensor]:
     else:
         results = _run(product, keep_preactivation)
     return results[0], results[1]
-
-
-def refuse_tangents(tensors: Sequence[Tensor | None], operation: str = "gemm") -> None:
-    """PyTorch would take the result's missing tangent for 0."""
-    if forward_ad._current_level >= 0:
-        for tensor in tensors:
-            if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
-                raise NotImplementedError(
-                    f"{operation}: an input has a tangent, and there is no forward-mode derivative"
-                )
 
 
 def _is_observed(tensors: list[Tensor | None]) -> bool:
