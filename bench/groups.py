@@ -1,10 +1,12 @@
 """The groups of cases, and their bars."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from bench.cases import Case, Group
+from bench.conv import Conv
 from bench.distance import Distance
 from bench.gemm import Gated, Gemm
 from bench.grouped import Batch, Grouped
@@ -83,6 +85,31 @@ _CPU_DISTANCE: list[Case] = [Distance(2048, 2048, 512), Search(1000, 100_000, 12
 _CPU_KNN_MEMORY = [Search(1000, rows, 128, dtype=torch.float32) for rows in (_MILLION, 10 * _MILLION)]
 _FASHION = [FashionSearch(10_000, 60_000, 784, dtype=dtype) for dtype in (torch.uint8, torch.float32)]
 
+_CONV = [
+    Conv(3, 64, 224, 7, stride=2),
+    Conv(64, 64, 56, 3),
+    Conv(64, 256, 56, 1),
+    Conv(128, 128, 28, 3),
+    Conv(256, 256, 14, 3),
+    Conv(512, 512, 7, 3),
+    Conv(256, 256, 28, 3, stride=2),
+]
+_CONV_GRAD = [replace(case, computes=gradient) for gradient in ("dx", "dw") for case in _CONV]
+_DEPTHWISE = Conv(128, 128, 56, 3, groups=128)
+_CONV_OTHER = [
+    Conv(128, 128, 28, 3, channels_last=False),
+    Conv(64, 256, 56, 1, channels_last=False),
+    *(replace(_DEPTHWISE, computes=result) for result in ("y", "dx", "dw")),
+    replace(_DEPTHWISE, channels_last=False),
+    Conv(384, 384, 14, 7, groups=384),
+    Conv(256, 256, 28, 3, groups=32),
+    Conv(128, 128, 28, 3, dtype=torch.float32, tf32=True),
+    Conv(3, 768, 224, 16, stride=16, padding=0),
+    Conv(256, 128, 16, 4, stride=2, padding=1, transposed=True),
+    Conv(64, 64, 32, 3, batch=8, axes=3),
+]
+_CPU_NN = [replace(case, batch=8, dtype=torch.float32) for case in _CONV]
+
 
 def _fp8(*, fast: bool) -> list[Fp8]:
     return [
@@ -117,9 +144,13 @@ GROUPS = [
     Group("knn-shapes", "cuda", _KNN_SHAPES, moves=False),
     Group("fashion", "cuda", _FASHION, moves=False),
     MemoryGroup("knn-memory", "cuda", _KNN_MEMORY),
+    Group("conv", "cuda", _CONV, first=Bar(0.85), final=Bar(1.00, 0.80)),
+    Group("conv-grad", "cuda", _CONV_GRAD, first=Bar(0.70), final=Bar(0.90)),
+    Group("conv-other", "cuda", _CONV_OTHER, moves=False),
     Group("cpu", "cpu", _CPU, first=Bar(0.90), final=Bar(1.02, 0.90)),
     Group("cpu-narrow", "cpu", _CPU_NARROW, first=Bar(0.80, 0.70), final=Bar(1.00, 0.85)),
     Group("cpu-distance", "cpu", _CPU_DISTANCE, first=Bar(1.10, of_peak=0.6), final=Bar(1.30, of_peak=0.6)),
+    Group("cpu-nn", "cpu", _CPU_NN, first=Bar(0.75), final=Bar(1.00)),
     Group("cpu-fashion", "cpu", _FASHION, moves=False, timeout_seconds=900),
     MemoryGroup("cpu-knn-memory", "cpu", _CPU_KNN_MEMORY, timeout_seconds=900),
 ]

@@ -32,6 +32,12 @@ def on_cublas(formula: Formula, *, tf32: bool = False, prefix: str = "") -> list
     ]
 
 
+def on_cudnn(formula: Formula, name: str, *, tf32: bool) -> Contender:
+    """In benchmark mode, which times cuDNN's kernels at the first call. Some of them sum in 16 bits."""
+    settings = partial(torch.backends.cudnn.flags, enabled=True, benchmark=True, allow_tf32=tf32)
+    return Contender(name, formula, settings, may_err=True)
+
+
 @cache
 def _autotuned(formula: Formula) -> Formula:
     # The harness captures the graph itself.

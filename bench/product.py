@@ -1,4 +1,4 @@
-"""What the cases of products and distances share: sizes, plans, and the way from tensors to a workload."""
+"""What the cases of all operators share: plans, and the way from tensors to a workload."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,29 +16,18 @@ ProductT = TypeVar("ProductT", bound="Product")
 
 
 @dataclass(frozen=True)
-class Product(ABC):
-    m: int
-    n: int
-    k: int
+class OperatorCase(ABC):
     #: Part of the name of the kernel to run in place of the default plan.
     kernel: str | None = field(default=None, kw_only=True)
 
     @property
-    def sizes(self) -> str:
-        return f"{self.m}×{self.n}×{self.k}"
+    @abstractmethod
+    def operator(self) -> Callable[..., Any]: ...
 
     @property
-    def flops(self) -> int:
-        return 2 * self.m * self.n * self.k
-
-    @property
-    def operator(self) -> Callable[..., Any]:
-        return tw.gemm
-
-    @property
+    @abstractmethod
     def accumulation_error(self) -> float:
-        """One rounding to f32 for each term of the sum, and a few for the epilogue."""
-        return (self.k + 32) * torch.finfo(torch.float32).eps
+        """What rounding in the accumulator may add to the error of an element of the result."""
 
     @abstractmethod
     def tensors(self, device: torch.device) -> Tensors:
@@ -61,9 +50,6 @@ class Product(ABC):
 
     @abstractmethod
     def peers(self, device: torch.device) -> list[Contender]: ...
-
-    def moved(self: ProductT, by: int) -> ProductT:
-        return replace(self, m=self.m + by, n=self.n + by, k=self.k + by)
 
     def plans(self, device: torch.device, count: int = 1) -> list[tw.Plan]:
         explain = partial(tw.explain, self.operator, **self.arguments(self.tensors(device)))
@@ -88,6 +74,33 @@ class Product(ABC):
             self.peers(device),
             with_kernel=lambda kernel: ours(kernel, kernel),
         )
+
+
+@dataclass(frozen=True)
+class Product(OperatorCase):
+    m: int
+    n: int
+    k: int
+
+    @property
+    def sizes(self) -> str:
+        return f"{self.m}×{self.n}×{self.k}"
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.m * self.n * self.k
+
+    @property
+    def operator(self) -> Callable[..., Any]:
+        return tw.gemm
+
+    @property
+    def accumulation_error(self) -> float:
+        """One rounding to f32 for each term of the sum, and a few for the epilogue."""
+        return (self.k + 32) * torch.finfo(torch.float32).eps
+
+    def moved(self: ProductT, by: int) -> ProductT:
+        return replace(self, m=self.m + by, n=self.n + by, k=self.k + by)
 
 
 def activations(*shape: int, device: torch.device, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:

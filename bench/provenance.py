@@ -34,6 +34,7 @@ def versions(device_types: set[str]) -> dict[str, str]:
     }
     if "cuda" in device_types:
         found["CUDA"] = str(torch.version.cuda)
+        found["cuDNN"] = str(torch.backends.cudnn.version())
     if "cpu" in device_types:
         found["NumPy"] = np.__version__
         for name, pattern in (("MKL", r"Math Kernel Library Version ([\d.]+)"), ("oneDNN", r"DNN v([\d.]+)")):
