@@ -269,6 +269,84 @@ tilework_status tilework_knn_with_plan(const tilework_plan* plan, const tilework
                                        const tilework_tensor* indices,
                                        const tilework_distance_options* options);
 
+#define TILEWORK_MAX_CONV_AXES 3
+
+/// The fields of `tilework::ConvOptions`, under the rules of `tilework_gemm_options`.
+typedef struct tilework_conv_options {
+    size_t size;
+
+    /// A value for each axis of pixels, in the order of the shape. Those past the last keep their defaults.
+    int64_t stride[TILEWORK_MAX_CONV_AXES];
+    int64_t dilation[TILEWORK_MAX_CONV_AXES];
+    int64_t padding[TILEWORK_MAX_CONV_AXES];
+    /// The zeros after each axis, or -1, the default, for as many as `padding` has before it.
+    int64_t padding_after[TILEWORK_MAX_CONV_AXES];
+    int64_t output_padding[TILEWORK_MAX_CONV_AXES];
+    int64_t groups;
+    /// Any value but 0 asks for the convolution's adjoint, with w as C×(K/groups)×….
+    int32_t transposed;
+
+    /// One value for each channel of the output, added before the activation or the epilogue.
+    const tilework_tensor* bias;
+    const char* activation;
+    /// In place of the activation. Its tensors broadcast against the output.
+    const char* epilogue;
+    const tilework_operand* operands;
+    size_t operand_count;
+
+    /// "f32" or "tf32".
+    const char* precision;
+
+    const char* device;
+    const char* target;
+    const char* kernel;
+
+    void* stream;
+    void* workspace;
+    size_t workspace_bytes;
+} tilework_conv_options;
+
+tilework_status tilework_conv_options_init(tilework_conv_options* options, size_t size);
+
+/// y's rank, shape and usual type. Any of the three results may be null.
+tilework_status tilework_conv_output(const tilework_tensor* x, const tilework_tensor* w,
+                                     const tilework_conv_options* options, int32_t* ndim,
+                                     int64_t shape[TILEWORK_MAX_RANK], tilework_dtype* dtype);
+
+/// y = epilogue(x ⋆ w), where x is N×C×[D×][H×]W, w is K×(C/groups)×[T×][R×]S, and y is N×K×…. Strides alone
+/// say whether channels come first or last in memory.
+tilework_status tilework_conv(const tilework_tensor* x, const tilework_tensor* w, const tilework_tensor* y,
+                              const tilework_conv_options* options);
+
+/// The gradients of x and of w, for the convolution that the options describe.
+tilework_status tilework_conv_backward_data(const tilework_tensor* dy, const tilework_tensor* w,
+                                            const tilework_tensor* dx, const tilework_conv_options* options);
+tilework_status tilework_conv_backward_weight(const tilework_tensor* dy, const tilework_tensor* x,
+                                              const tilework_tensor* dw,
+                                              const tilework_conv_options* options);
+
+tilework_status tilework_plan_conv(const tilework_tensor* x, const tilework_tensor* w,
+                                   const tilework_tensor* y, const tilework_conv_options* options,
+                                   tilework_plan** plan);
+tilework_status tilework_plan_conv_backward_data(const tilework_tensor* dy, const tilework_tensor* w,
+                                                 const tilework_tensor* dx,
+                                                 const tilework_conv_options* options, tilework_plan** plan);
+tilework_status tilework_plan_conv_backward_weight(const tilework_tensor* dy, const tilework_tensor* x,
+                                                   const tilework_tensor* dw,
+                                                   const tilework_conv_options* options,
+                                                   tilework_plan** plan);
+
+/// As for GEMM, and the geometry must be the plan's too.
+tilework_status tilework_conv_with_plan(const tilework_plan* plan, const tilework_tensor* x,
+                                        const tilework_tensor* w, const tilework_tensor* y,
+                                        const tilework_conv_options* options);
+tilework_status tilework_conv_backward_data_with_plan(const tilework_plan* plan, const tilework_tensor* dy,
+                                                      const tilework_tensor* w, const tilework_tensor* dx,
+                                                      const tilework_conv_options* options);
+tilework_status tilework_conv_backward_weight_with_plan(const tilework_plan* plan, const tilework_tensor* dy,
+                                                        const tilework_tensor* x, const tilework_tensor* dw,
+                                                        const tilework_conv_options* options);
+
 /// Longer texts are cut.
 typedef struct tilework_device_info {
     tilework_device device;

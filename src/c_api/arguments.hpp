@@ -11,6 +11,8 @@ namespace tilework::detail::c_api {
 /// `label` names the argument in a refusal.
 Device read_device(tilework_device device, std::string_view label);
 Tensor read_tensor(const tilework_tensor* tensor, std::string_view label);
+std::optional<Tensor> read_optional(const tilework_tensor* tensor, std::string_view label);
+Expression read_epilogue(const char* epilogue, const tilework_operand* given, std::size_t operand_count);
 GemmOptions read_options(const tilework_gemm_options* options);
 
 /// The fields that every operator's options have.
@@ -31,5 +33,9 @@ void read_placement(const Given& given, Options& options) {
 
 tilework_device to_c(Device device);
 tilework_dtype to_c(DType dtype);
+
+/// Fills those of the three results that are not null.
+void write_output(const Dimensions& extents, DType usual, int32_t* ndim, int64_t* shape,
+                  tilework_dtype* dtype);
 
 } // namespace tilework::detail::c_api

@@ -1,6 +1,4 @@
 // GEMM and grouped GEMM in the C API.
-#include <algorithm>
-
 #include "c_api/arguments.hpp"
 #include "c_api/plan.hpp"
 #include "tilework/grouped_gemm.hpp"
@@ -25,15 +23,7 @@ tilework_status tilework_gemm_output(const tilework_tensor* a, const tilework_te
             offsets == nullptr
                 ? gemm_shape(left, right, given.gated)
                 : grouped_gemm_shape(left, right, read_tensor(offsets, "offsets"), given.gated);
-        if (ndim != nullptr) {
-            *ndim = extents.size();
-        }
-        if (shape != nullptr) {
-            std::ranges::copy(extents, shape);
-        }
-        if (dtype != nullptr) {
-            *dtype = tilework::detail::c_api::to_c(usual);
-        }
+        tilework::detail::c_api::write_output(extents, usual, ndim, shape, dtype);
     });
 }
 

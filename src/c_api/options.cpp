@@ -1,4 +1,4 @@
-// The options of GEMM.
+// The options of GEMM, and the parts of them that convolutions share.
 #include <cstddef>
 
 #include "c_api/arguments.hpp"
@@ -14,25 +14,27 @@ constexpr OptionsLayout layout{"tilework_gemm_options",
                                offsetof(tilework_gemm_options, workspace_bytes) + sizeof(std::size_t),
                                sizeof(tilework_gemm_options)};
 
-std::optional<Tensor> read_optional(const tilework_tensor* tensor, std::string_view label) {
-    return tensor == nullptr ? std::nullopt : std::optional(read_tensor(tensor, label));
-}
-
 Scale read_scale(const tilework_scale& scale, std::string_view label) {
     return scale.tensor == nullptr ? Scale(scale.number) : Scale(read_tensor(scale.tensor, label));
 }
 
-Expression read_epilogue(const tilework_gemm_options& given) {
-    if (given.epilogue == nullptr) {
-        if (given.operand_count > 0) {
-            throw InvalidArgument(text("operand_count is ", given.operand_count,
+} // namespace
+
+std::optional<Tensor> read_optional(const tilework_tensor* tensor, std::string_view label) {
+    return tensor == nullptr ? std::nullopt : std::optional(read_tensor(tensor, label));
+}
+
+Expression read_epilogue(const char* epilogue, const tilework_operand* given, std::size_t operand_count) {
+    if (epilogue == nullptr) {
+        if (operand_count > 0) {
+            throw InvalidArgument(text("operand_count is ", operand_count,
                                        " but epilogue is null, so nothing would read the operands"));
         }
         return acc;
     }
     Operands operands;
-    for (std::size_t index = 0; index < given.operand_count; ++index) {
-        const tilework_operand& operand = (&required(given.operands, "operands"))[index];
+    for (std::size_t index = 0; index < operand_count; ++index) {
+        const tilework_operand& operand = (&required(given, "operands"))[index];
         const std::string name = &required(operand.name, "an operand's name");
         const Expression value = operand.tensor == nullptr
                                      ? Expression(operand.number)
@@ -41,10 +43,8 @@ Expression read_epilogue(const tilework_gemm_options& given) {
             throw InvalidArgument(text("operands has '", name, "' twice"));
         }
     }
-    return parse_epilogue(given.epilogue, operands);
+    return parse_epilogue(epilogue, operands);
 }
-
-} // namespace
 
 GemmOptions read_options(const tilework_gemm_options* options) {
     if (options == nullptr) {
@@ -58,7 +58,7 @@ GemmOptions read_options(const tilework_gemm_options* options) {
         .c = read_optional(given.c, "c"),
         .bias = read_optional(given.bias, "bias"),
         .activation = given.activation == nullptr ? Activation::none : parse_activation(given.activation),
-        .epilogue = read_epilogue(given),
+        .epilogue = read_epilogue(given.epilogue, given.operands, given.operand_count),
         .scale_a = read_scale(given.scale_a, "scale_a"),
         .scale_b = read_scale(given.scale_b, "scale_b"),
         .scale_d = read_scale(given.scale_d, "scale_d"),

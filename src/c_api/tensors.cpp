@@ -118,4 +118,17 @@ tilework_dtype to_c(DType dtype) {
     return {std::ranges::find(type_codes, dtype, &TypeCode::dtype)->code, bits, 1};
 }
 
+void write_output(const Dimensions& extents, DType usual, int32_t* ndim, int64_t* shape,
+                  tilework_dtype* dtype) {
+    if (ndim != nullptr) {
+        *ndim = extents.size();
+    }
+    if (shape != nullptr) {
+        std::ranges::copy(extents, shape);
+    }
+    if (dtype != nullptr) {
+        *dtype = to_c(usual);
+    }
+}
+
 } // namespace tilework::detail::c_api

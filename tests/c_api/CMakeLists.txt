@@ -1,13 +1,16 @@
-# The C API, from a C99 program that links only the shared library, and against DLPack's own header.
+# The C API, from C99 programs that link only the shared library, and against DLPack's own header.
 enable_language(C)
 
-add_executable(c_api_test c_api_test.c)
-set_target_properties(c_api_test PROPERTIES C_STANDARD 99 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
-target_compile_options(c_api_test PRIVATE -Wpedantic -Wstrict-prototypes)
-target_compile_definitions(c_api_test PRIVATE EXPECTED_VERSION="${PROJECT_VERSION}")
 find_package(Threads REQUIRED)
-target_link_libraries(c_api_test PRIVATE tilework::tilework Threads::Threads)
+foreach(program c_api_test c_conv_test)
+    add_executable(${program} ${program}.c)
+    set_target_properties(${program} PROPERTIES C_STANDARD 99 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
+    target_compile_options(${program} PRIVATE -Wpedantic -Wstrict-prototypes)
+    target_link_libraries(${program} PRIVATE tilework::tilework Threads::Threads)
+endforeach()
+target_compile_definitions(c_api_test PRIVATE EXPECTED_VERSION="${PROJECT_VERSION}")
 add_test(NAME CApi.FromC COMMAND c_api_test)
+add_test(NAME CApi.Convolutions COMMAND c_conv_test)
 
 # The Python package's build finds the header.
 if(DLPACK_INCLUDE_DIR)

@@ -2,25 +2,8 @@
 #include "tilework/tilework.h"
 
 #include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 
-static int failures = 0;
-
-static void expect(int holds, const char* claim, int line) {
-    if (!holds) {
-        ++failures;
-        printf("line %d: not true: %s\n  the last error is: %s\n", line, claim, tilework_last_error());
-    }
-}
-
-#define EXPECT(claim) expect(claim, #claim, __LINE__)
-#define EXPECT_OK(call) EXPECT((call) == TILEWORK_OK)
-#define EXPECT_REFUSED(call, status, words)                                                                  \
-    EXPECT((call) == (status) && strstr(tilework_last_error(), words) != NULL)
-#define EXPECT_INVALID(call, words) EXPECT_REFUSED(call, TILEWORK_INVALID_ARGUMENT, words)
-#define EXPECT_FLOATS(values, ...)                                                                           \
-    EXPECT(memcmp(values, (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__})) == 0)
+#include "expect.h"
 
 static const tilework_dtype f32 = {TILEWORK_FLOAT, 32, 1};
 static const tilework_dtype i64 = {TILEWORK_INT, 64, 1};
