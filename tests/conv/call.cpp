@@ -5,7 +5,6 @@
 #include <cmath>
 #include <sstream>
 
-#include "conv/reference.hpp"
 #include "support/numbers.hpp"
 #include "support/plans.hpp"
 
@@ -95,10 +94,13 @@ Call::Call(Device device, const Recipe& recipe, std::optional<Device> memory)
     : device_(device), recipe_(recipe), first_(make(memory.value_or(device), recipe, Role::first)),
       second_(make(memory.value_or(device), recipe, Role::second)),
       output_(make(memory.value_or(device), recipe, Role::output)),
-      operand_(make_operand(recipe, output_.tensor())), expected_(expected_ranges()) {}
-
-std::vector<Call::Range> Call::expected_ranges() const {
+      operand_(make_operand(recipe, output_.tensor())) {
     const Sums sums = reference_sums(recipe_, first_.initial_values(), second_.initial_values());
+    has_terms_ = std::ranges::any_of(sums.magnitudes, [](double magnitude) { return magnitude != 0; });
+    expected_ = expected_ranges(sums);
+}
+
+std::vector<Call::Range> Call::expected_ranges(const Sums& sums) const {
     const std::vector<double> operand = operand_                             ? operand_->initial_values()
                                         : recipe_.finish == Finish::in_place ? output_.initial_values()
                                                                              : std::vector{0.0};
@@ -220,8 +222,8 @@ testing::AssertionResult Call::repeats(const Plan& plan) const {
 }
 
 testing::AssertionResult Call::suits(const Plan& plan) const {
-    const Dimensions w = recipe_.w_shape();
-    if (product_of(w) == 0 || product_of(recipe_.x_shape()) == 0) {
+    // With empty inputs, or windows wholly in the padding, there is nothing to multiply.
+    if (!has_terms_) {
         return testing::AssertionSuccess();
     }
     const auto has = [&](std::string_view part) { return plan.kernel().find(part) != std::string::npos; };

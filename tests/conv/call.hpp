@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "conv/recipe.hpp"
+#include "conv/reference.hpp"
 
 namespace tilework::test {
 
@@ -41,7 +41,7 @@ private:
 
     [[nodiscard]] Tensor as_given(const GuardedTensor& tensor) const;
     [[nodiscard]] ConvOptions options(const std::string& kernel) const;
-    [[nodiscard]] std::vector<Range> expected_ranges() const;
+    [[nodiscard]] std::vector<Range> expected_ranges(const Sums& sums) const;
     [[nodiscard]] testing::AssertionResult holds_expected_values(const GuardedTensor::Image& image) const;
     [[nodiscard]] testing::AssertionResult is_right() const;
 
@@ -53,6 +53,7 @@ private:
     /// The bias, or the residual.
     std::optional<GuardedTensor> operand_;
     std::vector<Range> expected_;
+    bool has_terms_ = false;
 };
 
 } // namespace tilework::test

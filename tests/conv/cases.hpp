@@ -45,7 +45,8 @@ protected:
     /// A second run must give the same bits. An emulated GPU makes it only for real numbers, since the order
     /// of a sum of small integers does not show.
     void expect_right(const Recipe& recipe) const {
-        const Call call(small_device(), recipe);
+        // Sums are split only while there are more multiprocessors than tiles.
+        const Call call(recipe.kernel == "split2" ? device() : small_device(), recipe);
         const Plan plan = call.plan();
         EXPECT_TRUE(call.suits(plan));
         ASSERT_TRUE(call.runs_right(plan));
