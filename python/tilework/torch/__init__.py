@@ -1,4 +1,4 @@
-"""A back end for PyTorch: `enable()` sends an unchanged model's matrix products to tilework."""
+"""A back end for PyTorch: `enable()` sends an unchanged model's products and convolutions to tilework."""
 
 from tilework.torch._dispatch import Declined
 from tilework.torch._statistics import Stats, reset_stats, stats

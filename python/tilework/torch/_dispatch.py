@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tilework._core import Error, Multiplier, Shortcut, Unsupported, set_in_reference
 from tilework._torch_frames import never_compiled
-from tilework.torch._job import Job, Place, Refusal, require
+from tilework.torch._job import Job, Jobs, Place, Refusal, require
 from tilework.torch._operators import Rule
 from tilework.torch._policy import why_pytorch_is_faster
 from tilework.torch._statistics import declined, taken
@@ -40,7 +40,7 @@ class Settings:
 class _Route:
     """What becomes of calls with one signature: they have a job, or else a reason."""
 
-    job: Job | None = None
+    job: Job | Jobs | None = None
     reason: str = ""
     #: Tells whether a setting of PyTorch that the route depends on has changed.
     is_stale: Callable[[], bool] | None = None
@@ -74,6 +74,18 @@ def _common_memory(tensors: list[Tensor]) -> torch.device:
     return memory
 
 
+def _parts(job: Job | Jobs) -> tuple[Job | None, ...]:
+    return job.parts if isinstance(job, Jobs) else (job,)
+
+
+def _staleness(place: Place, job: Job | Jobs) -> Callable[[], bool] | None:
+    if read := job.settings:
+        settings = read()
+        return never_compiled(lambda: read() != settings)
+    precision = job.work.f32_precision if isinstance(job, Job) else None
+    return None if precision is None else never_compiled(lambda: place.f32_precision() != precision)
+
+
 class Kernel:
     """Stands in for one overload's kernel on one kind of device. PyTorch calls it through a `Router`."""
 
@@ -88,7 +100,7 @@ class Kernel:
         self.routes: dict[bytes | None, _Route] = {}
 
     @never_compiled
-    def call(self, signature: bytes | None, args: Arguments, kwargs: Keywords) -> Tensor:
+    def call(self, signature: bytes | None, args: Arguments, kwargs: Keywords) -> Any:
         """The signature is all of the arguments but the tensors' addresses and contents."""
         # If another thread changes the settings meanwhile, a route for the old ones stays in the old table.
         routes = self.routes
@@ -108,7 +120,7 @@ class Kernel:
             except (ValueError, Unsupported) as refusal:
                 # The library refuses before it writes. Overlap is among its reasons, so none is remembered.
                 # An address would give each call a count of its own.
-                reason = re.sub(r"0x[0-9a-f]+", "an address", str(refusal).removeprefix("gemm: "))
+                reason = re.sub(r"0x[0-9a-f]+", "an address", re.sub(r"^(gemm|conv): ", "", str(refusal)))
             else:
                 taken[self._name] += 1
                 return result
@@ -128,10 +140,10 @@ class Kernel:
                 job = self._rule(place, *args, **kwargs)
         except Refusal as refusal:
             return self._declining(str(refusal))
-        precision = job.work.f32_precision
-        is_stale = None if precision is None else never_compiled(lambda: place.f32_precision() != precision)
-        if reason := None if self._settings.always else why_pytorch_is_faster(place, job.work):
-            return self._declining(reason, is_stale)
+        is_stale = _staleness(place, job)
+        for part in () if self._settings.always else _parts(job):
+            if reason := part and why_pytorch_is_faster(place, part.work):
+                return self._declining(reason, is_stale)
         is_direct = isinstance(job.run, Multiplier) and not self._settings.verify
         return _Route(
             job, "", is_stale, Shortcut(job.run, taken, self._name, is_stale) if is_direct else None
@@ -141,7 +153,7 @@ class Kernel:
         shortcut = Shortcut(self.original, declined, (self._name, reason), is_stale)
         return _Route(None, reason, is_stale, None if self._settings.strict else shortcut)
 
-    def _reference(self, args: Arguments, kwargs: Keywords) -> Tensor:
+    def _reference(self, args: Arguments, kwargs: Keywords) -> Any:
         """PyTorch's result, with the call's own outputs left as they are."""
         with _as_reference():
             if self._name.endswith("_"):
@@ -150,16 +162,27 @@ class Kernel:
                 kwargs = kwargs | {"out": kwargs["out"].clone()}
             return self.original(*args, **kwargs)
 
-    def _run_verified(self, job: Job, args: Arguments, kwargs: Keywords) -> Tensor:
+    def _run_verified(self, job: Job | Jobs, args: Arguments, kwargs: Keywords) -> Any:
         if args[0].is_cuda and torch.cuda.is_current_stream_capturing():
             raise Error("verify=True reads each result, which cannot be done while a CUDA graph is captured")
         expected = self._reference(args, kwargs)
         with _as_reference():
             # These come first because the job may overwrite the added tensor.
-            magnitudes = job.magnitudes(*args, **kwargs)
-            result = job.run(*args, **kwargs)
+            magnitudes: list[Any] = [part and part.magnitudes(*args, **kwargs) for part in _parts(job)]
+            result: Any = job.run(*args, **kwargs)
             call = f"{self._describe(args, kwargs)}, call {taken.get(self._name, 0) + 1} of {self._name}"
-            compare(call, result, expected, job.work, *magnitudes)
+            if isinstance(job, Job):
+                compare(call, result, expected, job.work, *magnitudes[0])
+            else:
+                for index, part in enumerate(job.parts):
+                    if part is not None:
+                        compare(
+                            f"{call}, result {index}",
+                            result[index],
+                            expected[index],
+                            part.work,
+                            *magnitudes[index],
+                        )
         return result
 
     def _describe(self, args: Arguments, kwargs: Keywords) -> str:

@@ -108,3 +108,16 @@ class Job:
     #: element's partial sums, which is negative where PyTorch leaves the element undefined, and the size of
     #: what is added to the sum.
     magnitudes: Callable[..., tuple[Tensor, Tensor | float]]
+    #: Reads any settings of PyTorch that the job depends on, in place of the one for products of f32.
+    settings: Callable[[], object] | None = None
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """For an operator with several results: the job of each, or None where it is not wanted."""
+
+    parts: tuple[Job | None, ...]
+    settings: Callable[[], object] | None = None
+
+    def run(self, *arguments: object) -> tuple[Tensor | None, ...]:
+        return tuple([None if part is None else part.run(*arguments) for part in self.parts])

@@ -1,16 +1,17 @@
 """The table of PyTorch's operators that tilework takes over.
 
-A rule has a `Place` and then the operator's own parameters. It returns a `Job` or raises `Refusal`, and must
-refuse whatever PyTorch would. Its answer is remembered, so it may look at numbers and at the tensors' types,
-shapes, strides and alignment to 16 bytes, but not at their contents.
+A rule has a `Place` and then the operator's own parameters. It returns a `Job`, or `Jobs` for several
+results, or raises `Refusal`, and must refuse whatever PyTorch would. Its answer is remembered, so it may look
+at numbers and at the tensors' types, shapes, strides and alignment to 16 bytes, but not at their contents.
 """
 
 from collections.abc import Callable
 from functools import partial
 
+from tilework.torch._convolutions import convolution, convolution_backward
 from tilework.torch._distances import distances, distances_by_product
 from tilework.torch._grouped import grouped_product
-from tilework.torch._job import Job
+from tilework.torch._job import Job, Jobs
 from tilework.torch._products import (
     BATCHES,
     MATRICES,
@@ -22,7 +23,7 @@ from tilework.torch._products import (
 )
 from tilework.torch._quantised import integer_product, scaled_product, scaled_product_by_recipe
 
-Rule = Callable[..., Job]
+Rule = Callable[..., Job | Jobs]
 
 #: By name in `torch.ops.aten`. A rule serves the `out=` form too, which is the one that Inductor calls.
 RULES: dict[str, Rule] = {
@@ -42,4 +43,8 @@ RULES: dict[str, Rule] = {
     "_grouped_mm": grouped_product,
     "_cdist_forward": distances,
     "_euclidean_dist": distances_by_product,
+    "convolution": convolution,
+    "convolution_backward": convolution_backward,
 }
+#: PyTorch's `out=` forms of these call the plain ones and copy, so they need no rule.
+WITHOUT_OUT = ("convolution", "convolution_backward")

@@ -5,6 +5,7 @@ from functools import cache
 import torch
 
 import tilework
+from tilework.torch._convolutions import ConvolutionWork, SumWork
 from tilework.torch._distances import DistanceWork
 from tilework.torch._job import Place, Work
 
@@ -42,14 +43,28 @@ def _is_batch_of_small_matrices(place: Place, work: DistanceWork) -> bool:
     return work.matrices > 1 and terms < _TERMS_IN_A_CALL[place.on_gpu, work.by_product]
 
 
+def _why_pytorch_convolves_faster(place: Place, work: ConvolutionWork) -> str | None:
+    """For the CPU and Hopper. One direction that is declined takes the rest of its call with it."""
+    is_narrow = work.dtype in (torch.float16, torch.bfloat16)
+    if not place.on_gpu:
+        return "only f32 and f64 convolutions are taken by default on a CPU" if is_narrow else None
+    if not (is_narrow and work.channels_last and work.matrices == 1):
+        return "only 16-bit convolutions with channels last and one group are taken by default on Hopper"
+    return None
+
+
 def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
     if place.device not in (None, "cpu") or (place.on_gpu and torch.version.hip):
         # A named device is a request to run there. Nothing has been measured on AMD's GPUs.
+        return None
+    if isinstance(work, SumWork):
         return None
     target, family = _target_and_family(place.memory)
     if isinstance(work, DistanceWork) and (not place.on_gpu or family == "hopper"):
         is_small = _is_batch_of_small_matrices(place, work)
         return "PyTorch is faster for a batch of small matrices" if is_small else None
+    if isinstance(work, ConvolutionWork) and (not place.on_gpu or family == "hopper"):
+        return _why_pytorch_convolves_faster(place, work)
     is_wide = work.dtype in (torch.float32, torch.float64)
     if not place.on_gpu:
         is_large = min(work.m, work.n, work.k) >= _LARGE_ON_A_CPU

@@ -12,14 +12,14 @@ import torch
 import tilework
 from tilework._core import Router
 from tilework.torch._dispatch import Kernel, Settings
-from tilework.torch._operators import RULES
+from tilework.torch._operators import RULES, WITHOUT_OUT
 
 
 def _overridable(name: str) -> Iterator[tuple[torch._ops.OpOverload, str]]:
     """The overloads and dispatch keys that this PyTorch has a kernel for. ROCm's key is "CUDA" too."""
     keys = ("CPU", "CUDA") if torch.backends.cuda.is_built() else ("CPU",)
     packet = getattr(torch.ops.aten, name, None)
-    for form in ("default", "out"):
+    for form in ("default",) if name in WITHOUT_OUT else ("default", "out"):
         if overload := getattr(packet, form, None):
             for key in keys:
                 if any(map(overload.has_kernel_for_dispatch_key, (key, "CompositeExplicitAutograd"))):
@@ -91,7 +91,7 @@ class _Restorer(AbstractContextManager[None]):
 def enable(
     always: bool = False, strict: bool = False, verify: bool = False, device: str | None = None
 ) -> AbstractContextManager[None]:
-    """Sends PyTorch's matrix products to tilework from now on, in all threads.
+    """Sends PyTorch's matrix products, distances and convolutions to tilework from now on, in all threads.
 
     A later call replaces these settings. In a `with` statement, what held before is restored at its end.
     PyTorch's dispatcher must not change under a running operator, so no other thread may be in a product

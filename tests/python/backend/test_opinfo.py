@@ -1,4 +1,4 @@
-"""PyTorch's own samples for its matrix products and distances, forward and gradient."""
+"""PyTorch's own samples for its matrix products, distances and convolutions, forward and gradient."""
 
 import pytest
 import torch
@@ -18,6 +18,8 @@ REACHES = {
     "matmul": {"mm", "bmm", "mv"},
     "nn.functional.linear": {"addmm", "mm"},
 }
+CONVOLUTIONS = [f"nn.functional.conv{kind}{axes}d" for kind in ("", "_transpose") for axes in (1, 2, 3)]
+DIRECTIONS = {"convolution", "convolution_backward"}
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +37,12 @@ def samples(infos, name, device, dtype):
                 yield info, sample
 
 
-def result_and_gradients(info, sample, dtype):
+def result_and_gradients(info, sample, dtype, change=torch.positive):
     arguments = (sample.input, *sample.args)
-    given = [x.detach().to(dtype).requires_grad_() for x in arguments if torch.is_tensor(x)]
+    given = [change(x.detach()).to(dtype).requires_grad_() for x in arguments if torch.is_tensor(x)]
     result = info.op(*given, *arguments[len(given) :], **sample.kwargs)
     weights = (torch.arange(result.numel()) % 5 - 2).reshape(result.shape).to(result)
-    return result, *torch.autograd.grad(result, given, weights)
+    return result, *torch.autograd.grad(result, given, change(weights))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
@@ -58,18 +60,39 @@ def test_samples_agree_with_f64(infos, device, name, dtype):
     assert REACHES[name] <= backend.stats().taken.keys()
 
 
-@pytest.mark.parametrize("name", REACHES)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+def test_convolution_samples_agree_with_f64(infos, device, name, dtype):
+    accumulator = torch.finfo(torch.promote_types(dtype, torch.float32))
+    for info, sample in samples(infos, name, device, dtype):
+        expected = result_and_gradients(info, sample, torch.float64)
+        sums_of_sizes = result_and_gradients(info, sample, torch.float64, torch.abs)
+        with (
+            backend.enable(always=True, strict=True, verify=True),
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+        ):
+            results = result_and_gradients(info, sample, dtype)
+        for result, wanted, sizes in zip(results, expected, sums_of_sizes, strict=True):
+            # One rounding to the result's type, after those of the sum.
+            bound = torch.finfo(dtype).eps * wanted.abs() + 8 * accumulator.eps * sizes
+            assert (result.shape, result.dtype) == (wanted.shape, dtype)
+            assert ((result.double() - wanted).abs() <= bound).all()
+    assert backend.stats().taken.keys() >= DIRECTIONS
+
+
+@pytest.mark.parametrize("name", [*REACHES, *CONVOLUTIONS])
 def test_samples_pass_gradcheck(infos, name):
     with backend.enable(always=True, strict=True):
         for info, sample in samples(infos, name, "cpu", torch.float64):
+            arguments = (sample.input, *sample.args)
+            given = [x.detach().requires_grad_() for x in arguments if torch.is_tensor(x)]
 
-            def function(*given, info=info, sample=sample):
-                return info.op(*given, **sample.kwargs)
+            def function(*given, info=info, sample=sample, arguments=arguments):
+                return info.op(*given, *arguments[len(given) :], **sample.kwargs)
 
-            given = [x.detach().requires_grad_() for x in (sample.input, *sample.args)]
             assert torch.autograd.gradcheck(function, given, check_forward_ad=True, fast_mode=True)
             assert torch.autograd.gradgradcheck(function, given, fast_mode=True)
-    assert REACHES[name] <= backend.stats().taken.keys()
+    assert REACHES.get(name, DIRECTIONS) <= backend.stats().taken.keys()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
