@@ -41,6 +41,12 @@ def test_every_type_is_exact(device, dtype):
     check_all_directions(*images_and_filters(device, dtype), {"padding": 1})
 
 
+def test_an_emulated_gpu_takes_host_arrays():
+    x, w = map(channels_last, images_and_filters(dtype=torch.float16))
+    assert "wmma" in tw.explain(tw.conv, x, w, device="emu:gfx1150").instruction
+    assert_rounded_once(tw.conv(x, w, device="emu:gfx1150"), convolution(x, w))
+
+
 def test_integers_give_i32():
     x, w = images_and_filters(dtype=torch.int8)
     result = tw.conv(x, w, None, 2, 1, 1, 1)

@@ -107,19 +107,15 @@ def test_compiled_code_calls_the_back_end(device):
     assert backend.stats().taken == {"convolution": 1, "convolution_backward": 1}
 
 
-def test_cudnns_setting_decides_on_tf32(monkeypatch):
-    precisions = []
-    monkeypatch.setattr(
-        _convolutions._core, "conv", lambda *arguments: precisions.append(arguments[-3]) or arguments[-5]
-    )
-    x, w = integers(1, 4, 5, 5), integers(4, 4, 3, 3)
+def test_cudnns_setting_decides_on_tf32():
+    # TF32 has no bit for the small part.
+    x, w = torch.full((1, 4, 5, 5), 1 + 2**-12), torch.ones(4, 4, 3, 3)
     with backend.enable(always=True, strict=True, device="emu:sm_80"):
         for allowed in (True, False, True):
             with torch.backends.cudnn.flags(enabled=True, allow_tf32=allowed):
-                functional.conv2d(x, w)
+                assert (functional.conv2d(x, w) == 36 * (1 if allowed else 1 + 2**-12)).all()
     with backend.enable(always=True, strict=True):
-        functional.conv2d(x, w)
-    assert precisions == ["tf32", "f32", "tf32", "f32"]
+        assert (functional.conv2d(x, w) == 36 * (1 + 2**-12)).all()
 
 
 def test_without_tf32_a_gpu_keeps_all_of_f32(cuda):
