@@ -1,7 +1,9 @@
-// Fits the usual shapes to narrow operands, hooks and gates.
+// Fits the usual shapes to narrow operands, hooks, gates and windows.
 #include "backend/gpu/fragment_tiles.hpp"
 
 #include <algorithm>
+
+#include "backend/gpu/window.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
@@ -28,7 +30,10 @@ public:
         }
         std::vector shapes = {finished(large()), finished(usual(false))};
         if (has_few_activations()) {
-            shapes.push_back(finished(thin()));
+            shapes.push_back(finished(thin(b_bits_ < a_bits_)));
+        }
+        if (problem_.window) {
+            add_for_few_filters(shapes);
         }
         return shapes;
     }
@@ -80,13 +85,31 @@ private:
                  usual(false).atom().columns() <= thin_side));
     }
 
+    /// The filters of a group are the columns of a convolution, and the rows of its weight gradient.
+    void add_for_few_filters(std::vector<FragmentShape>& shapes) const {
+        const bool in_rows = problem_.window->is_b;
+        if (FragmentShape half = shapes.front(); half.rows == half.columns) {
+            (in_rows ? half.rows : half.columns) /= 2;
+            half.warps = in_rows && half.warp_count() == 8 ? kernel::Coordinate{2, 4} : half.warps;
+            shapes.push_back(finished(half));
+        }
+        const kernel::Atom atom = usual(false).atom();
+        if (a_bits_ == 16 && route_.instruction != Instruction::fma &&
+            std::max(atom.rows(), atom.columns()) <= thin_side &&
+            (in_rows ? problem_.m() : problem_.n()) <= 2 * thin_side) {
+            FragmentShape shape = thin(in_rows);
+            // Each thread then has a whole vector of the filters to copy.
+            shape.depth = std::max(shape.depth, 64);
+            shapes.push_back(finished(shape));
+        }
+    }
+
     /// Each weight is read by one warp, so it stays narrow until then, and a stage holds more of them.
-    [[nodiscard]] FragmentShape thin() const {
+    [[nodiscard]] FragmentShape thin(bool has_few_rows) const {
         FragmentShape shape = usual(false);
-        const bool weights_in_b = b_bits_ < a_bits_;
-        shape.rows = weights_in_b ? thin_side : 128;
-        shape.columns = weights_in_b ? 128 : thin_side;
-        shape.warps = weights_in_b ? kernel::Coordinate{1, 4} : kernel::Coordinate{4, 1};
+        shape.rows = has_few_rows ? thin_side : 128;
+        shape.columns = has_few_rows ? 128 : thin_side;
+        shape.warps = has_few_rows ? kernel::Coordinate{1, 4} : kernel::Coordinate{4, 1};
         keep_narrow(shape, 4);
         return shape;
     }

@@ -14,7 +14,7 @@ namespace {
 using kernel::divide_up;
 
 /// What the registers of a weight gradient leave room for.
-constexpr std::int64_t gradient_warps_per_processor = 12;
+constexpr std::int64_t gradient_warps_per_processor = 8;
 /// With fewer for each lane, adding up the lanes' sums would take longer than making them.
 constexpr std::int64_t fewest_gradient_pixels = 8;
 
