@@ -24,18 +24,39 @@ endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-# The library does not export the names of instructions.
-list(APPEND sources ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp)
-add_executable(tilework_cli ${sources})
+add_library(tilework_cli_settings INTERFACE)
 # src/ is for two headers that need no linking: the nodes of an expression, which the reference walks, and `text`.
-target_include_directories(tilework_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(tilework_cli PRIVATE
+target_include_directories(tilework_cli_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(tilework_cli_settings INTERFACE
     tilework::tilework CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads)
 
+# Most of a small file's time goes on the standard headers, so folders are compiled as one unit each.
+# The names in their anonymous namespaces must therefore differ.
+function(tilework_cli_unit name)
+    list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+    file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+    set(${name}_sources ${sources} PARENT_SCOPE)
+endfunction()
+tilework_cli_unit(loops arrays verify)
+tilework_cli_unit(commands commands bench)
+tilework_cli_unit(problems conv replay)
+tilework_cli_unit(formats files layout terminal)
+
+add_library(tilework_cli_loops OBJECT ${loops_sources})
+# The library does not export the names of instructions.
+add_executable(tilework_cli main.cpp ${commands_sources} ${problems_sources} ${formats_sources}
+    ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp)
+set_target_properties(tilework_cli tilework_cli_loops PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+target_link_libraries(tilework_cli_loops PRIVATE tilework_cli_settings)
+target_link_libraries(tilework_cli PRIVATE tilework_cli_settings tilework_cli_loops)
 # Only the loops over elements gain from full optimisation, and it doubles the time to compile the rest.
-list(FILTER sources EXCLUDE REGEX "/cli/(arrays|verify)/[^/]*$")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_compile_options(tilework_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+
+# Never built. It gives each file an entry of its own in compile_commands.json, for the linter and editors.
+add_library(tilework_cli_files OBJECT EXCLUDE_FROM_ALL
+    ${loops_sources} ${commands_sources} ${problems_sources} ${formats_sources})
+target_link_libraries(tilework_cli_files PRIVATE tilework_cli_settings)
 
 file(RELATIVE_PATH path_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(tilework_cli PROPERTIES OUTPUT_NAME tilework INSTALL_RPATH "$ORIGIN/${path_to_library}")

@@ -1,6 +1,5 @@
 // The command line of `tilework`, and its exit statuses. No other file includes CLI11, which is slow to
 // compile.
-#include <charconv>
 #include <csignal>
 #include <iostream>
 #include <memory>
@@ -8,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "commands/choices.hpp"
 #include "commands/commands.hpp"
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
@@ -32,9 +32,8 @@ CLI::Option* add_word(CLI::App& command, const std::string& flag, const std::str
 CLI::Option* add_size(CLI::App& command, const std::string& flag, std::int64_t& size,
                       const std::string& help) {
     const auto parse = [flag, &size](const std::string& word) {
-        const char* last = word.data() + word.size();
-        const auto [end, error] = std::from_chars(word.data(), last, size);
-        if (error != std::errc{} || end != last || size < 1) {
+        size = parse_integer(word).value_or(0);
+        if (size < 1) {
             throw InvalidArgument(
                 text(flag, " is ", quote(word), "; it must be a whole number of at least 1"));
         }
@@ -42,9 +41,13 @@ CLI::Option* add_size(CLI::App& command, const std::string& flag, std::int64_t& 
     return command.add_option_function<std::string>(flag, parse, help)->type_name("SIZE");
 }
 
-void add_device(CLI::App& command, std::string& device) {
-    add_word(command, "--device", "NAME", device,
-             "cpu, cuda:N, hip:N or emu:TARGET; by default the best one present");
+CLI::Option* add_device(CLI::App& command, std::string& device) {
+    return add_word(command, "--device", "NAME", device,
+                    "cpu, cuda:N, hip:N or emu:TARGET; by default the best one present");
+}
+
+void add_activation(CLI::App& command, std::string& activation) {
+    add_word(command, "--activation", "NAME", activation, "relu, gelu, gelu_tanh, silu, sigmoid or tanh");
 }
 
 void add_common_choices(CLI::App& command, Choices& choices, const std::string& dtype_help) {
@@ -61,8 +64,7 @@ void add_choices(CLI::App& command, GemmChoices& choices, const std::string& dty
     command.add_flag("--transpose-a", choices.transpose_a, "A is stored as K×M");
     command.add_flag("--transpose-b", choices.transpose_b,
                      "B is stored as N×K, like a torch.nn.Linear weight");
-    add_word(command, "--activation", "NAME", choices.activation,
-             "relu, gelu, gelu_tanh, silu, sigmoid or tanh");
+    add_activation(command, choices.activation);
     command.add_flag("--gated", choices.gated, "D = activation(first half of the columns) * second half");
     add_word(command, "--precision", "NAME", choices.precision,
              "Of f32 products: f32 (default), tf32x3 or tf32");
@@ -77,6 +79,41 @@ void add_choices(CLI::App& command, DistanceChoices& choices, const std::string&
         "euclidean (default), sqeuclidean, cosine, cityblock, inner_product, ...: SciPy's name or cuVS's");
     add_word(command, "-p", "NUMBER", choices.p, "The power of minkowski; by default 2");
     add_word(command, "--precision", "NAME", choices.precision, "Of f32 products: tf32x3 (default) or f32");
+}
+
+void add_choices(CLI::App& command, ConvChoices& choices, const std::string& dtype_help) {
+    add_common_choices(command, choices, dtype_help);
+    add_word(command, "--direction", "NAME", choices.direction,
+             "forward (default), backward_data or backward_weight");
+    add_word(command, "--stride", "LIST", choices.stride, "One for all axes, or one for each, as in 2,1");
+    add_word(command, "--padding", "LIST", choices.padding,
+             "Zeros at both ends of an axis, or BEFORE:AFTER; or same, or valid");
+    add_word(command, "--dilation", "LIST", choices.dilation, "The distance between taps");
+    add_size(command, "--groups", choices.groups, "Groups of channels, each with its own filters");
+    CLI::Option* transposed =
+        command.add_flag("--transposed", choices.transposed, "The convolution's adjoint");
+    add_word(command, "--output-padding", "LIST", choices.output_padding, "Further elements at the end of Y")
+        ->needs(transposed);
+    command.add_flag("--channels-last", choices.channels_last, "Images are N×H×W×C, and filters ohwi");
+    add_word(command, "--filter-layout", "NAME", choices.filter_layout, "oihw, ohwi or hwio");
+    add_word(command, "--out-dtype", "TYPE", choices.out_dtype,
+             "The result's type: by default the inputs', or i32 for integers");
+    add_activation(command, choices.activation);
+    add_word(command, "--precision", "NAME", choices.precision, "Of f32 products: f32 (default) or tf32");
+}
+
+/// After the options that it replaces.
+void add_epilogue(CLI::App& command, std::string& formula, std::vector<std::string>& operands,
+                  std::initializer_list<const char*> shorthands) {
+    CLI::Option* epilogue =
+        add_word(command, "--epilogue", "TEXT", formula, "Such as 'gelu(acc * s + bias) + residual'");
+    for (const char* shorthand : shorthands) {
+        epilogue->excludes(shorthand);
+    }
+    command.add_option("--with", operands, "An operand of the epilogue; give it once for each")
+        ->type_name("NAME=FILE|NUMBER")
+        ->allow_extra_args(false)
+        ->needs(epilogue);
 }
 
 /// After the options that need a kernel.
@@ -131,15 +168,8 @@ void add_gemm(CLI::App& command) {
              "Multiplies B: all of it, columns or blocks");
     add_word(command, "--scale-d", "FILE|NUMBER", arguments.scale_d,
              "Multiplies the result before it is rounded");
-    CLI::Option* epilogue = add_word(command, "--epilogue", "TEXT", arguments.epilogue,
-                                     "Such as 'gelu(acc * s + bias) + residual'");
-    for (const char* shorthand : {"--alpha", "--beta", "--c", "--bias", "--activation", "--gated"}) {
-        epilogue->excludes(shorthand);
-    }
-    command.add_option("--with", arguments.operands, "An operand of the epilogue; give it once for each")
-        ->type_name("NAME=FILE|NUMBER")
-        ->allow_extra_args(false)
-        ->needs(epilogue);
+    add_epilogue(command, arguments.epilogue, arguments.operands,
+                 {"--alpha", "--beta", "--c", "--bias", "--activation", "--gated"});
     add_verification(command, arguments.verify, arguments.check);
 }
 
@@ -173,6 +203,35 @@ void add_knn(CLI::App& command) {
              "bool or u8 for each row, or for each query and row; 0 leaves the row out");
     add_distance_options(command, arguments);
     command.get_option("--check")->excludes("--distances");
+}
+
+void add_conv(CLI::App& command) {
+    ConvArguments& arguments = on_run(command, run_conv);
+    command.footer("A FILE is name.npy, name.safetensors or name.safetensors:TENSOR.");
+    add_word(command, "X", "FILE", arguments.first, "The images; for a gradient, dy")->required();
+    add_word(command, "W", "FILE", arguments.second, "The filters; for their gradient, the images")
+        ->required();
+    add_word(command, "-o,--output", "FILE", arguments.output, "Where the result goes");
+    add_device(command, arguments.device);
+    add_choices(command, arguments.choices, "Convert the inputs to this type");
+    add_word(command, "--shape", "LIST", arguments.shape, "Of a gradient: the shape of X, or of W");
+    add_word(command, "--bias", "FILE", arguments.bias, "A value for each channel, added first");
+    add_epilogue(command, arguments.epilogue, arguments.operands, {"--activation"});
+    add_verification(command, arguments.verify, arguments.check);
+}
+
+std::shared_ptr<Recipe> add_conv_recipe(CLI::App& command) {
+    const auto recipe = std::make_shared<ConvRecipe>();
+    add_size(command, "-n,--batch", recipe->batch, "Images; by default 1");
+    add_size(command, "-c", recipe->channels, "Channels of X, over all groups")->required();
+    add_size(command, "-k", recipe->out_channels, "Channels of Y, over all groups")->required();
+    add_word(command, "--size", "LIST", recipe->size, "Pixels of X along each axis, such as 56x56")
+        ->required();
+    add_word(command, "--filter", "LIST", recipe->filter, "Taps along every axis, or along each")->required();
+    command.add_flag("--bias", recipe->bias, "Add a value for each channel before the activation");
+    command.add_flag("--residual", recipe->residual, "Add a tensor after the activation");
+    add_choices(command, recipe->choices, "The inputs' type; by default f16 on a GPU and f32 on the CPU");
+    return recipe;
 }
 
 std::shared_ptr<Recipe> add_gemm_recipe(CLI::App& command) {
@@ -218,6 +277,8 @@ void add_operators(CLI::App& group, void (*add)(CLI::App&, std::shared_ptr<Recip
     add(distance, add_distance_recipe(distance, false));
     CLI::App& knn = *group.add_subcommand("knn", "A search for neighbours of these sizes");
     add(knn, add_distance_recipe(knn, true));
+    CLI::App& conv = *group.add_subcommand("conv", "A convolution of these sizes, or one of its gradients");
+    add(conv, add_conv_recipe(conv));
 }
 
 void add_layout(CLI::App& command) {
@@ -231,12 +292,34 @@ void add_layout(CLI::App& command) {
 }
 
 /// CLI11's message for a missing subcommand does not say which there are.
+void require_subcommand(const CLI::App& group) {
+    if (group.get_subcommands().empty()) {
+        throw InvalidArgument(
+            text("a subcommand is missing\n\n", group.help(group.get_parent() ? "tilework" : "")));
+    }
+}
+
 CLI::App& with_subcommands(CLI::App& group) {
-    return *group.require_subcommand(0, 1)->callback([&group] {
-        if (group.get_subcommands().empty()) {
-            throw InvalidArgument(
-                text("a subcommand is missing\n\n", group.help(group.get_parent() ? "tilework" : "")));
-        }
+    return *group.require_subcommand(0, 1)->callback([&group] { require_subcommand(group); });
+}
+
+void add_bench_group(CLI::App& group) {
+    add_operators(with_subcommands(group), add_bench);
+    const auto arguments = std::make_shared<ReplayArguments>();
+    CLI::Option* replay =
+        add_word(group, "--replay", "FILE", arguments->file,
+                 "Instead of an operator: MIOpenDriver, hipblaslt-bench and ckProfiler lines; - for stdin");
+    add_device(group, arguments->device)->needs(replay);
+    add_size(group, "--max-seconds", arguments->max_seconds,
+             "Refuse a call that is expected to take longer; by default 300")
+        ->type_name("N")
+        ->needs(replay);
+    group.add_flag("--json", arguments->json, "Print JSON")->needs(replay);
+    for (CLI::App* command : group.get_subcommands({})) {
+        command->excludes(replay);
+    }
+    group.callback([&group, arguments] {
+        arguments->file.empty() ? require_subcommand(group) : run_replay(*arguments);
     });
 }
 
@@ -248,9 +331,8 @@ int run(int count, char** words) {
     add_gemm(*app.add_subcommand("gemm", "D = epilogue(A × B), on tensors from files"));
     add_distance(*app.add_subcommand("distance", "The distances between the rows of files"));
     add_knn(*app.add_subcommand("knn", "Each query's nearest rows in a file"));
-    add_operators(
-        with_subcommands(*app.add_subcommand("bench", "Verify an operator on random data, then time it")),
-        add_bench);
+    add_conv(*app.add_subcommand("conv", "Y = epilogue(X ⋆ W) or a gradient, on tensors from files"));
+    add_bench_group(*app.add_subcommand("bench", "Verify an operator on random data, then time it"));
     add_operators(with_subcommands(*app.add_subcommand("compile", "Save an operator's GPU kernels")),
                   add_compile);
     add_layout(*app.add_subcommand("layout", "Show which lane and register holds each element of a product"));

@@ -93,6 +93,17 @@ std::size_t dense_bytes(DType dtype, const Dimensions& shape) {
     return std::ranges::count(shape, 0) > 0 ? 0 : static_cast<std::size_t>(bits + 7) / 8;
 }
 
+Dimensions dense_strides(DType dtype, const Dimensions& shape) {
+    static_cast<void>(dense_bytes(dtype, shape));
+    Dimensions strides = shape;
+    std::int64_t stride = 1;
+    for (int axis = shape.size() - 1; axis >= 0; --axis) {
+        strides[axis] = stride;
+        stride *= std::max<std::int64_t>(shape[axis], 1);
+    }
+    return strides;
+}
+
 std::string shape_and_type(const Tensor& tensor) {
     return text(to_string(tensor.shape()), ' ', name(tensor.dtype()));
 }

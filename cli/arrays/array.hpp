@@ -46,6 +46,9 @@ private:
 /// Throws InvalidArgument, instead of overflowing, for a shape that no memory could hold.
 std::size_t dense_bytes(DType dtype, const Dimensions& shape);
 
+/// Those of a row-major tensor, after the same check.
+Dimensions dense_strides(DType dtype, const Dimensions& shape);
+
 /// "128×64 bf16"
 std::string shape_and_type(const Tensor& tensor);
 

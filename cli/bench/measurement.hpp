@@ -2,8 +2,11 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "bench/timing.hpp"
+#include "commands/synthetic.hpp"
 #include "tilework/plan.hpp"
 #include "verify/reference.hpp"
 
@@ -17,5 +20,10 @@ struct Measurement {
     /// An emulated device has none: its time says nothing about the GPU's.
     std::optional<Timing> timing = {};
 };
+
+/// Verifies and times the planner's choice among the kernels whose names hold `kernel`, or all of those,
+/// fastest first. Throws Error if one is wrong.
+std::vector<Measurement> measure(const Synthetic& problem, const DeviceInfo& device,
+                                 const std::string& kernel, bool all_kernels);
 
 } // namespace tilework::cli

@@ -1,6 +1,7 @@
 // From the words on the command line to the library's values.
 #include "commands/choices.hpp"
 
+#include <charconv>
 #include <cstdlib>
 
 #include "terminal/format.hpp"
@@ -9,8 +10,7 @@
 namespace tilework::cli {
 
 GemmOptions options_of(const GemmChoices& choices) {
-    return {.activation =
-                choices.activation.empty() ? Activation::none : parse_activation(choices.activation),
+    return {.activation = parse_optional_activation(choices.activation),
             .gated = choices.gated,
             .precision = parse_precision(choices.precision),
             .fast_accumulation = choices.fast_accumulation,
@@ -43,6 +43,16 @@ std::optional<double> parse_number(const std::string& word) {
     char* end = nullptr;
     const double number = std::strtod(word.c_str(), &end);
     return *end == '\0' ? std::optional(number) : std::nullopt;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view word) {
+    std::int64_t value = 0;
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
+    return error == std::errc{} && end == word.end() ? std::optional(value) : std::nullopt;
+}
+
+Activation parse_optional_activation(const std::string& word) {
+    return word.empty() ? Activation::none : parse_activation(word);
 }
 
 std::size_t parse_bytes(const std::string& word, const char* flag) {

@@ -17,6 +17,11 @@ std::string metric_title(const DistanceOptions& options);
 /// Nothing unless the whole word is a number.
 std::optional<double> parse_number(const std::string& word);
 
+/// Nothing unless the whole word is a decimal integer.
+std::optional<std::int64_t> parse_integer(std::string_view word);
+
+Activation parse_optional_activation(const std::string& word);
+
 /// Reads "1000000", "512M" or "1.5GiB", where each unit is 1024 of the one before. An empty word is 0.
 std::size_t parse_bytes(const std::string& word, const char* flag);
 

@@ -32,10 +32,18 @@ struct GemmChoices : Choices {
     bool fast_accumulation = false;
 };
 
-struct GemmArguments {
+/// Of a subcommand that computes one tensor from files.
+struct JobArguments {
+    std::string output;
+    std::string device;
+    bool verify = false;
+    /// A result from elsewhere, to verify instead of running a kernel.
+    std::string check;
+};
+
+struct GemmArguments : JobArguments {
     std::string a;
     std::string b;
-    std::string output;
     double alpha = 1;
     double beta = 0;
     std::string c;
@@ -48,10 +56,6 @@ struct GemmArguments {
     /// Each is NAME=FILE or NAME=NUMBER.
     std::vector<std::string> operands;
     GemmChoices choices;
-    std::string device;
-    bool verify = false;
-    /// A result from elsewhere, to verify instead of running a kernel.
-    std::string check;
 };
 
 void run_gemm(const GemmArguments& arguments);
@@ -78,6 +82,36 @@ struct DistanceArguments {
 };
 
 void run_distance(const DistanceArguments& arguments);
+
+struct ConvChoices : Choices {
+    std::string direction = "forward";
+    /// Each is a list, with one value for all axes or one for each.
+    std::string stride;
+    std::string padding;
+    std::string dilation;
+    std::string output_padding;
+    std::int64_t groups = 1;
+    bool transposed = false;
+    bool channels_last = false;
+    std::string filter_layout;
+    std::string out_dtype;
+    std::string activation;
+    std::string precision = "f32";
+};
+
+struct ConvArguments : JobArguments {
+    /// x and w, dy and w, or dy and x.
+    std::string first;
+    std::string second;
+    /// Of a gradient, as its file has it.
+    std::string shape;
+    std::string bias;
+    std::string epilogue;
+    std::vector<std::string> operands;
+    ConvChoices choices;
+};
+
+void run_conv(const ConvArguments& arguments);
 
 class Synthetic;
 
@@ -125,6 +159,21 @@ struct DistanceRecipe : Recipe {
     [[nodiscard]] std::unique_ptr<Synthetic> make(DeviceKind device) const override;
 };
 
+struct ConvRecipe : Recipe {
+    std::int64_t batch = 1;
+    std::int64_t channels = 0;
+    std::int64_t out_channels = 0;
+    /// Lists of extents.
+    std::string size;
+    std::string filter;
+    bool bias = false;
+    bool residual = false;
+    ConvChoices choices;
+
+    [[nodiscard]] const Choices& common_choices() const override { return choices; }
+    [[nodiscard]] std::unique_ptr<Synthetic> make(DeviceKind device) const override;
+};
+
 struct BenchArguments {
     std::shared_ptr<const Recipe> recipe;
     std::string device;
@@ -133,6 +182,16 @@ struct BenchArguments {
 };
 
 void run_bench(const BenchArguments& arguments);
+
+struct ReplayArguments {
+    std::string file;
+    std::string device;
+    /// A call that is expected to take longer is refused.
+    std::int64_t max_seconds = 300;
+    bool json = false;
+};
+
+void run_replay(const ReplayArguments& arguments);
 
 struct CompileArguments {
     std::shared_ptr<const Recipe> recipe;

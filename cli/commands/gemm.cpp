@@ -1,14 +1,9 @@
 // `tilework gemm`: multiplies tensors from files.
-#include <iostream>
-#include <optional>
-
 #include "commands/choices.hpp"
 #include "commands/commands.hpp"
-#include "commands/device_choice.hpp"
+#include "commands/file_job.hpp"
 #include "commands/inputs.hpp"
-#include "files/tensor_file.hpp"
 #include "terminal/format.hpp"
-#include "terminal/progress.hpp"
 #include "tilework/error.hpp"
 #include "verify/gemm_reference.hpp"
 
@@ -50,87 +45,47 @@ DType usual_output_type(const Tensor& a, const Tensor& b, const GemmOptions& opt
 }
 
 /// The inputs that the arguments name, and an output for them.
-struct LoadedGemm {
-    Inputs inputs;
-    Tensor a;
-    Tensor b;
-    GemmOptions options;
-    Array d;
-
+class LoadedGemm final : public FileJob {
+public:
     LoadedGemm(const GemmArguments& arguments, const GemmChoices& choices)
-        : inputs(parse_optional_dtype(choices.dtype)),
-          a(read_factor(inputs, arguments.a, choices.dtype, choices.transpose_a)),
-          b(read_factor(inputs, arguments.b, choices.b_dtype.empty() ? choices.dtype : choices.b_dtype,
-                        choices.transpose_b)),
-          options(read_options(inputs, arguments)),
-          d(parse_optional_dtype(choices.out_dtype).value_or(usual_output_type(a, b, options)),
-            gemm_shape(a, b, choices.gated)) {}
+        : inputs_(parse_optional_dtype(choices.dtype)),
+          a_(read_factor(inputs_, arguments.a, choices.dtype, choices.transpose_a)),
+          b_(read_factor(inputs_, arguments.b, choices.b_dtype.empty() ? choices.dtype : choices.b_dtype,
+                         choices.transpose_b)),
+          options_(read_options(inputs_, arguments)),
+          d_(parse_optional_dtype(choices.out_dtype).value_or(usual_output_type(a_, b_, options_)),
+             gemm_shape(a_, b_, choices.gated)) {}
 
-    [[nodiscard]] Plan plan(Device device) const {
-        GemmOptions on_device = options;
+    [[nodiscard]] std::string title() const override {
+        return text("gemm ", shape_and_type(a_), " by ", shape_and_type(b_));
+    }
+
+    [[nodiscard]] const Array& output() const override { return d_; }
+
+    [[nodiscard]] Plan plan(Device device) const override {
+        GemmOptions on_device = options_;
         on_device.device = device;
-        return plan_gemm(a, b, d.tensor(), on_device);
+        return plan_gemm(a_, b_, d_.tensor(), on_device);
     }
 
-    void verify(const Tensor& result, const std::string& subject, bool from_cpu) const {
-        const Verdict verdict = judge(result, gemm_reference(a, b, d.tensor().dtype(), options, from_cpu));
-        require_passed(verdict, subject);
-        std::cout << "verified " << verdict.summary << '\n';
+    [[nodiscard]] Verdict verdict_on(const Tensor& result, bool from_cpu) const override {
+        return judge(result, gemm_reference(a_, b_, d_.tensor().dtype(), options_, from_cpu));
     }
+
+private:
+    Inputs inputs_;
+    Tensor a_;
+    Tensor b_;
+    GemmOptions options_;
+    Array d_;
 };
-
-void check_result(const LoadedGemm& job, const std::string& argument) {
-    // Planning refuses operands that do not fit, which the reference relies on.
-    static_cast<void>(job.plan(Device{}));
-    const Array result = read_tensor(argument);
-    if (result.tensor().shape() != job.d.tensor().shape()) {
-        throw InvalidArgument(text(argument, " is ", to_string(result.tensor().shape()),
-                                   ", but the product is ", to_string(job.d.tensor().shape())));
-    }
-    job.verify(result.tensor(), argument, false);
-}
-
-void run_plan(const Plan& plan, const Array& output) {
-    const Progress progress("multiplying");
-    output.poison();
-    plan.run();
-}
 
 } // namespace
 
 void run_gemm(const GemmArguments& arguments) {
-    const bool runs = !arguments.output.empty() || arguments.verify;
-    if (!runs && !arguments.choices.explain && arguments.check.empty()) {
-        throw InvalidArgument("gemm: give -o FILE for the result, or one of --verify, --explain and --check");
-    }
-    std::optional<TensorDestination> destination;
-    if (!arguments.output.empty()) {
-        destination.emplace(arguments.output, "d");
-    }
-    const LoadedGemm job(arguments, arguments.choices);
-    if (!arguments.check.empty()) {
-        check_result(job, arguments.check);
-        return;
-    }
-
-    const DeviceInfo device = choose_device(
-        arguments.device, [&](const DeviceInfo& candidate) { job.plan(candidate.device).prepare(); });
-    const Plan plan = job.plan(device.device);
-    std::cout << "gemm " << shape_and_type(job.a) << " by " << shape_and_type(job.b) << " on "
-              << device_title(device) << ": " << plan.kernel() << '\n';
-    if (arguments.choices.explain) {
-        std::cout << to_string(plan) << '\n';
-    }
-    if (runs) {
-        run_plan(plan, job.d);
-    }
-    if (arguments.verify) {
-        job.verify(job.d.tensor(), plan.kernel(), device.device.kind == DeviceKind::cpu);
-    }
-    if (destination) {
-        destination->write(job.d);
-        std::cout << "wrote " << shape_and_type(job.d.tensor()) << " to " << arguments.output << '\n';
-    }
+    run_file_job({.command = "gemm", .tensor = "d", .result = "the product"}, arguments,
+                 arguments.choices.explain,
+                 [&] { return std::make_unique<LoadedGemm>(arguments, arguments.choices); });
 }
 
 } // namespace tilework::cli

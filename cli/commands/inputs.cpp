@@ -29,7 +29,8 @@ Scale Inputs::read_scale(const std::string& argument) {
     return number ? Scale(*number) : Scale(read_as(argument, std::nullopt));
 }
 
-Operands Inputs::read_operands(const std::vector<std::string>& assignments) {
+Operands Inputs::read_operands(const std::vector<std::string>& assignments,
+                               const std::function<Tensor(const Tensor&)>& view) {
     Operands operands;
     for (const std::string& assignment : assignments) {
         const std::size_t equals = assignment.find('=');
@@ -42,7 +43,7 @@ Operands Inputs::read_operands(const std::vector<std::string>& assignments) {
             throw InvalidArgument(text("--with gives ", quote(operand), " twice"));
         }
         const std::optional<double> number = parse_number(value);
-        operands.emplace(operand, number ? Expression(*number) : Expression(read(value), operand));
+        operands.emplace(operand, number ? Expression(*number) : Expression(view(read(value)), operand));
     }
     return operands;
 }

@@ -1,6 +1,7 @@
 // Loads the tensors and numbers that an operator's arguments name.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,8 +25,9 @@ public:
     /// A number, a file whose type is kept, or 1 for an empty argument.
     Scale read_scale(const std::string& argument);
 
-    /// Reads arguments of the form NAME=FILE or NAME=NUMBER.
-    Operands read_operands(const std::vector<std::string>& assignments);
+    /// Reads arguments of the form NAME=FILE or NAME=NUMBER. `view` may rearrange each tensor's axes.
+    Operands read_operands(const std::vector<std::string>& assignments,
+                           const std::function<Tensor(const Tensor&)>& view = std::identity{});
 
 private:
     std::optional<DType> dtype_;

@@ -13,6 +13,7 @@ using Json = nlohmann::ordered_json;
 /// Each goes up when a field of its report is removed or changes its meaning.
 constexpr int bench_format_version = 1;
 constexpr int launch_format_version = 1;
+constexpr int replay_format_version = 1;
 
 std::string print(const Json& report) {
     return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
@@ -30,10 +31,19 @@ Json device_fields(const DeviceInfo& device) {
     };
 }
 
+template <class Value>
+Json value_of(const Value& value) {
+    return value;
+}
+
+Json value_of(const Dimensions& values) {
+    return std::vector(values.begin(), values.end());
+}
+
 Json problem_fields(const Synthetic& problem) {
     Json fields;
     for (const auto& [key, value] : problem.fields()) {
-        fields[key] = std::visit([](auto held) { return Json(held); }, value);
+        fields[key] = std::visit([](const auto& held) { return value_of(held); }, value);
     }
     return fields;
 }
@@ -43,6 +53,19 @@ Json plan_fields(const Plan& plan) {
         {"kernel", plan.kernel()}, {"instruction", plan.instruction()},
         {"target", plan.target()}, {"workspace_bytes", plan.workspace()},
         {"notes", plan.notes()},
+    };
+}
+
+Json result_fields(const Synthetic& problem, const Measurement& measurement) {
+    const std::optional<Timing>& timing = measurement.timing;
+    return {
+        {"plan", plan_fields(measurement.plan)},
+        {"planned", measurement.planned},
+        {"seconds", timing ? Json(timing->seconds) : Json()},
+        {"spread", timing ? Json(timing->spread) : Json()},
+        {"flops", timing ? Json(problem.operations() / timing->seconds) : Json()},
+        {"verified_elements", measurement.verdict.checked},
+        {"worst_share_of_bound", measurement.verdict.worst_share},
     };
 }
 
@@ -76,16 +99,7 @@ std::string bench_json(const Synthetic& problem, const DeviceInfo& device, std::
                        const std::vector<Measurement>& measurements) {
     Json results = Json::array();
     for (const Measurement& measurement : measurements) {
-        const std::optional<Timing>& timing = measurement.timing;
-        results.push_back({
-            {"plan", plan_fields(measurement.plan)},
-            {"planned", measurement.planned},
-            {"seconds", timing ? Json(timing->seconds) : Json()},
-            {"spread", timing ? Json(timing->spread) : Json()},
-            {"flops", timing ? Json(problem.operations() / timing->seconds) : Json()},
-            {"verified_elements", measurement.verdict.checked},
-            {"worst_share_of_bound", measurement.verdict.worst_share},
-        });
+        results.push_back(result_fields(problem, measurement));
     }
     return print({
         {"format_version", bench_format_version},
@@ -94,6 +108,30 @@ std::string bench_json(const Synthetic& problem, const DeviceInfo& device, std::
         {"device", device_fields(device)},
         {"rotated_copies", copies},
         {"results", results},
+    });
+}
+
+std::string replay_json(const DeviceInfo& device, const std::vector<Replayed>& calls,
+                        const std::vector<std::int64_t>& skipped_lines) {
+    Json list = Json::array();
+    for (const auto& [line, program, first_line, outcome] : calls) {
+        const auto& [status, reason, problem, measurement] = *outcome;
+        list.push_back({
+            {"line", line},
+            {"program", program},
+            {"status", name(status)},
+            {"reason", measurement ? Json() : Json(reason)},
+            {"repeats_line", first_line ? Json(*first_line) : Json()},
+            {"problem", problem ? problem_fields(*problem) : Json()},
+            {"result", measurement ? result_fields(*problem, *measurement) : Json()},
+        });
+    }
+    return print({
+        {"format_version", replay_format_version},
+        {"tilework_version", version()},
+        {"device", device_fields(device)},
+        {"calls", list},
+        {"skipped_lines", skipped_lines},
     });
 }
 

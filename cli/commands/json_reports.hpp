@@ -7,6 +7,7 @@
 
 #include "bench/measurement.hpp"
 #include "commands/synthetic.hpp"
+#include "replay/outcome.hpp"
 #include "tilework/device.hpp"
 #include "tilework/plan.hpp"
 
@@ -18,6 +19,9 @@ std::string targets_json(const std::vector<TargetInfo>& targets);
 
 std::string bench_json(const Synthetic& problem, const DeviceInfo& device, std::int64_t copies,
                        const std::vector<Measurement>& measurements);
+
+std::string replay_json(const DeviceInfo& device, const std::vector<Replayed>& calls,
+                        const std::vector<std::int64_t>& skipped_lines);
 
 /// A compiled kernel and the names of its files.
 struct SavedKernel {

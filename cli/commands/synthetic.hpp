@@ -37,10 +37,22 @@ struct Block {
 struct Slot {
     DType dtype = DType::f32;
     Dimensions shape;
+    /// None is negative.
+    Dimensions strides;
     std::size_t offset = 0;
+    /// The elements from its first to its last, with the gaps.
+    std::int64_t span = 0;
+
+    [[nodiscard]] std::size_t bytes() const { return dense_bytes(dtype, {span}); }
 
     [[nodiscard]] Tensor at(Block block) const {
-        return {reinterpret_cast<const void*>(block.address + offset), dtype, shape, block.device};
+        return {address(block), dtype, shape, strides, block.device};
+    }
+    /// The span as a dense vector.
+    [[nodiscard]] Tensor span_at(Block block) const { return {address(block), dtype, {span}, block.device}; }
+
+    [[nodiscard]] const void* address(Block block) const {
+        return reinterpret_cast<const void*>(block.address + offset);
     }
 };
 
@@ -60,10 +72,10 @@ struct Placement {
 
 class Synthetic {
 public:
-    using Value = std::variant<std::nullptr_t, bool, std::int64_t, double, std::string_view>;
+    using Value = std::variant<std::nullptr_t, bool, std::int64_t, double, std::string_view, Dimensions>;
     using Fields = std::vector<std::pair<const char*, Value>>;
     /// Takes the outputs on the host.
-    using Judge = std::function<Verdict(const std::vector<Array>&)>;
+    using Judge = std::function<Verdict(const std::vector<Tensor>&)>;
 
     Synthetic() = default;
     Synthetic(const Synthetic&) = delete;
@@ -71,9 +83,13 @@ public:
     virtual ~Synthetic() = default;
 
     [[nodiscard]] std::size_t bytes() const { return bytes_; }
-    [[nodiscard]] std::size_t input_bytes() const { return outputs().front().offset; }
+    /// They take in the first output if that is also read.
+    [[nodiscard]] std::size_t input_bytes() const;
+    [[nodiscard]] virtual bool reads_its_output() const { return false; }
     [[nodiscard]] virtual std::vector<Slot> outputs() const = 0;
     [[nodiscard]] virtual double operations() const = 0;
+    /// With those that go on the empty parts of tiles of this extent.
+    [[nodiscard]] virtual double tiled_operations(std::int64_t /*tile*/) const { return operations(); }
 
     /// The call described for people, and for JSON. The fields' texts last as long as this object.
     [[nodiscard]] virtual std::string title() const = 0;
@@ -92,22 +108,52 @@ public:
                                                             Workspace workspace) const = 0;
 
 protected:
-    Slot append(DType dtype, const Dimensions& shape) {
-        const Slot slot{dtype, shape, bytes_};
-        bytes_ += (dense_bytes(dtype, shape) + Block::alignment - 1) / Block::alignment * Block::alignment;
-        return slot;
-    }
+    /// How large the random numbers of a product's factors and scales are, and the result that they give.
+    struct Deviations {
+        double a;
+        double b;
+        double scale;
+        double product;
+    };
+
+    /// Dense and row-major.
+    Slot append(DType dtype, const Dimensions& shape);
+    Slot append(DType dtype, const Dimensions& shape, const Dimensions& strides);
 
     /// The deviation at which normal numbers use the type's range and seldom saturate.
-    static double natural_deviation(DType dtype) {
-        if (size_in_bits(dtype) < 8) {
-            return 2;
-        }
-        return is_integer(dtype) ? 32 : 1;
-    }
+    static double natural_deviation(DType dtype);
+
+    /// For sums of `k` terms with so many scales. `output` is the type that the sums must fit as they are.
+    static Deviations deviations_for(DType a, DType b, std::int64_t k, int scales, DType output);
+
+    /// Of so many products of M×K by K×N, in whole tiles.
+    static double operations_in_tiles(std::int64_t tile, std::int64_t count, std::int64_t m, std::int64_t n,
+                                      std::int64_t k);
 
 private:
     std::size_t bytes_ = 0;
 };
+
+/// One contender for each plan. `call_at` gives a block's call, which has `options` and can `run` a plan.
+template <class CallAt>
+std::vector<Contender> contenders_for(const std::vector<Plan>& plans, const std::vector<Block>& blocks,
+                                      Workspace workspace, const CallAt& call_at) {
+    using Call = decltype(call_at(Block{}));
+    const auto calls = std::make_shared<std::vector<Call>>();
+    for (const Block block : blocks) {
+        calls->push_back(call_at(block));
+        calls->back().options.workspace = workspace;
+    }
+    std::vector<Contender> contenders;
+    contenders.reserve(plans.size());
+    for (const Plan& plan : plans) {
+        contenders.emplace_back([calls, plan](Stream stream, std::int64_t copy) {
+            Call& call = calls->at(static_cast<std::size_t>(copy));
+            call.options.stream = stream;
+            call.run(plan);
+        });
+    }
+    return contenders;
+}
 
 } // namespace tilework::cli

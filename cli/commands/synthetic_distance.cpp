@@ -74,13 +74,12 @@ public:
 
     [[nodiscard]] Judge judge_for(Block inputs, DeviceKind /*device*/) const override {
         if (searches()) {
-            return [reference = NeighbourReference(x_.at(inputs), y_.at(inputs), problem_.neighbours,
-                                                   options_)](const std::vector<Array>& outputs) {
-                return reference.judge(outputs[1].tensor(), outputs[0].tensor());
-            };
+            return
+                [reference = NeighbourReference(x_.at(inputs), y_.at(inputs), problem_.neighbours, options_)](
+                    const std::vector<Tensor>& outputs) { return reference.judge(outputs[1], outputs[0]); };
         }
         return [reference = distance_reference(x_.at(inputs), y_.at(inputs), options_)](
-                   const std::vector<Array>& outputs) { return judge(outputs[0].tensor(), reference); };
+                   const std::vector<Tensor>& outputs) { return judge(outputs[0], reference); };
     }
 
     [[nodiscard]] Plan plan(Block block, const Placement& placement) const override {

@@ -1,26 +1,18 @@
 // A GEMM made up from its sizes, for `bench` and `compile`.
-#include <cmath>
+#include "commands/synthetic_gemm.hpp"
 
 #include "arrays/array.hpp"
 #include "arrays/random.hpp"
 #include "commands/choices.hpp"
 #include "commands/scale_recipe.hpp"
-#include "commands/synthetic.hpp"
 #include "terminal/format.hpp"
 #include "verify/gemm_reference.hpp"
 
 namespace tilework::cli {
 namespace {
 
-struct GemmCall {
-    Tensor a;
-    Tensor b;
-    Tensor d;
-    GemmOptions options;
-};
-
 /// D = activation(A × B + bias) + residual
-class SyntheticGemm : public Synthetic {
+class SyntheticGemm : public SyntheticProduct {
 public:
     SyntheticGemm(const GemmSizes& sizes, const GemmChoices& choices, DeviceKind device);
 
@@ -29,21 +21,8 @@ public:
     [[nodiscard]] std::string title() const override;
     [[nodiscard]] Fields fields() const override;
     void draw_inputs(Block block) const override;
-    [[nodiscard]] Judge judge_for(Block inputs, DeviceKind device) const override;
-    [[nodiscard]] Plan plan(Block block, const Placement& placement) const override;
-    [[nodiscard]] std::vector<Contender> contenders(const std::vector<Plan>& plans,
-                                                    const std::vector<Block>& blocks,
-                                                    Workspace workspace) const override;
 
 private:
-    /// How large the random numbers are, and the scaled product that they give.
-    struct Deviations {
-        double a;
-        double b;
-        double scale;
-        double product;
-    };
-
     [[nodiscard]] DType dtype() const { return a_.dtype; }
     [[nodiscard]] DType b_dtype() const { return b_.dtype; }
     [[nodiscard]] DType out_dtype() const { return d_.dtype; }
@@ -52,7 +31,7 @@ private:
     [[nodiscard]] std::string formula() const;
     /// The call with its scales, and no other operand.
     [[nodiscard]] GemmCall factors_at(Block block) const;
-    [[nodiscard]] GemmCall at(Block block) const;
+    [[nodiscard]] GemmCall at(Block block) const override;
     [[nodiscard]] Deviations deviations() const;
 
     GemmSizes sizes_;
@@ -190,15 +169,8 @@ GemmCall SyntheticGemm::at(Block block) const {
 }
 
 SyntheticGemm::Deviations SyntheticGemm::deviations() const {
-    const double root_k = std::sqrt(static_cast<double>(sizes_.k));
-    const double of_a = natural_deviation(dtype());
-    const double of_b = natural_deviation(b_dtype());
-    const double unscaled = of_a * of_b * root_k;
-    // The product is brought to 1, as a layer's is, by a scale or else by a B that has the range for it.
-    if (scale_a_ || scale_b_) {
-        return {of_a, of_b, scale_a_ && scale_b_ ? 1 / std::sqrt(unscaled) : 1 / unscaled, 1};
-    }
-    return of_b == 1 ? Deviations{of_a, 1 / unscaled, 1, 1} : Deviations{of_a, of_b, 1, unscaled};
+    // `scale_d` brings the sums into a narrow output's range.
+    return deviations_for(dtype(), b_dtype(), sizes_.k, (scale_a_ ? 1 : 0) + (scale_b_ ? 1 : 0), DType::f32);
 }
 
 void SyntheticGemm::draw_inputs(Block block) const {
@@ -218,39 +190,26 @@ void SyntheticGemm::draw_inputs(Block block) const {
     draw(residual_, fill_normal, sizes.product);
 }
 
-Synthetic::Judge SyntheticGemm::judge_for(Block inputs, DeviceKind device) const {
+} // namespace
+
+Synthetic::Judge SyntheticProduct::judge_for(Block inputs, DeviceKind device) const {
     const GemmCall call = at(inputs);
-    return [reference = gemm_reference(call.a, call.b, out_dtype(), call.options, device == DeviceKind::cpu)](
-               const std::vector<Array>& outputs) { return judge(outputs[0].tensor(), reference); };
+    return
+        [reference = gemm_reference(call.a, call.b, call.d.dtype(), call.options, device == DeviceKind::cpu)](
+            const std::vector<Tensor>& outputs) { return judge(outputs[0], reference); };
 }
 
-Plan SyntheticGemm::plan(Block block, const Placement& placement) const {
+Plan SyntheticProduct::plan(Block block, const Placement& placement) const {
     GemmCall call = at(block);
     placement.apply_to(call.options);
     return plan_gemm(call.a, call.b, call.d, call.options);
 }
 
-std::vector<Contender> SyntheticGemm::contenders(const std::vector<Plan>& plans,
-                                                 const std::vector<Block>& blocks,
-                                                 Workspace workspace) const {
-    const auto calls = std::make_shared<std::vector<GemmCall>>();
-    for (const Block block : blocks) {
-        calls->push_back(at(block));
-        calls->back().options.workspace = workspace;
-    }
-    std::vector<Contender> contenders;
-    contenders.reserve(plans.size());
-    for (const Plan& plan : plans) {
-        contenders.emplace_back([calls, plan](Stream stream, std::int64_t copy) {
-            GemmCall& call = calls->at(static_cast<std::size_t>(copy));
-            call.options.stream = stream;
-            gemm(plan, call.a, call.b, call.d, call.options);
-        });
-    }
-    return contenders;
+std::vector<Contender> SyntheticProduct::contenders(const std::vector<Plan>& plans,
+                                                    const std::vector<Block>& blocks,
+                                                    Workspace workspace) const {
+    return contenders_for(plans, blocks, workspace, [&](Block block) { return at(block); });
 }
-
-} // namespace
 
 std::unique_ptr<Synthetic> GemmRecipe::make(DeviceKind device) const {
     return std::make_unique<SyntheticGemm>(sizes, choices, device);

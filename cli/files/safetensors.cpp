@@ -19,15 +19,15 @@ using nlohmann::json;
 
 constexpr std::size_t length_bytes = 8;
 /// Room for over 100,000 tensors.
-constexpr std::size_t max_header_bytes = std::size_t{16} << 20U;
+constexpr std::size_t max_json_bytes = std::size_t{16} << 20U;
 constexpr const char* metadata_key = "__metadata__";
 
-struct TypeCode {
+struct TypeLabel {
     std::string_view code;
     DType dtype;
 };
 
-constexpr std::array<TypeCode, 15> type_codes{{
+constexpr std::array<TypeLabel, 15> type_labels{{
     {"F64", DType::f64},
     {"F32", DType::f32},
     {"F16", DType::f16},
@@ -45,7 +45,7 @@ constexpr std::array<TypeCode, 15> type_codes{{
     {"BOOL", DType::u8},
 }};
 
-struct Header {
+struct JsonHeader {
     json tensors;
     std::uint64_t data_offset;
 };
@@ -54,11 +54,11 @@ struct Header {
     throw InvalidArgument(text("the safetensors header is damaged: ", cause));
 }
 
-Header read_header(InputFile& file) {
+JsonHeader read_header(InputFile& file) {
     const std::uint64_t length = file.read_integer(0, length_bytes);
-    if (length > max_header_bytes) {
+    if (length > max_json_bytes) {
         throw InvalidArgument(
-            text("the header claims ", length, " bytes; the limit is ", format_bytes(max_header_bytes)));
+            text("the header claims ", length, " bytes; the limit is ", format_bytes(max_json_bytes)));
     }
     json tensors = json::parse(file.read_text(length_bytes, length, "header"), nullptr, false);
     if (!tensors.is_object()) {
@@ -68,7 +68,7 @@ Header read_header(InputFile& file) {
     return {std::move(tensors), length_bytes + length};
 }
 
-std::vector<std::string> names_in(const Header& header) {
+std::vector<std::string> names_in(const JsonHeader& header) {
     std::vector<std::string> names;
     for (const auto& entry : header.tensors.items()) {
         names.push_back(entry.key());
@@ -76,7 +76,7 @@ std::vector<std::string> names_in(const Header& header) {
     return names;
 }
 
-const json& find_entry(const Header& header, const std::string& tensor_name) {
+const json& find_entry(const JsonHeader& header, const std::string& tensor_name) {
     if (header.tensors.contains(tensor_name)) {
         return header.tensors[tensor_name];
     }
@@ -114,10 +114,10 @@ DType element_type(const json& entry) {
         damaged("the tensor has no dtype");
     }
     const auto code = entry["dtype"].get<std::string>();
-    const auto known = std::ranges::find(type_codes, code, &TypeCode::code);
-    if (known == type_codes.end()) {
+    const auto known = std::ranges::find(type_labels, code, &TypeLabel::code);
+    if (known == type_labels.end()) {
         std::string codes;
-        for (const TypeCode& type : type_codes) {
+        for (const TypeLabel& type : type_labels) {
             codes += text(codes.empty() ? "" : ", ", type.code);
         }
         throw InvalidArgument(text("the element type ", quote(code), " is not one of ", codes,
@@ -129,7 +129,7 @@ DType element_type(const json& entry) {
 } // namespace
 
 Array read_safetensors(InputFile& file, const std::string& tensor_name) {
-    const Header header = read_header(file);
+    const JsonHeader header = read_header(file);
     const json& entry = find_entry(header, tensor_name);
     const DType dtype = element_type(entry);
     Dimensions shape;
@@ -150,8 +150,8 @@ std::vector<std::string> list_safetensors(InputFile& file) {
 }
 
 std::string safetensors_header(DType dtype, const Dimensions& shape, const std::string& tensor_name) {
-    const auto type = std::ranges::find(type_codes, dtype, &TypeCode::dtype);
-    if (type == type_codes.end()) {
+    const auto type = std::ranges::find(type_labels, dtype, &TypeLabel::dtype);
+    if (type == type_labels.end()) {
         throw Unsupported(text("safetensors cannot hold ", name(dtype)));
     }
     if (tensor_name == metadata_key) {

@@ -57,8 +57,18 @@ std::string lower_case(std::string_view words) {
     return lowered;
 }
 
-std::string format_table(const Table& table) {
+std::string format_row(const std::vector<std::string>& cells, const std::vector<std::size_t>& widths) {
     constexpr std::size_t gap = 2;
+    std::string line;
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+        const std::size_t own = width(cells[column]);
+        line += cells[column];
+        line.append(std::max(column < widths.size() ? widths[column] : 0, own) - own + gap, ' ');
+    }
+    return line.erase(line.find_last_not_of(' ') + 1) + '\n';
+}
+
+std::string format_table(const Table& table) {
     std::vector<std::size_t> widths;
     for (const auto& row : table) {
         widths.resize(std::max(widths.size(), row.size()));
@@ -68,12 +78,7 @@ std::string format_table(const Table& table) {
     }
     std::string lines;
     for (const auto& row : table) {
-        for (std::size_t column = 0; column < row.size(); ++column) {
-            lines += row[column];
-            lines.append(widths[column] - width(row[column]) + gap, ' ');
-        }
-        lines.erase(lines.find_last_not_of(' ') + 1);
-        lines += '\n';
+        lines += format_row(row, widths);
     }
     return lines;
 }

@@ -31,6 +31,9 @@ std::string lower_case(std::string_view words);
 /// Rows of cells; the first holds the headings.
 using Table = std::vector<std::vector<std::string>>;
 
+/// A line with each cell padded to its column's width, if it has one.
+std::string format_row(const std::vector<std::string>& cells, const std::vector<std::size_t>& widths);
+
 /// A line for each row, with the columns aligned.
 std::string format_table(const Table& table);
 

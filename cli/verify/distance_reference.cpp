@@ -261,7 +261,7 @@ std::int64_t cost_of_distance(Metric metric, std::int64_t k) {
 Reference distance_reference(const Tensor& x, const Tensor& y, const DistanceOptions& options) {
     constexpr std::int64_t max_distances = std::int64_t{2048} * 2048;
     const std::int64_t n = y.shape()[0];
-    const Grid grid = choose_grid(
+    const SampleGrid grid = choose_grid(
         x.shape()[0], n, std::min(max_distances, max_cost / cost_of_distance(options.metric, x.shape()[1])));
     const Progress progress("computing the f64 reference");
     const std::vector<Estimate> estimates =

@@ -3,12 +3,10 @@
 
 #include <algorithm>
 #include <functional>
-#include <limits>
 #include <numeric>
 
-#include "arrays/elements.hpp"
-#include "terminal/progress.hpp"
 #include "verify/epilogue_reference.hpp"
+#include "verify/factor.hpp"
 #include "verify/product_reference.hpp"
 #include "verify/sample.hpp"
 
@@ -19,47 +17,28 @@ namespace {
 constexpr std::int64_t max_terms = std::int64_t{2048} * 2048 * 2048;
 constexpr std::int64_t max_elements = std::int64_t{4096} * 4096;
 
-using Run = std::span<const std::int64_t>;
+using Starts = std::vector<Factor::Line>;
 
-/// Cuts the indices into runs that fit a tile and stay within a multiple of `period`.
-std::vector<Run> cut_into_runs(const Indices& indices, std::int64_t period) {
-    std::vector<Run> runs;
-    for (auto first = indices.begin(); first != indices.end(); first += std::ssize(runs.back())) {
-        const auto last = first + std::min(reference_tile, indices.end() - first);
-        runs.emplace_back(first, std::find_if(first, last, [&](std::int64_t index) {
-                              return index / period != *first / period;
-                          }));
+Starts starts_of(const Factor& factor, Run indices, std::int64_t origin) {
+    Starts starts;
+    for (const std::int64_t index : indices) {
+        starts.push_back(factor.line(origin + index));
     }
-    return runs;
+    return starts;
 }
 
-Lines select_lines(const Factor& factor, Run indices, std::int64_t origin) {
-    Lines lines{factor, {}};
-    for (const std::int64_t index : indices) {
-        lines.starts.push_back(factor.line(origin + index));
-    }
-    return lines;
+Lines lines_at(const Factor& factor, const Starts& starts) {
+    return {std::ssize(starts), factor.k(), [&factor, &starts](std::int64_t term, double* values) {
+                for (const Factor::Line& start : starts) {
+                    *values++ = factor.term(start, term);
+                }
+            }};
 }
 
 Dimensions batch_shape(const Tensor& a, const Tensor& b) {
     const Dimensions shape = gemm_shape(a, b);
     return Dimensions(
         std::span(shape.begin(), shape.end() - (a.rank() > 1 ? 1 : 0) - (b.rank() > 1 ? 1 : 0)));
-}
-
-Summation summation_of(DType a, DType b, bool has_block_scales, const GemmOptions& options, bool from_cpu) {
-    constexpr std::int64_t promotion_terms = 128;
-    Summation summation{.rounding = rounding_of(a == DType::f64 ? a : DType::f32),
-                        .is_integer = is_integer(a) && is_integer(b) && !has_block_scales};
-    if (a == DType::f32 && options.precision != Precision::f32) {
-        // TF32 may cut each input to 11 bits. Three products of such parts keep twice as many, less one.
-        summation.product_error = options.precision == Precision::tf32 ? 2 * 0x1p-10 : 4 * 0x1p-20;
-    }
-    if (!from_cpu && !is_wide_float(a) && !is_wide_float(b) && !is_integer(a)) {
-        summation.narrow_terms =
-            options.fast_accumulation ? std::numeric_limits<std::int64_t>::max() : promotion_terms;
-    }
-    return summation;
 }
 
 Expression activate(Activation activation, const Expression& x) {
@@ -105,16 +84,10 @@ public:
         : batch_(batch_shape(a, b)), a_(Factor::rows_of(a, options.scale_a, batch_)),
           b_(Factor::columns_of(b, options.scale_b, batch_)), product_shape_(gemm_shape(a, b)),
           output_shape_(gemm_shape(a, b, options.gated)), output_(output), gated_(options.gated),
-          summation_(summation_of(a.dtype(), b.dtype(), a_.has_block_scales() || b_.has_block_scales(),
-                                  options, from_cpu)),
-          working_(output == DType::f64 || output == DType::i32 ? rounding_of(DType::f64)
-                                                                : summation_.rounding),
-          epilogue_(full_epilogue(options)), linear_(linear_part(options)),
-          last_step_(times(acc, options.scale_d)) {
-        if (summation_.is_integer) {
-            summation_.rounding = working_;
-        }
-    }
+          summation_(summation_of(a.dtype(), b.dtype(), output,
+                                  a_.has_block_scales() || b_.has_block_scales(), options, from_cpu)),
+          working_(working_rounding(a.dtype(), output)), epilogue_(full_epilogue(options)),
+          linear_(linear_part(options)), last_step_(times(acc, options.scale_d)) {}
 
     [[nodiscard]] std::int64_t rows() const {
         return std::accumulate(batch_.begin(), batch_.end(), a_.lines(), std::multiplies{});
@@ -124,16 +97,18 @@ public:
     [[nodiscard]] std::int64_t rows_with_one_b() const { return b_.is_shared() ? rows() : a_.lines(); }
 
     /// In row-major order. The rows must have one B.
-    [[nodiscard]] std::vector<Estimate> tile(Run rows, Run columns) const {
-        std::vector<Estimate> results = evaluated(epilogue_, rows, columns, 0);
+    [[nodiscard]] std::vector<Expectation> tile(Run rows, Run columns) const {
+        const std::vector<Estimate> values = evaluated(epilogue_, rows, columns, 0);
         const std::vector<Estimate> gates =
             gated_ ? evaluated(linear_, rows, columns, this->columns()) : std::vector<Estimate>{};
-        for (std::size_t index = 0; index < results.size(); ++index) {
-            const Estimate result = gated_ ? multiplied(results[index], gates[index]) : results[index];
+        std::vector<Expectation> results(values.size());
+        for (std::size_t index = 0; index < values.size(); ++index) {
+            const Estimate result = gated_ ? multiplied(values[index], gates[index]) : values[index];
             const std::int64_t position =
                 rows[index / columns.size()] * this->columns() + columns[index % columns.size()];
-            results[index] =
-                evaluate(last_step_, {output_shape_, position, result}, working_).stored_as(output_);
+            results[index] = {
+                position,
+                evaluate(last_step_, {output_shape_, position, result}, working_).stored_as(output_)};
         }
         return results;
     }
@@ -146,14 +121,14 @@ private:
     /// The expression of the scaled product, at columns that count from `origin`.
     [[nodiscard]] std::vector<Estimate> evaluated(const Expression& expression, Run rows, Run columns,
                                                   std::int64_t origin) const {
-        const Lines of_a = select_lines(a_, rows, 0);
-        const Lines of_b = select_lines(b_, columns, rows.front() / a_.lines() * b_.lines() + origin);
-        std::vector<Estimate> values = multiply_lines(of_a, of_b, summation_);
+        const Starts of_a = starts_of(a_, rows, 0);
+        const Starts of_b = starts_of(b_, columns, rows.front() / a_.lines() * b_.lines() + origin);
+        std::vector<Estimate> values = multiply_lines(lines_at(a_, of_a), lines_at(b_, of_b), summation_);
         for (std::size_t index = 0; index < values.size(); ++index) {
             const std::size_t row = index / columns.size();
             const std::size_t column = index % columns.size();
             Estimate product = values[index];
-            for (const double scale : {a_.scale(of_a.starts[row]), b_.scale(of_b.starts[column])}) {
+            for (const double scale : {a_.scale(of_a[row]), b_.scale(of_b[column])}) {
                 product = scale == 1 ? product : multiplied(product, Estimate::given(scale, working_));
             }
             const std::int64_t position = rows[row] * b_.lines() + origin + columns[column];
@@ -187,31 +162,11 @@ Expression full_epilogue(const GemmOptions& options) {
 Reference gemm_reference(const Tensor& a, const Tensor& b, DType output, const GemmOptions& options,
                          bool from_cpu) {
     const GemmModel model(a, b, output, options, from_cpu);
-    const Grid grid =
+    const SampleGrid grid =
         choose_grid(model.rows(), model.columns(),
                     std::min(max_elements, max_terms / std::max<std::int64_t>(model.terms_per_element(), 1)));
-    const std::vector<Run> row_runs = cut_into_runs(grid.rows, model.rows_with_one_b());
-    const std::vector<Run> column_runs = cut_into_runs(grid.columns, model.columns());
-    const std::size_t tiles = row_runs.size() * column_runs.size();
-
-    Reference reference{std::vector<Expectation>(grid.rows.size() * grid.columns.size()), grid.coverage};
-    Progress progress("computing the f64 reference", static_cast<std::int64_t>(tiles));
-#pragma omp parallel for schedule(dynamic)
-    for (std::size_t tile = 0; tile < tiles; ++tile) {
-        const Run rows = row_runs[tile / column_runs.size()];
-        const Run columns = column_runs[tile % column_runs.size()];
-        const std::vector<Estimate> results = model.tile(rows, columns);
-        auto result = results.begin();
-        for (const std::int64_t& row : rows) {
-            auto slot = reference.elements.begin() + (&row - grid.rows.data()) * std::ssize(grid.columns) +
-                        (columns.data() - grid.columns.data());
-            for (const std::int64_t column : columns) {
-                *slot++ = {row * model.columns() + column, *result++};
-            }
-        }
-        progress.advance();
-    }
-    return reference;
+    return reference_by_tiles(grid, model.rows_with_one_b(), model.columns(),
+                              [&](Run rows, Run columns) { return model.tile(rows, columns); });
 }
 
 } // namespace tilework::cli

@@ -18,7 +18,7 @@ namespace tilework::cli {
 namespace {
 
 /// The most multiply-adds to spend, unless the fewest queries take more: some seconds of one core.
-constexpr std::int64_t max_cost = std::int64_t{1} << 32U;
+constexpr std::int64_t max_search_cost = std::int64_t{1} << 32U;
 constexpr std::int64_t min_queries = 4;
 constexpr std::int64_t max_queries = 1024;
 /// So many distances are held at a time.
@@ -41,7 +41,7 @@ NeighbourReference::NeighbourReference(const Tensor& queries, const Tensor& data
     const std::int64_t m = queries.shape()[0];
     const std::int64_t n = data.shape()[0];
     const std::int64_t affordable =
-        max_cost / cost_of_distance(options_.metric, data.shape()[1]) / std::max<std::int64_t>(n, 1);
+        max_search_cost / cost_of_distance(options_.metric, data.shape()[1]) / std::max<std::int64_t>(n, 1);
     sample_ = sample_indices(m, std::min(m, std::clamp(affordable, min_queries, max_queries)));
     nearest_.resize(sample_.size());
 

@@ -6,6 +6,9 @@
 #include <cmath>
 #include <limits>
 
+#include "arrays/elements.hpp"
+#include "terminal/progress.hpp"
+
 namespace tilework::cli {
 namespace {
 
@@ -36,9 +39,10 @@ struct Sums {
 
 void gather(const Lines& lines, std::int64_t start, Panel& panel) {
     for (std::int64_t step = 0; step < depth; ++step) {
-        const std::int64_t term = start + step;
-        for (std::size_t line = 0; line < lines.starts.size(); ++line) {
-            panel[step][line] = term < lines.factor.k() ? lines.factor.term(lines.starts[line], term) : 0;
+        if (start + step < lines.k) {
+            lines.gather(start + step, panel[step].data());
+        } else {
+            panel[step].fill(0);
         }
     }
 }
@@ -106,13 +110,49 @@ Estimate bounded(const Sums& sums, std::int64_t k, const Summation& summation) {
     return {sums.value, sums.value - error, sums.value + error, false};
 }
 
+/// Cuts the indices into runs that fit a tile and stay within a multiple of `period`.
+std::vector<Run> cut_into_runs(const Indices& indices, std::int64_t period) {
+    std::vector<Run> runs;
+    for (auto first = indices.begin(); first != indices.end(); first += std::ssize(runs.back())) {
+        const auto last = first + std::min(reference_tile, indices.end() - first);
+        runs.emplace_back(first, std::find_if(first, last, [&](std::int64_t index) {
+                              return index / period != *first / period;
+                          }));
+    }
+    return runs;
+}
+
 } // namespace
 
+Summation summation_of(DType a, DType b, DType output, bool has_block_scales, const GemmOptions& options,
+                       bool from_cpu) {
+    constexpr std::int64_t promotion_terms = 128;
+    Summation summation{.rounding = rounding_of(a == DType::f64 ? a : DType::f32),
+                        .is_integer = is_integer(a) && is_integer(b) && !has_block_scales};
+    if (summation.is_integer) {
+        summation.rounding = working_rounding(a, output);
+    }
+    if (a == DType::f32 && options.precision != Precision::f32) {
+        // TF32 may cut each input to 11 bits. Three products of such parts keep twice as many, less one.
+        summation.product_error = options.precision == Precision::tf32 ? 2 * 0x1p-10 : 4 * 0x1p-20;
+    }
+    if (!from_cpu && !is_wide_float(a) && !is_wide_float(b) && !is_integer(a)) {
+        summation.narrow_terms =
+            options.fast_accumulation ? std::numeric_limits<std::int64_t>::max() : promotion_terms;
+    }
+    return summation;
+}
+
+Rounding working_rounding(DType input, DType output) {
+    const bool is_wide = input == DType::f64 || output == DType::f64 || output == DType::i32;
+    return rounding_of(is_wide ? DType::f64 : DType::f32);
+}
+
 std::vector<Estimate> multiply_lines(const Lines& rows, const Lines& columns, const Summation& summation) {
-    const std::int64_t height = std::ssize(rows.starts);
-    const std::int64_t width = std::ssize(columns.starts);
-    const std::int64_t k = rows.factor.k();
-    std::vector<std::array<Sums, reference_tile>> sums(rows.starts.size());
+    const std::int64_t height = rows.count;
+    const std::int64_t width = columns.count;
+    const std::int64_t k = rows.k;
+    std::vector<std::array<Sums, reference_tile>> sums(static_cast<std::size_t>(height));
     Panel a{};
     Panel b{};
     for (std::int64_t start = 0; start < k; start += depth) {
@@ -129,13 +169,38 @@ std::vector<Estimate> multiply_lines(const Lines& rows, const Lines& columns, co
     }
 
     std::vector<Estimate> estimates;
-    estimates.reserve(rows.starts.size() * columns.starts.size());
-    for (const auto& row : sums) {
+    estimates.reserve(static_cast<std::size_t>(height * width));
+    for (std::int64_t row = 0; row < height; ++row) {
+        const std::int64_t terms = k - (rows.gaps == nullptr ? 0 : rows.gaps[row]);
         for (std::int64_t column = 0; column < width; ++column) {
-            estimates.push_back(bounded(row[column], k, summation));
+            estimates.push_back(bounded(sums[row][column], terms, summation));
         }
     }
     return estimates;
+}
+
+Reference reference_by_tiles(const SampleGrid& grid, std::int64_t row_period, std::int64_t column_period,
+                             const TileReference& tile) {
+    const std::vector<Run> row_runs = cut_into_runs(grid.rows, row_period);
+    const std::vector<Run> column_runs = cut_into_runs(grid.columns, column_period);
+    const std::size_t tiles = row_runs.size() * column_runs.size();
+
+    Reference reference{std::vector<Expectation>(grid.rows.size() * grid.columns.size()), grid.coverage};
+    Progress progress("computing the f64 reference", static_cast<std::int64_t>(tiles));
+#pragma omp parallel for schedule(dynamic)
+    for (std::size_t index = 0; index < tiles; ++index) {
+        const Run rows = row_runs[index / column_runs.size()];
+        const Run columns = column_runs[index % column_runs.size()];
+        const std::vector<Expectation> results = tile(rows, columns);
+        auto slot = reference.elements.begin() + (rows.data() - grid.rows.data()) * std::ssize(grid.columns) +
+                    (columns.data() - grid.columns.data());
+        for (std::int64_t row = 0; row < std::ssize(rows); ++row) {
+            std::copy_n(results.begin() + row * std::ssize(columns), columns.size(),
+                        slot + row * std::ssize(grid.columns));
+        }
+        progress.advance();
+    }
+    return reference;
 }
 
 } // namespace tilework::cli

@@ -31,7 +31,7 @@ Indices sample_indices(std::int64_t extent, std::int64_t count) {
     return indices;
 }
 
-Grid choose_grid(std::int64_t m, std::int64_t n, std::int64_t affordable) {
+SampleGrid choose_grid(std::int64_t m, std::int64_t n, std::int64_t affordable) {
     if (m == 0 || n == 0) {
         return {{}, {}, "all 0 elements"};
     }

@@ -14,13 +14,13 @@ using Indices = std::vector<std::int64_t>;
 Indices sample_indices(std::int64_t extent, std::int64_t count);
 
 /// The elements where these rows and columns meet.
-struct Grid {
+struct SampleGrid {
     Indices rows;
     Indices columns;
     std::string coverage;
 };
 
 /// All of an m×n matrix, or a sample of at most `affordable` elements.
-Grid choose_grid(std::int64_t m, std::int64_t n, std::int64_t affordable);
+SampleGrid choose_grid(std::int64_t m, std::int64_t n, std::int64_t affordable);
 
 } // namespace tilework::cli

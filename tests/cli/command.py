@@ -59,3 +59,11 @@ def require_gpu():
     if not usable:
         pytest.skip("no GPU that tilework has kernels for")
     return usable[0]
+
+
+def require_compiler(arguments: tuple, compiler: str) -> None:
+    """Leaves the kernel in the cache, so the test does not compile it again."""
+    call = [COMMAND, *map(str, arguments), "-o", "probe"]
+    probe = subprocess.run(call, capture_output=True, encoding="utf-8", check=False)
+    if probe.returncode == 2 and compiler in probe.stderr and os.environ.get("CI") != "true":
+        pytest.skip(probe.stderr.strip())

@@ -1,27 +1,17 @@
 """`tilework compile`, which needs the target's compiler and no GPU."""
 
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from .command import COMMAND, refusal, tilework
+from .command import refusal, require_compiler, tilework
 
 COMPILE = ("compile", "gemm", "-m", "4096", "-n", "4096", "-k", "4096")
 
 
 def layer(target):
     return (*COMPILE, "--dtype", "f16", "--transpose-b", "--bias", "--activation", "silu", "--target", target)
-
-
-def require_compiler(target, compiler):
-    """Leaves the kernel in the cache, so the test does not compile it again."""
-    call = [COMMAND, *layer(target), "-o", "probe"]
-    probe = subprocess.run(call, capture_output=True, encoding="utf-8", check=False)
-    if probe.returncode == 2 and compiler in probe.stderr and os.environ.get("CI") != "true":
-        pytest.skip(probe.stderr.strip())
 
 
 @pytest.mark.parametrize(
@@ -32,7 +22,7 @@ def require_compiler(target, compiler):
     ],
 )
 def test_launch_file_describes_the_files_beside_it(target, compiler, instruction, files):
-    require_compiler(target, compiler)
+    require_compiler(layer(target), compiler)
     folder = Path("new folder/kernels")
     tilework(*layer(target), "-o", folder)
 
@@ -53,7 +43,7 @@ def test_launch_file_describes_the_files_beside_it(target, compiler, instruction
 
 
 def test_file_in_the_folders_place_is_refused():
-    require_compiler("sm_90a", "NVRTC")
+    require_compiler(layer("sm_90a"), "NVRTC")
     Path("kernels").write_text("notes")
     assert "cannot make the folder" in refusal(*layer("sm_90a"), "-o", "kernels")
 
@@ -78,7 +68,7 @@ def test_refusal_makes_no_folder(flags, cause):
 
 
 def test_a_search_compiles_too():
-    require_compiler("gfx942", "clang")
+    require_compiler(layer("gfx942"), "clang")
     tilework("compile", "knn", "-k", 5, "-m", 512, "-n", 4096, "-d", 128, "--target", "gfx942", "-o", "out")
     description = json.loads(Path("out/launch.json").read_text(encoding="utf-8"))
     assert (description["problem"]["operator"], description["problem"]["dtype"]) == (

@@ -29,7 +29,9 @@ def test_targets_describe_hopper():
     assert "wgmma" in hopper["instruction"]
 
 
-@pytest.mark.parametrize("subcommand", ["gemm", "bench gemm", "compile gemm", "layout"])
+@pytest.mark.parametrize(
+    "subcommand", ["gemm", "bench gemm", "compile gemm", "conv", "bench conv", "compile conv", "layout"]
+)
 def test_manual_covers_every_option(subcommand):
     options = set(re.findall(r"--[a-z-]+", tilework(*subcommand.split(), "--help").output)) - {"--help"}
     assert "--dtype" in options

@@ -1,0 +1,264 @@
+// Finds the commands in pasted text, and splits them into words. Nothing in it is run or expanded.
+#include "replay/log.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <optional>
+#include <string_view>
+
+#include "files/text_file.hpp"
+#include "replay/flags.hpp"
+#include "terminal/format.hpp"
+
+namespace tilework::cli {
+namespace {
+
+constexpr std::size_t none = std::string_view::npos;
+
+/// The last four are found only to be refused by name, instead of passing for a log's other output.
+constexpr std::array<std::string_view, 7> programs = {"MIOpenDriver",    "hipblaslt-bench",   "ckProfiler",
+                                                      "rocblas-bench",   "hipsparselt-bench", "hipblas-bench",
+                                                      "cutlass_profiler"};
+
+bool is_one_of(char c, std::string_view set) {
+    return set.find(c) != none;
+}
+
+std::string_view trimmed(std::string_view line) {
+    line.remove_prefix(std::min(line.find_first_not_of(" \r"), line.size()));
+    return line.substr(0, line.find_last_not_of(" \r") + 1);
+}
+
+std::string_view first_word(std::string_view line) {
+    return line.substr(0, line.find(' '));
+}
+
+/// A log's prefix may hold "#3", and a prompt "]#".
+std::string_view without_comment(std::string_view line) {
+    if (line.starts_with('#') || line.starts_with("//")) {
+        return {};
+    }
+    for (std::size_t at = line.find(" #"); at != none; at = line.find(" #", at + 1)) {
+        if (at + 2 == line.size() || std::isdigit(static_cast<unsigned char>(line[at + 2])) == 0) {
+            return trimmed(line.substr(0, at));
+        }
+    }
+    return line;
+}
+
+struct Start {
+    std::string_view program;
+    /// Where its arguments begin.
+    std::size_t arguments;
+    /// The quote that the whole command is in, as in `sh -c "..."`, or 0.
+    char enclosure = 0;
+};
+
+char open_quote(std::string_view prefix) {
+    char open = 0;
+    for (std::size_t at = 0; at < prefix.size(); ++at) {
+        if (prefix[at] == open) {
+            open = 0;
+        } else if (open == 0 && is_one_of(prefix[at], "\"'`") &&
+                   (at == 0 || is_one_of(prefix[at - 1], " =:,;(["))) {
+            open = prefix[at];
+        }
+    }
+    return open;
+}
+
+/// `line` is in lower case, and has a program's name from `at` to `end`.
+std::optional<Start> start_at(std::string_view line, std::size_t at, std::size_t end,
+                              std::string_view program) {
+    if (at > 0 && !is_one_of(line[at - 1], " \r/\\\"'`:=,;|&$>([]")) {
+        return std::nullopt;
+    }
+    end += line.substr(end).starts_with(".exe") ? 4 : 0;
+    const bool ends_quoted_path = end < line.size() && is_one_of(line[end], "\"'");
+    end += ends_quoted_path ? 1 : 0;
+    if (end < line.size() && line[end] != ' ') {
+        return std::nullopt;
+    }
+    // The programs start their own messages with their names: "hipblaslt-bench INFO: ...".
+    const std::string_view next = first_word(trimmed(line.substr(end)));
+    if (next.ends_with(':')) {
+        return std::nullopt;
+    }
+    return Start{program, end, open_quote(line.substr(0, end))};
+}
+
+std::optional<Start> find_start(std::string_view line) {
+    const std::string lowered = lower_case(line);
+    std::optional<Start> first;
+    for (const std::string_view program : programs) {
+        const std::string wanted = lower_case(program);
+        for (std::size_t at = lowered.find(wanted); at != none; at = lowered.find(wanted, at + 1)) {
+            const std::optional<Start> start = start_at(lowered, at, at + wanted.size(), program);
+            if (start) {
+                first = first && first->arguments < start->arguments ? first : start;
+                break;
+            }
+        }
+    }
+    if (first) {
+        return first;
+    }
+    // Lists of MIOpen's problems leave the program out, and scripts have it in a variable.
+    const std::size_t skip = line.starts_with('$') || line.starts_with("\"$") ? first_word(line).size() : 0;
+    const std::string_view rest = trimmed(line.substr(skip));
+    const std::string_view operation = first_word(rest);
+    const bool is_conv = operation == "conv" || operation == "convint8" || operation.starts_with("convfp") ||
+                         operation.starts_with("convbfp");
+    return is_conv && is_flag(first_word(trimmed(rest.substr(operation.size()))))
+               ? std::optional(Start{programs.front(), skip})
+               : std::nullopt;
+}
+
+/// Splits a command's arguments as a shell would.
+class Splitter {
+public:
+    Splitter(std::string_view text, char enclosure, PastedCommand& command)
+        : rest_(text), enclosure_(enclosure), command_(command) {}
+
+    /// Returns what follows the command.
+    std::string_view split() {
+        while (!rest_.empty() && !ends_command()) {
+            const char c = take();
+            if (c == ' ') {
+                end_word();
+            } else if (c == '#' && !word_) {
+                rest_ = {};
+            } else if (c == '"' || c == '\'') {
+                take_quoted(c);
+            } else if (c == '<' || c == '>' || (c == '&' && rest_.starts_with('>'))) {
+                take_redirection();
+            } else {
+                add(c == '\\' && !rest_.empty() ? take() : c);
+            }
+        }
+        end_word();
+        return rest_.substr(rest_.empty() ? 0 : 1);
+    }
+
+private:
+    char take() {
+        const char c = rest_.front();
+        rest_.remove_prefix(1);
+        return c;
+    }
+
+    void add(char c) { (word_ ? *word_ : word_.emplace()) += c; }
+
+    [[nodiscard]] bool ends_command() const {
+        const char c = rest_.front();
+        // MIOpenDriver has a flag "-&".
+        return c == '&' ? !rest_.starts_with("&>") && word_ != "-"
+                        : is_one_of(c, ";|\r") || (c == enclosure_ && c != 0);
+    }
+
+    void end_word() {
+        if (!word_) {
+            return;
+        }
+        // After ">", a flag is the next line of a command under a shell's second prompt, not a file.
+        if (!is_redirected_ || is_flag(*word_)) {
+            command_.words.push_back(*word_);
+        }
+        word_.reset();
+        is_redirected_ = false;
+    }
+
+    void take_quoted(char mark) {
+        const std::size_t end = rest_.find(mark);
+        if (end == none) {
+            command_.fault = text("the quote ", mark, " is not closed");
+        }
+        word_ = word_.value_or("").append(rest_.substr(0, end));
+        rest_.remove_prefix(end == none ? rest_.size() : end + 1);
+    }
+
+    void take_redirection() {
+        // In "2>", the digit is a descriptor. PowerShell has "*>" for all of them.
+        if (word_ == "1" || word_ == "2" || word_ == "*") {
+            word_.reset();
+        }
+        end_word();
+        rest_.remove_prefix(std::min(rest_.find_first_not_of("<>&"), rest_.size()));
+        is_redirected_ = true;
+    }
+
+    std::string_view rest_;
+    char enclosure_;
+    PastedCommand& command_;
+    std::optional<std::string> word_;
+    bool is_redirected_ = false;
+};
+
+void add_commands(std::string_view line, std::int64_t number, Log& log) {
+    const std::size_t before = log.commands.size();
+    if (is_flag(first_word(line)) && !find_start(line)) {
+        log.commands.push_back({.line = number, .fault = "the line has flags but no program"});
+    }
+    while (const std::optional<Start> start = find_start(line)) {
+        PastedCommand command{number, std::string(start->program)};
+        line = trimmed(Splitter(line.substr(start->arguments), start->enclosure, command).split());
+        if (start->enclosure != 0 && is_flag(first_word(line))) {
+            command.fault = "flags follow the quote that ends the command";
+        }
+        if (!command.words.empty()) {
+            log.commands.push_back(command);
+        }
+    }
+    if (log.commands.size() == before) {
+        log.skipped_lines.push_back(number);
+    }
+}
+
+/// The length of the mark that continues a line in a POSIX shell, PowerShell or cmd; 0 if there is none.
+std::size_t continuation_mark(std::string_view line) {
+    return line.ends_with('\\') || line.ends_with(" `") || line.ends_with(" ^") ? 1 : 0;
+}
+
+} // namespace
+
+Log read_log(const std::string& path) {
+    Log log;
+    std::string joined;
+    std::int64_t first = 0;
+    std::int64_t number = 0;
+    bool continues = false;
+    bool has_program = false;
+    for (const std::string& whole : read_lines(path)) {
+        ++number;
+        const std::string_view line = without_comment(trimmed(whole));
+        if (line.empty()) {
+            // Flags after a blank line, or after a command that is commented out, are not this command's.
+            has_program = has_program && (continues || !(trimmed(whole).empty() || find_start(whole)));
+            continue;
+        }
+        // Flags that start a line belong to the command above, which was wrapped or lost its backslash.
+        const bool starts_program = find_start(line).has_value();
+        const bool joins =
+            has_program ? !starts_program && (continues || is_flag(first_word(line))) : continues;
+        if (!joins) {
+            if (first > 0) {
+                add_commands(joined, first, log);
+            }
+            joined.clear();
+            first = number;
+            has_program = false;
+        } else {
+            joined += ' ';
+        }
+        has_program = has_program || starts_program;
+        continues = continuation_mark(line) > 0;
+        joined += line.substr(0, line.size() - continuation_mark(line));
+    }
+    if (first > 0) {
+        add_commands(joined, first, log);
+    }
+    return log;
+}
+
+} // namespace tilework::cli
