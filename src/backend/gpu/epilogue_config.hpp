@@ -15,6 +15,8 @@ struct StorePath {
     /// Otherwise these are ElementStore's arguments.
     bool rearranged = false;
     int run = 1;
+    /// If the output is folded, a lane's rows differ only in its fastest digit.
+    bool in_lines = false;
 };
 
 struct EpilogueConfig {

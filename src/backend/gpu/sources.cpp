@@ -27,11 +27,13 @@ std::string sink_type(const Sink& sink, const StorePath& path, const EpilogueCon
     case Sink::Kind::nearest:
         return nearest_type(real, config.nearest.value_or(kernel::NearestShape{}));
     default:
-        return path.by_tma
-                   ? text("TmaStore<", name(sink.matrix.dtype), ", ", config.tma_buffer_bytes, ", ",
-                          std::boolalpha, config.grouped, ">")
-                   : text("ElementStore<", name(sink.matrix.dtype), ", ", std::boolalpha, path.rearranged,
-                          ", ", path.run, folds_output(program) ? ", FoldedView>" : ">");
+        return path.by_tma ? text("TmaStore<", name(sink.matrix.dtype), ", ", config.tma_buffer_bytes, ", ",
+                                  std::boolalpha, config.grouped, ">")
+                           : text("ElementStore<", name(sink.matrix.dtype), ", ", std::boolalpha,
+                                  path.rearranged, ", ", path.run,
+                                  !folds_output(program) ? ">"
+                                  : path.in_lines        ? ", LinedView>"
+                                                         : ", FoldedView>");
     }
 }
 

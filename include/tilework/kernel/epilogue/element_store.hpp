@@ -11,7 +11,7 @@ namespace tilework::kernel {
 
 /// Stores `run` elements at a time; with one, any stride and alignment will do. A tile from NVIDIA's matrix
 /// instructions is first `rearranged`, so that neighbouring lanes write neighbouring runs. `View` is a
-/// MatrixView or a FoldedView.
+/// MatrixView, or one with a fold.
 template <class T, bool rearranged = true, int run = 1, class View = MatrixView>
 class ElementStore {
 public:
@@ -26,8 +26,8 @@ public:
         static_assert(!rearranged || shape.row * shape.column * static_cast<int>(sizeof(T)) <= shared_bytes,
                       "make the pieces smaller");
         constexpr Layout stored = rearranged ? coalesced_layout(shape, run, wave_size) : layout;
-        if constexpr (is_same<View, FoldedView>) {
-            store_folded(work.layer, origin, convert<stored, T>(values, shared_));
+        if constexpr (!is_same<View, MatrixView>) {
+            store_folded(work, origin, convert<stored, T>(values, shared_));
         } else {
             store<run>(output_.template layer<T>(work.layer).up_to(work.end), origin,
                        convert<stored, T>(values, shared_));
@@ -38,12 +38,12 @@ public:
 
 private:
     template <Layout layout>
-    TW_DEVICE void store_folded(int layer, Coordinate origin, const Tile<T, layout>& tile) const {
+    TW_DEVICE void store_folded(const Work& work, Coordinate origin, const Tile<T, layout>& tile) const {
         const Coordinate first = origin + tile.coordinate(0);
         for_each_run<run>(tile, [&](Coordinate place, const Vector<T, run>& elements) {
             // Outside the branch, the compiler finds each row only once.
-            T* address = output_.template element<T>(layer, first + place);
-            if (output_.contains(first + place)) {
+            T* address = output_.template element<T>(work.layer, first, place);
+            if (output_.up_to(work.end).contains(first + place)) {
                 store_global(reinterpret_cast<Vector<T, run>*>(address), elements);
             }
         });

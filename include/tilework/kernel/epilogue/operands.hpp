@@ -56,7 +56,7 @@ struct FoldedOperand : DirectOperand<T, Varies{.by_row = true, .by_column = true
         const Coordinate first = place.origin + within + tile.coordinate(0);
         TW_UNROLL
         for (int i = 0; i < tile.size; ++i) {
-            const T* address = view.element<const T>(place.batch, first + registers.at(i));
+            const T* address = view.element<const T>(place.batch, first, registers.at(i));
             tile.values[i] = view.contains(first + registers.at(i)) ? cast<Real>(load_global(address)) : 0;
         }
         return tile;

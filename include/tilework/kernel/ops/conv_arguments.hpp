@@ -35,42 +35,60 @@ struct PackArguments {
     int first_pixel;
 };
 
-/// How the lanes of a depthwise convolution share its output, whose columns are the channels of all groups.
+/// What each lane of a depthwise convolution has: a stretch of `pixels` neighbours along the width, in
+/// `columns` of the channels of all groups.
 struct DepthwiseShape {
     int axes;
     int lanes;
     int lanes_across;
-    /// Of one lane. In a weight gradient, the rows are taps.
-    int rows;
+    int pixels;
+    /// If there are several, they are whole groups with `group_width` channels on both sides, and one load.
     int columns;
-    /// Each column's element is loaded on its own. Otherwise each group has one channel, and they are
-    /// neighbours.
-    bool gathers;
+    int group_width = 1;
+    /// Of a tap set: neighbours along the width, for which the stretch loads each input once. If there are
+    /// several, `step` is the stride.
+    int taps = 1;
+    int step = 1;
 
-    [[nodiscard]] TW_INLINE constexpr int lanes_down() const { return lanes / lanes_across; }
+    [[nodiscard]] TW_INLINE constexpr bool gathers() const { return columns == 1; }
+    /// The inputs under a stretch's windows, for one tap set.
+    [[nodiscard]] TW_INLINE constexpr int span() const { return (pixels - 1) * step + taps; }
+    /// What a tap set adds to an output.
+    [[nodiscard]] TW_INLINE constexpr int terms() const { return taps * group_width; }
+    /// The tap sets that a lane of a weight gradient sums at once: a 3×3 filter's worth.
+    [[nodiscard]] TW_INLINE constexpr int gradient_sets() const { return greater(9 / terms(), 1); }
 
+    /// A block's stretches and columns.
+    [[nodiscard]] TW_INLINE constexpr Coordinate tile() const {
+        return {pass_threads / lanes_across, lanes_across * columns};
+    }
+
+    /// Rows count from each lane's own stretch.
     [[nodiscard]] TW_INLINE constexpr Layout layout() const {
-        return {.registers = {{across(columns), down(rows, lanes_down())}},
-                .lanes = {{across(lanes_across, columns), down(lanes_down())}},
-                .warps = {{down(pass_threads / lanes, rows * lanes_down())}}};
+        return {.registers = {{across(columns), down(pixels)}},
+                .lanes = {{across(lanes_across, columns), down(lanes / lanes_across, 0)}},
+                .warps = {{down(pass_threads / lanes, 0)}}};
     }
 };
 
 struct DepthwiseArguments {
+    /// Its taps are tap sets, and its channels those of a group that a load does not cover.
     WindowOperand x;
     /// The filters, or the output's gradient.
     GridView other;
     /// The output channels of one group, and of all.
     Divisor group_columns;
     int columns;
+    Divisor stretches_in_line;
+    int stretches;
 };
 
-/// Each layer of `partials` gets the sums over `pixels` of the output, with a row for each tap and channel.
+/// Each layer of `partials` gets the sums over some stretches, with a row for each term of each tap set.
 struct DepthwiseGradientArguments {
     DepthwiseArguments inputs;
     MatrixView partials;
     int layers;
-    int pixels;
+    int stretches_in_layer;
 };
 
 } // namespace tilework::kernel

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "tilework/kernel/epilogue/epilogue.hpp"
-#include "tilework/kernel/tile/column_reader.hpp"
+#include "tilework/kernel/loop/depthwise_lane.hpp"
 
 namespace tilework::kernel {
 
 template <DepthwiseShape shape>
 inline constexpr EpilogueShape depthwise_shape{.layout = shape.layout(),
                                                .warps = pass_threads / shape.lanes,
-                                               .piece_registers = shape.rows * shape.columns,
+                                               .piece_registers = shape.pixels * shape.columns,
                                                .unrolled = true};
 
-/// Calls `body` with each tap, as its distance from a window's corner and as its place in a filter.
+/// Calls `body` with each tap set, as its distance from a window's corner and as its place in a filter.
 template <int axis, int axes, class Body>
 TW_DEVICE void for_each_tap(const Windows& windows, Spot<axes>& tap, Spot<axes>& place, const Body& body) {
     if constexpr (axis >= 0) {
@@ -27,39 +27,32 @@ TW_DEVICE void for_each_tap(const Windows& windows, Spot<axes>& tap, Spot<axes>&
     }
 }
 
-/// The sums of the lane whose first output is at `first`.
 template <class A, class B, DepthwiseShape shape>
-TW_DEVICE auto depthwise_sums(const DepthwiseArguments& arguments, Coordinate first) {
-    constexpr int lanes_down = shape.lanes_down();
-    const GridView& images = arguments.x.images;
-    const Windows& windows = arguments.x.windows;
+TW_DEVICE auto depthwise_sums(const DepthwiseArguments& arguments, const Stretch<A, shape>& stretch,
+                              int column) {
     const GridView& filters = arguments.other;
-    const ColumnReader<A, shape> x(arguments, images, 0, first.column);
-    const ColumnReader<B, shape> w(arguments, filters, filters.item_stride, first.column);
-    Spot<shape.axes> corners[shape.rows];
-    i64 starts[shape.rows];
-    TW_UNROLL
-    for (int i = 0; i < shape.rows; ++i) {
-        const int row = lesser(first.row + i * lanes_down, windows.rows - 1);
-        corners[i] = windows.corner_of(windows.pixel_of<shape.axes>(row));
-        starts[i] = images.offset_of(corners[i], images.item_stride);
-    }
+    const ColumnReader<A, shape> x(arguments, arguments.x.images, 0, column);
+    const ColumnReader<B, shape> w(arguments, filters, filters.item_stride, column);
     Tile<SumOf<A>, shape.layout()> sums{};
     TW_NO_UNROLL
-    for (int channel = 0; channel < windows.channels; ++channel) {
+    for (int channel = 0; channel < arguments.x.windows.channels; ++channel) {
         Spot<shape.axes> tap{{}, channel};
         Spot<shape.axes> place = tap;
-        for_each_tap<shape.axes - 1>(windows, tap, place, [&] {
-            const i64 offset = images.offset_of(tap, images.channel_stride);
-            const auto weights = w.at(filters.offset_of(place, filters.channel_stride));
-            typename ColumnReader<A, shape>::Values inputs[shape.rows];
+        for_each_tap<shape.axes - 1>(arguments.x.windows, tap, place, [&] {
+            typename Stretch<A, shape>::Inputs inputs;
+            stretch.load(inputs, x, tap);
+            const i64 first = filters.offset_of(place, filters.channel_stride);
             TW_UNROLL
-            for (int i = 0; i < shape.rows; ++i) {
-                inputs[i] = x.at(starts[i] + offset, windows.contains(corners[i], tap));
-            }
-            TW_UNROLL
-            for (int i = 0; i < shape.rows; ++i) {
-                add_products(&sums.values[i * shape.columns], inputs[i], weights);
+            for (int term = 0; term < shape.terms(); ++term) {
+                const int s = term / shape.group_width;
+                const int c = term % shape.group_width;
+                const auto weights =
+                    widened(w.at(first + s * filters.strides[0] + c * filters.channel_stride));
+                TW_UNROLL
+                for (int i = 0; i < shape.pixels; ++i) {
+                    add_products<shape>(&sums.values[i * shape.columns], widened(inputs[i * shape.step + s]),
+                                        c, weights);
+                }
             }
         });
     }
@@ -70,17 +63,22 @@ TW_DEVICE auto depthwise_sums(const DepthwiseArguments& arguments, Coordinate fi
 template <class A, class B, DepthwiseShape shape, class Finish, class... EpilogueArguments>
 TW_DEVICE void depthwise(const DepthwiseArguments& arguments,
                          const EpilogueArguments&... epilogue_arguments) {
-    constexpr Layout layout = shape.layout();
-    constexpr Coordinate tile = layout.shape();
-    const int warp = warp_index();
+    constexpr Coordinate tile = shape.tile();
     const int across = divide_up(arguments.columns, tile.column);
-    const int tiles = divide_up(arguments.x.windows.rows, tile.row) * across;
-    Finish finish(epilogue_arguments..., warp);
+    const int tiles = divide_up(arguments.stretches, tile.row) * across;
+    Finish finish(epilogue_arguments..., warp_index());
     await_previous_kernel();
     for (int index = block_index(); index < tiles; index += block_count()) {
-        const Work work{.origin = {index / across * tile.row, index % across * tile.column}};
+        const int own = index / across * tile.row + thread_index() / shape.lanes_across;
+        const int first_column = index % across * tile.column;
+        const Stretch<A, shape> stretch(arguments, lesser(own, arguments.stretches - 1));
+        // Each stretch is a piece of work of its own, which ends with its line.
+        const Work work{
+            .origin = {stretch.first_row(), first_column},
+            .end = {own < arguments.stretches ? stretch.first_row() + stretch.pixels_left() : 0, unbounded}};
         finish.begin(work);
-        finish.tile(depthwise_sums<A, B, shape>(arguments, work.origin + layout.at(0, lane_index(), warp)),
+        finish.tile(depthwise_sums<A, B>(arguments, stretch,
+                                         first_column + thread_index() % shape.lanes_across * shape.columns),
                     work);
     }
     finish.end();

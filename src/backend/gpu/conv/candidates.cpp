@@ -14,9 +14,6 @@
 namespace tilework::detail::gpu {
 namespace {
 
-/// Up to this many products of channels in a group, a matrix instruction would be nearly empty.
-constexpr std::int64_t most_depthwise_pairs = 16;
-
 Recipe recipe_for(const Gpu& gpu, const ConvProblem& problem, Loader loader, void* workspace) {
     return loader == Loader::depthwise ? depthwise_recipe(gpu, problem, workspace)
                                        : window_recipe(gpu, problem, loader, workspace);
@@ -105,6 +102,8 @@ private:
 
 bool passes_32_bits(const ConvProblem& problem) {
     const Geometry& geometry = problem.geometry;
+    // A lane may find the windows of a few pixels past the last.
+    constexpr std::int64_t overhang = 8;
     bool passes = false;
     for (const Grid* grid : {&problem.x, &problem.w, &problem.y}) {
         passes = passes || grid->items() * grid->points() > max_slab_extent ||
@@ -112,7 +111,7 @@ bool passes_32_bits(const ConvProblem& problem) {
     }
     for (std::size_t spatial = 0; spatial < spatial_axes; ++spatial) {
         const std::size_t axis = Grid::depth + spatial;
-        const std::int64_t reach = problem.y.extents[axis] * geometry.stride[spatial] +
+        const std::int64_t reach = (problem.y.extents[axis] + overhang) * geometry.stride[spatial] +
                                    (problem.w.extents[axis] - 1) * geometry.dilation[spatial];
         passes = passes || reach + geometry.padding[spatial] > max_slab_extent + max_slab_extent / 2;
     }
@@ -232,8 +231,7 @@ std::vector<ConvCandidate> conv_candidates(const Gpu& gpu, const ConvProblem& pr
             candidates.push_back(std::move(candidate));
         }
     };
-    const Grid& w = problem.w;
-    if (w.groups() > 1 && (w.channels() == 1 || w.items() * w.channels() <= most_depthwise_pairs)) {
+    if (has_narrow_groups(problem)) {
         add({depthwise_candidate(gpu, problem)});
     }
     std::string remark;

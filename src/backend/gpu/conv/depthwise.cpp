@@ -13,20 +13,26 @@ namespace {
 
 using kernel::divide_up;
 
-/// What the registers of a weight gradient leave room for.
-constexpr std::int64_t gradient_warps_per_processor = 8;
+/// What the registers of a weight gradient leave room for, if its lanes have several columns or just one.
+constexpr std::int64_t vector_warps_per_processor = 12;
+constexpr std::int64_t gathering_warps_per_processor = 16;
 /// With fewer for each lane, adding up the lanes' sums would take longer than making them.
-constexpr std::int64_t fewest_gradient_pixels = 8;
+constexpr std::int64_t fewest_gradient_stretches = 2;
 
 std::string shape_text(const kernel::DepthwiseShape& shape) {
     return text("DepthwiseShape{.axes = ", shape.axes, ", .lanes = ", shape.lanes,
-                ", .lanes_across = ", shape.lanes_across, ", .rows = ", shape.rows,
-                ", .columns = ", shape.columns, ", .gathers = ", std::boolalpha, shape.gathers, "}");
+                ", .lanes_across = ", shape.lanes_across, ", .pixels = ", shape.pixels,
+                ", .columns = ", shape.columns, ", .group_width = ", shape.group_width,
+                ", .taps = ", shape.taps, ", .step = ", shape.step, "}");
 }
 
 kernel::DepthwiseArguments arguments_of(const DepthwiseInputs& inputs) {
-    return {inputs.window.for_threads(), view_of(inputs.other),
-            kernel::Divisor(static_cast<int>(inputs.group_columns)), static_cast<int>(inputs.columns())};
+    return {.x = inputs.window.for_threads(),
+            .other = view_of(inputs.other),
+            .group_columns = kernel::Divisor(static_cast<int>(inputs.group_columns)),
+            .columns = static_cast<int>(inputs.columns()),
+            .stretches_in_line = kernel::Divisor(static_cast<int>(inputs.stretches_in_line())),
+            .stretches = static_cast<int>(inputs.stretches())};
 }
 
 template <class Step>
@@ -34,9 +40,10 @@ class DepthwiseKernel : public GpuKernel<Step> {
 protected:
     DepthwiseKernel(const Gpu& gpu, const Step& step) : GpuKernel<Step>(gpu) {
         this->instruction = kind_name(kernel::Instruction::fma);
-        if (step.shape.gathers && step.window.columns() > 0) {
-            this->notes = {"inputs are loaded element by element; vectors need channels last, one in each "
-                           "group, and pixels that start and end on multiples of 16 bytes"};
+        if (step.shape.gathers() && step.window.columns() > 0) {
+            this->notes = {
+                "inputs are loaded element by element; vectors need channels last, groups of 1, 2, 4 or 8 "
+                "on both sides, and pixels that start and end on multiples of 16 bytes"};
         }
     }
 };
@@ -63,15 +70,16 @@ private:
         const int vector = kernel::vector_bytes / size_in_bytes(step.d.dtype);
         return {.layout = shape.layout(),
                 .warps = kernel::pass_threads / shape.lanes,
-                .piece_registers = shape.rows * shape.columns,
+                .piece_registers = shape.pixels * shape.columns,
                 .unrolled = true,
-                .stores = {{.run = has_whole_vectors(step.d) ? std::min(vector, shape.columns) : 1}},
+                .stores = {{.run = has_whole_vectors(step.d) ? std::min(vector, shape.columns) : 1,
+                            .in_lines = true}},
                 .staged = std::vector<bool>(step.epilogue.operands.size())};
     }
 
     static LaunchShape launch_shape(const Gpu& gpu, const DepthwiseForward& step) {
-        const kernel::Coordinate tile = step.shape.layout().shape();
-        return pass_shape(gpu, divide_up<std::int64_t>(step.d.rows, tile.row) *
+        const kernel::Coordinate tile = step.shape.tile();
+        return pass_shape(gpu, divide_up<std::int64_t>(step.stretches(), tile.row) *
                                    divide_up<std::int64_t>(step.d.columns, tile.column) *
                                    kernel::pass_threads);
     }
@@ -100,14 +108,15 @@ public:
               reduce_partials_source(step.sums.dtype, {.kind = Sink::Kind::column_sums, .matrix = step.sums}),
               gpu) {
         const kernel::DepthwiseShape& shape = step.shape;
-        const std::int64_t tiles =
-            divide_up<std::int64_t>(step.sums.rows, shape.rows) *
-            divide_up<std::int64_t>(step.sums.columns, std::int64_t{shape.lanes_across} * shape.columns);
-        const std::int64_t wanted =
-            std::max<std::int64_t>(gpu.processors * gradient_warps_per_processor / tiles, 1);
-        pixels_ = shape.lanes_down() * std::max(divide_up(step.window.rows(), wanted * shape.lanes_down()),
-                                                fewest_gradient_pixels);
-        layers_ = divide_up(step.window.rows(), pixels_);
+        const std::int64_t tiles = divide_up<std::int64_t>(step.window.columns(), shape.gradient_sets()) *
+                                   divide_up<std::int64_t>(step.columns(), shape.tile().column);
+        const std::int64_t warps =
+            gpu.processors * (shape.gathers() ? gathering_warps_per_processor : vector_warps_per_processor);
+        const std::int64_t lanes_down = shape.lanes / shape.lanes_across;
+        stretches_ = lanes_down * std::max(divide_up(step.stretches(),
+                                                     std::max<std::int64_t>(warps / tiles, 1) * lanes_down),
+                                           fewest_gradient_stretches);
+        layers_ = divide_up(step.stretches(), stretches_);
         sum_shape_ = pass_shape(gpu, tiles * layers_ * shape.lanes);
         reduce_shape_ = reduction_shape(gpu, in_rows(step, nullptr));
         workspace_bytes = static_cast<std::size_t>(padded_bytes(in_rows(step, nullptr)));
@@ -136,9 +145,10 @@ private:
         kernel::MatrixView layers = view_of(step.sums);
         layers.data = partials.data;
         layers.layer_stride = partials.row_stride;
-        sum_.launch(sum_shape_, run.stream,
-                    {argument(kernel::DepthwiseGradientArguments{
-                        arguments_of(step), layers, static_cast<int>(layers_), static_cast<int>(pixels_)})});
+        sum_.launch(
+            sum_shape_, run.stream,
+            {argument(kernel::DepthwiseGradientArguments{
+                arguments_of(step), layers, static_cast<int>(layers_), static_cast<int>(stretches_)})});
         reduce_.launch(reduce_shape_, run.stream,
                        {argument(kernel::ReduceArguments{.from = view_of(partials),
                                                          .to = view_of(in_rows(step, step.sums.data)),
@@ -149,7 +159,8 @@ private:
 
     Function sum_;
     Function reduce_;
-    std::int64_t pixels_ = 0;
+    /// In each layer.
+    std::int64_t stretches_ = 0;
     std::int64_t layers_ = 0;
     LaunchShape sum_shape_;
     LaunchShape reduce_shape_;

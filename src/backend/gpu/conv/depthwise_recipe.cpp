@@ -1,6 +1,7 @@
 // Makes a convolution with narrow groups into the steps that need no matrix instruction.
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "backend/gpu/conv/finishing.hpp"
 #include "backend/gpu/conv/recipe.hpp"
@@ -10,17 +11,32 @@ namespace {
 
 using enum Grid::Axis;
 
-/// The taps of the usual filter.
-constexpr int gradient_rows = 9;
+/// Up to this many products of channels in a group, a matrix instruction would be nearly empty.
+constexpr std::int64_t most_gathered_pairs = 16;
+/// These keep a lane within its registers.
 constexpr int most_columns = 8;
+constexpr int most_gradient_sums = 96;
+constexpr std::int64_t most_taps_in_a_set = 7;
+constexpr std::int64_t largest_step = 2;
 
-/// The channels of all groups as those of one, if each has one.
-Grid across_groups(const Grid& grid) {
-    return exchanged(grid, group, channel);
+int widest_columns(DType dtype) {
+    return std::min(kernel::vector_bytes / size_in_bytes(dtype), most_columns);
 }
 
-bool has_vectors_across_groups(const Grid& grid) {
-    return grid.channels() == 1 && has_whole_vectors(across_groups(grid));
+/// Whether the channels of all groups, which are along `channels`, are whole vectors of whole groups.
+bool has_groups_in_vectors(Grid grid, Grid::Axis channels = channel) {
+    grid = exchanged(grid, channel, channels);
+    const bool fits =
+        joint_stride(grid, {group, channel}) == 1 && widest_columns(grid.dtype) % grid.channels() == 0;
+    grid.extents[channel] *= grid.groups();
+    grid.strides[channel] = 1;
+    return fits && has_whole_vectors(slice(grid, group, 0, 1));
+}
+
+/// Of a forward problem or a weight gradient.
+bool runs_in_vectors(const ConvProblem& problem) {
+    return problem.x.channels() == problem.y.channels() && has_groups_in_vectors(problem.x) &&
+           (problem.direction == Direction::forward || has_groups_in_vectors(problem.y));
 }
 
 bool has_channels_last(const Grid& y) {
@@ -31,59 +47,117 @@ bool has_channels_last(const Grid& y) {
            });
 }
 
-/// Neighbouring lanes take neighbours in `leading`, the tensor that moves the most bytes.
-kernel::DepthwiseShape shape_for(const Gpu& gpu, const DepthwiseInputs& inputs, const Grid& leading,
-                                 bool in_vectors) {
-    const int lanes = gpu.target->family.wave_size;
-    const int axes = inputs.window.axes();
-    if (in_vectors) {
-        const int columns = std::min(kernel::vector_bytes / size_in_bytes(inputs.other.dtype), most_columns);
-        // Eight vectors fill a cache line, unless many of them would lie past the last column.
-        const std::int64_t vectors = inputs.columns() / columns;
-        return {axes, lanes, vectors % 8 == 0 || vectors > 32 ? 8 : 4, 4, columns, false};
+/// The tensor that moves the most bytes. Neighbouring lanes should take neighbours in it.
+const Grid& leading(const ConvProblem& problem) {
+    return problem.has_no_terms() ? problem.y : problem.x;
+}
+
+/// A lane's stretch runs along the width, and its neighbours take the next lines. So with channels first, the
+/// two axes change places.
+ConvProblem oriented(ConvProblem problem) {
+    if (!has_channels_last(leading(problem)) && problem.y.extents[height] > 1) {
+        for_each_grid(problem, [](Grid& grid) { grid = exchanged(grid, height, width); });
+        for (Spatial* values :
+             {&problem.geometry.stride, &problem.geometry.dilation, &problem.geometry.padding}) {
+            std::swap((*values)[1], (*values)[2]);
+        }
     }
-    return has_channels_last(leading) ? kernel::DepthwiseShape{axes, lanes, 16, 8, 1, true}
-                                      : kernel::DepthwiseShape{axes, lanes, 1, 4, 2, true};
+    return problem;
+}
+
+/// A lane has `columns` of them. `other` is the filters or the output's gradient.
+DepthwiseInputs inputs_of(const Gpu& gpu, const ConvProblem& problem, const Grid& other, int columns) {
+    constexpr int line_bytes = 128;
+    DepthwiseInputs inputs{window_of(problem), other, problem.y.channels(), {}};
+    Window& window = inputs.window;
+    kernel::DepthwiseShape& shape = inputs.shape;
+    shape = {.axes = window.axes(),
+             .lanes = gpu.target->family.wave_size,
+             .lanes_across = has_channels_last(leading(problem)) ? 16 : 1,
+             .pixels = 8,
+             .columns = columns};
+    if (columns > 1) {
+        // The lanes across fill a cache line, unless many of them would lie past the last column.
+        const int in_line = std::min(line_bytes / size_in_bytes(other.dtype) / columns, 16);
+        const std::int64_t loads = inputs.columns() / columns;
+        shape.lanes_across =
+            loads % in_line == 0 || loads > 4 * std::int64_t{in_line} ? in_line : in_line / 2;
+        shape.pixels = 4;
+    }
+    if (problem.has_no_terms()) {
+        window.images.extents[channel] = window.pitch = 0;
+        return inputs;
+    }
+    if (columns > 1) {
+        shape.group_width = static_cast<int>(window.pitch);
+        window.images.extents[channel] = window.pitch = 1;
+    }
+    const std::int64_t taps = window.taps.back();
+    if (taps > 1 && taps <= most_taps_in_a_set && window.geometry.dilation.back() == 1 &&
+        window.geometry.stride.back() <= largest_step &&
+        (!window.is_b || taps * shape.group_width * columns <= most_gradient_sums)) {
+        shape.taps = static_cast<int>(std::exchange(window.taps.back(), 1));
+        shape.step = static_cast<int>(window.geometry.stride.back());
+    }
+    return inputs;
+}
+
+/// Copies the filters so that those of all groups are contiguous. To the pass, the groups are a line's
+/// pixels.
+Grid pack_filters(Recipe& recipe, const Grid& w) {
+    const Grid copy = recipe.reserve(w.dtype, w.extents, {depth, height, width, channel, group, item});
+    const auto for_pass = [](const Grid& grid) {
+        return exchanged(exchanged(grid, item, channel), group, width);
+    };
+    recipe.steps.emplace_back(Packing{for_pass(w), for_pass(copy)});
+    recipe.note("a pass copies the filters to channels last");
+    return copy;
 }
 
 void add_forward(Recipe& recipe, const Gpu& gpu, const ConvProblem& phase) {
+    const int widest = widest_columns(phase.x.dtype);
+    // With no terms nothing is loaded, so the output alone decides.
+    const bool in_vectors = phase.has_no_terms() ? has_channels_last(phase.y) &&
+                                                       phase.y.groups() * phase.y.channels() % widest == 0
+                                                 : runs_in_vectors(phase);
+    const bool packs = in_vectors && !phase.has_no_terms() && !has_groups_in_vectors(phase.w, item);
     const GemmProblem finishing = finishing_of(phase, Grouping::columns);
-    DepthwiseForward step{
-        {window_of(phase), phase.w, phase.y.channels(), {}}, finishing.d, finishing.epilogue};
-    if (phase.has_no_terms()) {
-        // Nothing is loaded, so the output alone decides.
-        step.window.images.extents[channel] = step.window.pitch = 0;
-        step.shape =
-            shape_for(gpu, step, phase.y, has_channels_last(phase.y) && step.columns() % most_columns == 0);
-    } else {
-        const bool in_vectors = phase.y.channels() == 1 && has_vectors_across_groups(phase.x);
-        step.shape = shape_for(gpu, step, phase.x, in_vectors);
-        if (in_vectors && !has_vectors_across_groups(phase.w)) {
-            step.other = across_groups(
-                recipe.pack_images(across_groups(phase.w), phase.w.groups(), phase.w.extents[width]));
-            recipe.note("a pass copies the filters to channels last");
-        }
-    }
-    recipe.steps.emplace_back(std::move(step));
+    recipe.steps.emplace_back(DepthwiseForward{
+        inputs_of(gpu, phase, packs ? pack_filters(recipe, phase.w) : phase.w, in_vectors ? widest : 1),
+        finishing.d, finishing.epilogue});
 }
 
 void add_gradient(Recipe& recipe, const Gpu& gpu, const ConvProblem& problem) {
-    const Grid sums =
-        recipe.reserve(sum_type(problem), problem.w.extents, {depth, height, width, channel, group, item});
-    DepthwiseGradient step{{window_of(problem), problem.y, problem.y.channels(), {}}, {}};
-    step.sums = {sums.data, sums.dtype, step.window.columns(), step.columns(), step.columns(), 1};
-    step.shape = shape_for(gpu, step, problem.x,
-                           has_vectors_across_groups(problem.x) && has_vectors_across_groups(problem.y));
-    step.shape.rows = gradient_rows;
-    recipe.steps.emplace_back(step);
+    // A lane has a sum for each tap, so it takes fewer columns.
+    const int columns = std::clamp(static_cast<int>(problem.x.channels()), 4, most_columns);
+    const DepthwiseInputs inputs =
+        inputs_of(gpu, problem, problem.y,
+                  runs_in_vectors(problem) ? std::min(columns, widest_columns(problem.x.dtype)) : 1);
+    const bool channel_first = inputs.shape.gathers() && inputs.shape.taps > 1;
+    const Grid sums = recipe.reserve(
+        sum_type(problem), problem.w.extents,
+        {depth, height, channel_first ? channel : width, channel_first ? width : channel, group, item});
+    recipe.steps.emplace_back(DepthwiseGradient{
+        inputs,
+        {sums.data, sums.dtype, sums.points() * sums.channels(), inputs.columns(), inputs.columns(), 1}});
     recipe.steps.emplace_back(finishing_of(problem, sums));
 }
 
 } // namespace
 
+bool has_narrow_groups(ConvProblem problem) {
+    const Grid& w = problem.w;
+    if (problem.direction == Direction::backward_data) {
+        std::swap(problem.x, problem.y);
+        problem.direction = Direction::forward;
+    }
+    return w.groups() > 1 &&
+           (w.channels() == 1 || w.items() * w.channels() <= most_gathered_pairs || runs_in_vectors(problem));
+}
+
 void add_epilogue_of_zeros(Recipe& recipe, const Gpu& gpu, const ConvProblem& problem) {
     if (problem.direction == Direction::forward && has_channels_in_one_axis(problem)) {
-        add_forward(recipe, gpu, problem);
+        add_forward(recipe, gpu, oriented(problem));
     } else {
         recipe.steps.emplace_back(finishing_of(problem));
     }
@@ -96,9 +170,9 @@ Recipe depthwise_recipe(const Gpu& gpu, const ConvProblem& problem, void* worksp
         if (phase.has_no_terms()) {
             add_epilogue_of_zeros(recipe, gpu, phase);
         } else if (phase.direction == Direction::forward) {
-            add_forward(recipe, gpu, phase);
+            add_forward(recipe, gpu, oriented(phase));
         } else {
-            add_gradient(recipe, gpu, phase);
+            add_gradient(recipe, gpu, oriented(phase));
         }
     }
     return recipe;

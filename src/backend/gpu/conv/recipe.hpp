@@ -32,6 +32,9 @@ struct Recipe {
 /// With the mainloops. `loader` is `tma` or `threads`.
 Recipe window_recipe(const Gpu& gpu, const ConvProblem& problem, Loader loader, void* workspace);
 
+/// Whether sums of single products beat a matrix instruction. The problem has terms.
+bool has_narrow_groups(ConvProblem problem);
+
 /// The problem `has_channels_in_one_axis`, unless it is a weight gradient.
 Recipe depthwise_recipe(const Gpu& gpu, const ConvProblem& problem, void* workspace);
 

@@ -21,7 +21,7 @@ struct Packing {
 
 /// Either direction of a convolution with narrow groups. The output's columns are the channels of all groups.
 struct DepthwiseInputs {
-    /// Its pitch is the channels of a group.
+    /// Of tap sets, as DepthwiseArguments has it.
     Window window;
     /// The filters, or the output's gradient.
     Grid other;
@@ -29,6 +29,12 @@ struct DepthwiseInputs {
     kernel::DepthwiseShape shape;
 
     [[nodiscard]] std::int64_t columns() const { return window.images.groups() * group_columns; }
+    [[nodiscard]] std::int64_t stretches_in_line() const {
+        return kernel::divide_up<std::int64_t>(window.pixels.back(), shape.pixels);
+    }
+    [[nodiscard]] std::int64_t stretches() const {
+        return window.rows() / window.pixels.back() * stretches_in_line();
+    }
 };
 
 struct DepthwiseForward : DepthwiseInputs {
@@ -37,7 +43,7 @@ struct DepthwiseForward : DepthwiseInputs {
 };
 
 struct DepthwiseGradient : DepthwiseInputs {
-    /// Dense, with a row for each tap and channel of a group.
+    /// Dense, with a row for each term of each tap set.
     Matrix sums;
 };
 
