@@ -23,12 +23,6 @@ std::int64_t whole_units(std::int64_t limit, std::int64_t unit) {
     return std::max<std::int64_t>(limit / unit, 1) * unit;
 }
 
-/// The size of each of the fewest equal parts of `total` that are at most `limit`, in whole `unit`s.
-std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t unit) {
-    const std::int64_t size = std::max<std::int64_t>(total, 1);
-    return round_up(divide_up(size, divide_up(size, whole_units(limit, unit))), unit);
-}
-
 /// Slices are for products whose output gives threads too little to share, or would cut the rows of a
 /// streamed B into short runs. A single thread pays for their sums too, so those stay small beside the
 /// factors.
@@ -128,6 +122,11 @@ BlockShape choose_block(const Blocking& blocking, const Workload& workload) {
 
 } // namespace
 
+std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t unit) {
+    const std::int64_t size = std::max<std::int64_t>(total, 1);
+    return round_up(divide_up(size, divide_up(size, whole_units(limit, unit))), unit);
+}
+
 Blocking choose_blocking(const Multiplier& multiplier, std::span<const Arithmetic> arithmetic,
                          const Workload& workload, Variant variant) {
     const auto& [a, b] = workload.factors;
@@ -155,9 +154,8 @@ Blocking choose_blocking(const Multiplier& multiplier, std::span<const Arithmeti
     return blocking;
 }
 
-const Arithmetic& find_arithmetic(const Blocking& blocking, DType dtype) {
-    return *std::find_if(blocking.arithmetic.begin(), blocking.arithmetic.end(),
-                         [&](const Arithmetic& each) { return each.dtype == dtype; });
+const Arithmetic& find_arithmetic(std::span<const Arithmetic> arithmetic, DType dtype) {
+    return *std::ranges::find(arithmetic, dtype, &Arithmetic::dtype);
 }
 
 std::int64_t block_columns(const Blocking& blocking, std::int64_t tile_columns) {

@@ -32,10 +32,13 @@ struct Blocking {
     std::int64_t slice_depth = 0;
 };
 
+/// The size of each of the fewest equal parts of `total` that are at most `limit`, in whole `unit`s.
+std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t unit);
+
 Blocking choose_blocking(const Multiplier& multiplier, std::span<const Arithmetic> arithmetic,
                          const Workload& workload, Variant variant);
 
-const Arithmetic& find_arithmetic(const Blocking& blocking, DType dtype);
+const Arithmetic& find_arithmetic(std::span<const Arithmetic> arithmetic, DType dtype);
 
 /// The width of the equal blocks that a tile of this width is cut into.
 std::int64_t block_columns(const Blocking& blocking, std::int64_t tile_columns);

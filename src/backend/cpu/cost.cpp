@@ -14,7 +14,6 @@ namespace {
 using kernel::divide_up;
 using kernel::round_up;
 
-constexpr double cycles_per_second = 3e9;
 constexpr double multiply_add_latency = 4;
 /// What a step of a dot product takes longer if both factors come from the second-level cache.
 constexpr double uncached_dot_cycles = 0.2;
@@ -110,6 +109,10 @@ std::int64_t count_tiles_per_task(double cycles_per_tile, std::int64_t rounds) {
 
 } // namespace
 
+std::int64_t threads_worth_waking(double cycles, int most_threads) {
+    return static_cast<std::int64_t>(std::clamp<double>(cycles / wake_thread_cycles, 1, most_threads));
+}
+
 double estimate_seconds(const Blocking& blocking, const Workload& workload) {
     return total_cycles(blocking, workload) / cycles_per_second;
 }
@@ -120,10 +123,9 @@ Split choose_split(const Blocking& blocking, const Workload& workload, int most_
     const std::int64_t n = workload.n();
     const std::int64_t strip_rows = micro_kernel(multiplier, blocking.variant.method).rows;
     const std::int64_t buffer_words = most_buffer_bytes / multiplier.word_bytes;
-    const double worth_waking =
-        (total_cycles(blocking, workload) + start_tile_cycles * static_cast<double>(workload.matrices)) /
-        wake_thread_cycles;
-    const auto threads = static_cast<std::int64_t>(std::clamp<double>(worth_waking, 1, most_threads));
+    const std::int64_t threads = threads_worth_waking(
+        total_cycles(blocking, workload) + start_tile_cycles * static_cast<double>(workload.matrices),
+        most_threads);
 
     const std::int64_t fewest_across = divide_up(n, std::max(widest_tile, blocking.columns));
     Split best;

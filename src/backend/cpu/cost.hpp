@@ -7,6 +7,11 @@
 
 namespace tilework::detail::cpu {
 
+inline constexpr double cycles_per_second = 3e9;
+
+/// At least one.
+std::int64_t threads_worth_waking(double cycles, int most_threads);
+
 /// The time on one thread, so that the choice of kernel does not depend on the number of threads.
 double estimate_seconds(const Blocking& blocking, const Workload& workload);
 

@@ -23,7 +23,7 @@ Extent tile_in_d(const Schedule& schedule) {
 
 void run_whole(const Schedule& schedule, const GemmProblem& problem) {
     const Split& split = schedule.split;
-    const Arithmetic& arithmetic = find_arithmetic(schedule.blocking, problem.epilogue.real);
+    const Arithmetic& arithmetic = find_arithmetic(schedule.blocking.arithmetic, problem.epilogue.real);
     const Tiling tiles(problem, tile_in_d(schedule));
     const Reductions reductions(problem, tile_in_d(schedule), split.threads);
     std::byte* const team_scratch = thread_scratch(schedule.layout.bytes * split.threads);
@@ -45,9 +45,9 @@ void run_whole(const Schedule& schedule, const GemmProblem& problem) {
 class SliceSums {
 public:
     SliceSums(const Blocking& blocking, const Matrix& d)
-        : arithmetic_(find_arithmetic(blocking, blocking.multiplier->accumulator)), slices_(blocking.slices),
-          batches_(d.batches), rows_(d.rows), columns_(d.columns), line_(blocking.multiplier->line_words()),
-          stride_(round_up(d.columns, line_)) {}
+        : arithmetic_(find_arithmetic(blocking.arithmetic, blocking.multiplier->accumulator)),
+          slices_(blocking.slices), batches_(d.batches), rows_(d.rows), columns_(d.columns),
+          line_(blocking.multiplier->line_words()), stride_(round_up(d.columns, line_)) {}
 
     [[nodiscard]] const Arithmetic& arithmetic() const { return arithmetic_; }
     [[nodiscard]] std::int64_t bytes() const {
@@ -112,7 +112,7 @@ void run_in_slices(const Schedule& schedule, const GemmProblem& problem) {
         compute_tile(schedule, problem, range, keep, scratch);
     });
 
-    const Arithmetic& arithmetic = find_arithmetic(blocking, problem.epilogue.real);
+    const Arithmetic& arithmetic = find_arithmetic(blocking.arithmetic, problem.epilogue.real);
     const Tiling parts(problem, sums.part());
     run_tasks(parts.size(), threads, [&](std::int64_t part, int thread) {
         const Position start = parts[part].start;

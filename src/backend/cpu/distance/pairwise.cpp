@@ -41,7 +41,8 @@ class Writer final : public Consumer {
 public:
     Writer(const PassWorker& worker, Position tile, GroupBits* groups, bool repairs)
         : worker_(worker), pass_(worker.pass()), d_(pass_.problem.distances), tile_(tile), groups_(groups),
-          repairs_(repairs), arithmetic_(find_arithmetic(pass_.recipe.blocking, pass_.recipe.real())),
+          repairs_(repairs),
+          arithmetic_(find_arithmetic(pass_.recipe.blocking.arithmetic, pass_.recipe.real())),
           completion_{ending_of(pass_), static_cast<double>(pass_.problem.k()), pass_.problem.p,
                       pass_.problem.tolerance()} {}
 
