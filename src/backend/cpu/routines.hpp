@@ -112,10 +112,11 @@ struct Multiplier {
 /// Enough sums to hide the latency of each, and the taps of the commonest filter.
 inline constexpr int stencil_rows = 9;
 
-/// sums[row] = Σ inputs[row_offsets[row] + term_offsets[term]] × weights[term], where each of these is
-/// `width` adjacent elements, in whole vectors. Row offsets and sums are padded to a multiple of
+/// For each filter, sums[row] = Σ inputs[row_offsets[row] + term_offsets[term]] × weights[term]. Each of
+/// these is `width` adjacent elements, in whole vectors. Row offsets and sums are padded to a multiple of
 /// `stencil_rows`.
 struct Stencil {
+    std::int64_t filters = 0;
     std::int64_t rows = 0;
     std::int64_t terms = 0;
     std::int64_t width = 0;
@@ -124,6 +125,9 @@ struct Stencil {
     const std::int64_t* term_offsets = nullptr;
     const void* weights = nullptr;
     void* sums = nullptr;
+    /// From one filter to the next.
+    std::int64_t weights_stride = 0;
+    std::int64_t sums_stride = 0;
 };
 
 /// The vector code that works lane by lane, in one type. In i32 it only loads, adds and stores i32.

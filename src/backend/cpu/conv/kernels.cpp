@@ -103,7 +103,7 @@ void add_windowed(const InstructionSet& set, const Standing& standing, Variant v
         }
         blockings.push_back(
             choose_blocking(*find_multiplier(set, product.gemm(), own), set.base->arithmetic, work, own));
-        seconds += estimate_seconds(blockings.back(), work);
+        seconds += estimate_seconds(blockings.back(), work) + product.scattering_cycles() / cycles_per_second;
     }
     candidate.second_choice = standing.second_choice;
     candidate.seconds = seconds;

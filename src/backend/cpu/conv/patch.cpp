@@ -198,13 +198,27 @@ void Patch::run_stencils(bool for_weights) const {
     const std::int64_t filters = extents_[channel];
     const std::int64_t filter_stride = round_up<std::int64_t>(terms_, stencil_rows) * patching_.width;
     const std::int64_t output_stride = outputs_of(patching_, extents_).strides[channel];
-    for (std::int64_t index = 0; index < groups * filters; ++index) {
-        const std::byte* const x = element(inputs_, index / filters * patching_.inputs.strides[group]);
-        std::byte* const w = element(filters_, index * filter_stride);
-        std::byte* const y = element(outputs_, index * output_stride);
-        arithmetic_.apply_stencil(
-            for_weights ? Stencil{terms_, steps_, patching_.width, x, term_offsets_, window_offsets_, y, w}
-                        : Stencil{steps_, terms_, patching_.width, x, window_offsets_, term_offsets_, w, y});
+    for (std::int64_t index = 0; index < groups; ++index) {
+        Stencil stencil{.filters = filters,
+                        .rows = steps_,
+                        .terms = terms_,
+                        .width = patching_.width,
+                        .inputs = element(inputs_, index * patching_.inputs.strides[group]),
+                        .row_offsets = window_offsets_,
+                        .term_offsets = term_offsets_,
+                        .weights_stride = filter_stride,
+                        .sums_stride = output_stride};
+        std::byte* weights = element(filters_, index * filters * filter_stride);
+        std::byte* sums = element(outputs_, index * filters * output_stride);
+        if (for_weights) {
+            std::swap(stencil.rows, stencil.terms);
+            std::swap(stencil.row_offsets, stencil.term_offsets);
+            std::swap(stencil.weights_stride, stencil.sums_stride);
+            std::swap(weights, sums);
+        }
+        stencil.weights = weights;
+        stencil.sums = sums;
+        arithmetic_.apply_stencil(stencil);
     }
 }
 

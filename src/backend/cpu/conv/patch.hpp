@@ -43,7 +43,7 @@ private:
     void load_filters();
     void list_terms();
     void list_windows();
-    /// For each filter of each group, with its copy of w as the weights and of y as the sums, or the reverse.
+    /// With the copy of w as the weights and of y as the sums, or the reverse.
     void run_stencils(bool for_weights) const;
     [[nodiscard]] std::byte* element(std::byte* memory, std::int64_t offset) const;
 

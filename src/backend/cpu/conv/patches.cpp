@@ -14,9 +14,11 @@ namespace {
 using kernel::divide_up;
 using kernel::round_up;
 
-/// Each multiplication loads a vector, which takes longer where half of them cross a cache line.
-constexpr double aligned_step_cycles = 0.6;
-constexpr double unaligned_step_cycles = 0.75;
+/// A step waits for its load, which takes longer where half of them cross a cache line, unless filters share
+/// it.
+constexpr double aligned_step_cycles = 0.8;
+constexpr double unaligned_step_cycles = 1.2;
+constexpr double shared_step_cycles = 0.7;
 /// To start and store a tile of sums, in steps.
 constexpr std::int64_t start_sums_steps = 3;
 constexpr double start_patch_cycles = 600;
@@ -65,7 +67,11 @@ void lay_out(const ConvProblem& problem, Patching& patching) {
     const Grid& w = problem.w;
     Grid& inputs = patching.inputs = {.dtype = patching.arithmetic->dtype};
     inputs.strides[Grid::group] = 1;
-    std::int64_t size = patching.lanes == Lanes::groups ? patching.width : 1;
+    // Loads from the same place in several cache lines meet in one bank, so pixels take an odd number of
+    // vectors.
+    const std::int64_t lanes = patching.arithmetic->lanes;
+    const bool spreads = lanes * patching.arithmetic->element_bytes < cache_line_bytes;
+    std::int64_t size = patching.lanes == Lanes::groups ? patching.width | (spreads ? lanes : 0) : 1;
     for (std::size_t spatial = spatial_axes; spatial-- > 0;) {
         const std::size_t axis = Grid::depth + spatial;
         const bool in_lanes = axis == patching.lane_axis();
@@ -129,13 +135,14 @@ double patch_cycles(const ConvProblem& problem, const Patching& patching) {
         (is_forward ? patching.output_size * (terms + start_sums_steps)
                     : patching.filter_size * (steps_in_patch(patching) + 2 * start_sums_steps)) /
         arithmetic.lanes;
-    const std::int64_t far_vectors =
-        bytes_in_cache(patching) > near_bytes
-            ? (patching.input_size * w.items() + patching.output_size) / arithmetic.lanes
-            : 0;
+    const std::int64_t far_vectors = bytes_in_cache(patching) > near_bytes
+                                         ? (patching.input_size + patching.output_size) / arithmetic.lanes
+                                         : 0;
+    const double step_cycles = w.items() > 1                     ? shared_step_cycles
+                               : patching.lanes == Lanes::groups ? aligned_step_cycles
+                                                                 : unaligned_step_cycles;
     return start_patch_cycles + moving + static_cast<double>(far_vectors) * far_vector_cycles +
-           static_cast<double>(steps) *
-               (patching.lanes == Lanes::groups ? aligned_step_cycles : unaligned_step_cycles);
+           static_cast<double>(steps) * step_cycles;
 }
 
 /// Sizes that cut the extent into equal parts, near the multiples of a tile of sums.

@@ -120,6 +120,15 @@ Workload ConvProduct::workload(Variant variant) const {
     return work;
 }
 
+double ConvProduct::scattering_cycles() const {
+    constexpr double single_store_cycles = 4;
+    constexpr double start_run_cycles = 10;
+    const Matrix& d = gemm_.d;
+    const std::int64_t run = folds_.of_rows ? d.columns : folds_.run;
+    return static_cast<double>(d.batches * d.rows * d.columns) *
+           (start_run_cycles / static_cast<double>(run) + (has_contiguous_rows(d) ? 0 : single_store_cycles));
+}
+
 bool ConvProduct::has_scattered_images() const {
     return is_scattered(images_);
 }

@@ -22,6 +22,10 @@ public:
     [[nodiscard]] const Views& views() const { return views_; }
     [[nodiscard]] Workload workload(Variant variant) const;
 
+    /// What the GEMM's cost model leaves out: an output that is written in short runs, or an element at a
+    /// time.
+    [[nodiscard]] double scattering_cycles() const;
+
     /// Whether a factor is copied an element at a time.
     [[nodiscard]] bool has_scattered_images() const;
     [[nodiscard]] bool has_scattered_others() const;

@@ -209,9 +209,81 @@ TW_INLINE Range Windows::inside(std::int64_t coordinate) const {
     return {elements_before(0), elements_before(images_.extents[Grid::depth + run_.spatial])};
 }
 
-template <int Bytes>
-void Windows::copy(Position start, const Matrix& to) const {
-    /// The part of a run that goes to each line. `place` is where the run's first element would go.
+/// The parts of some runs that go to each line.
+class Windows::Segments {
+public:
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the first `count_` are read.
+    explicit Segments(const Windows& windows) : windows_(windows), stride_(windows.run_.stride) {
+        // Runs are clipped along their own axis, and lie inside or outside along the others.
+        for (std::size_t spatial = 0; spatial < spatial_axes; ++spatial) {
+            const bool checks = spatial != windows.run_.spatial && windows.bounded_[spatial];
+            last_[spatial] = checks ? windows.images_.extents[Grid::depth + spatial] - 1
+                                    : std::numeric_limits<std::uint64_t>::max();
+        }
+    }
+
+    [[nodiscard]] bool is_full() const { return count_ == segments_.size(); }
+
+    /// `place` is where the run's first element would go in a line of this length.
+    TW_INLINE void add(const Cursor& run, std::int64_t place, std::int64_t length) {
+        Segment& added = segments_[count_];
+        added = {run.offset,
+                 {},
+                 std::max<std::int64_t>(-place, 0),
+                 std::min(windows_.run_.length, length - place),
+                 place};
+        for (std::size_t spatial = 0; spatial < spatial_axes; ++spatial) {
+            const std::int64_t at = added.coordinates[spatial] =
+                windows_.origin_[spatial] + run.coordinates[spatial];
+            least_[spatial] = count_ == 0 ? at : std::min(least_[spatial], at);
+            most_[spatial] = count_ == 0 ? at : std::max(most_[spatial], at);
+        }
+        ++count_;
+    }
+
+    /// `offset` leads from the images' data to the matrix.
+    template <int Bytes>
+    TW_INLINE void copy_line(const Cursor& line, std::int64_t offset, std::byte* to) const {
+        const Run& run = windows_.run_;
+        const auto at = line.coordinates;
+        const Range kept = run.spatial == unbounded
+                               ? Range{0, run.length}
+                               : windows_.inside(windows_.origin_[run.spatial] + at[run.spatial]);
+        const auto is_inside = [&](const Spatial& first) {
+            const auto along = [&](std::size_t spatial) {
+                return static_cast<std::uint64_t>(first[spatial] + at[spatial]) <= last_[spatial];
+            };
+            return along(0) && along(1) && along(2);
+        };
+        const auto* const images = static_cast<const std::byte*>(windows_.images_.data);
+        const std::int64_t stride = stride_;
+        const std::span segments(segments_.data(), count_);
+        offset += line.offset;
+
+        if (stride == 1 && kept.size() == run.length && is_inside(least_) && is_inside(most_)) {
+            for (const Segment& segment : segments) {
+                copy_bytes(images + (offset + segment.offset + segment.begin) * Bytes,
+                           (segment.end - segment.begin) * Bytes,
+                           to + (segment.place + segment.begin) * Bytes);
+            }
+            return;
+        }
+        for (const Segment& segment : segments) {
+            const auto element = [&](std::int64_t index) { return to + (segment.place + index) * Bytes; };
+            const std::int64_t begin = std::max(segment.begin, kept.begin);
+            const std::int64_t end = std::min(segment.end, kept.end);
+            if (begin < end && is_inside(segment.coordinates)) {
+                clear_elements<Bytes>(element(segment.begin), begin - segment.begin);
+                copy_elements<Bytes>(images + (offset + segment.offset + begin * stride) * Bytes, stride,
+                                     end - begin, element(begin));
+                clear_elements<Bytes>(element(end), segment.end - end);
+            } else {
+                clear_elements<Bytes>(element(segment.begin), segment.end - segment.begin);
+            }
+        }
+    }
+
+private:
     struct Segment {
         std::int64_t offset;
         Spatial coordinates;
@@ -219,57 +291,32 @@ void Windows::copy(Position start, const Matrix& to) const {
         std::int64_t end;
         std::int64_t place;
     };
-    // Runs are clipped along their own axis, and lie inside or outside along the others.
-    std::array<std::uint64_t, spatial_axes> last{};
-    for (std::size_t spatial = 0; spatial < spatial_axes; ++spatial) {
-        last[spatial] = spatial == run_.spatial || !bounded_[spatial]
-                            ? std::numeric_limits<std::uint64_t>::max()
-                            : images_.extents[Grid::depth + spatial] - 1;
-    }
-    const auto* const images = static_cast<const std::byte*>(images_.data);
-    const std::int64_t first_offset = origin_offset_ + start.batch * images_.strides[Grid::group];
-    const std::int64_t stride = run_.stride;
+    static constexpr std::size_t most_segments = 64;
 
+    const Windows& windows_;
+    std::int64_t stride_;
+    /// The last coordinates inside the images. As unsigned numbers, negative ones lie beyond them.
+    std::array<std::uint64_t, spatial_axes> last_{};
+    /// Of the segments' coordinates.
+    Spatial least_{};
+    Spatial most_{};
+    std::size_t count_ = 0;
+    std::array<Segment, most_segments> segments_;
+};
+
+template <int Bytes>
+void Windows::copy(Position start, const Matrix& to) const {
+    const std::int64_t offset = origin_offset_ + start.batch * images_.strides[Grid::group];
     Cursor run(run_.rest, start.column / run_.length);
     for (std::int64_t place = -(start.column % run_.length); place < to.columns;) {
-        constexpr std::size_t most_segments = 64;
-        // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the first `count` are read.
-        std::array<Segment, most_segments> segments;
-        std::size_t count = 0;
-        for (; count < most_segments && place < to.columns; place += run_.length, run.advance()) {
-            const auto& at = run.coordinates;
-            segments[count++] = {first_offset + run.offset,
-                                 {origin_[0] + at[0], origin_[1] + at[1], origin_[2] + at[2]},
-                                 std::max<std::int64_t>(-place, 0),
-                                 std::min(run_.length, to.columns - place),
-                                 place};
+        Segments segments(*this);
+        for (; !segments.is_full() && place < to.columns; place += run_.length, run.advance()) {
+            segments.add(run, place, to.columns);
         }
         Cursor line(lines_are_windows_ ? windows_ : terms_, start.row);
         for (std::int64_t row = 0; row < to.rows; ++row, line.advance()) {
-            const auto at = line.coordinates;
-            const std::int64_t offset = line.offset;
-            const Range kept = run_.spatial == unbounded ? Range{0, run_.length}
-                                                         : inside(origin_[run_.spatial] + at[run_.spatial]);
-            std::byte* const target = static_cast<std::byte*>(to.data) + row * to.row_stride * Bytes;
-            for (const Segment& segment : std::span(segments.data(), count)) {
-                const auto is_inside = [&](std::size_t spatial) {
-                    return static_cast<std::uint64_t>(segment.coordinates[spatial] + at[spatial]) <=
-                           last[spatial];
-                };
-                const auto element = [&](std::int64_t index) {
-                    return target + (segment.place + index) * Bytes;
-                };
-                const std::int64_t begin = std::max(segment.begin, kept.begin);
-                const std::int64_t end = std::min(segment.end, kept.end);
-                if (begin < end && is_inside(0) && is_inside(1) && is_inside(2)) {
-                    clear_elements<Bytes>(element(segment.begin), begin - segment.begin);
-                    copy_elements<Bytes>(images + (offset + segment.offset + begin * stride) * Bytes, stride,
-                                         end - begin, element(begin));
-                    clear_elements<Bytes>(element(end), segment.end - end);
-                } else {
-                    clear_elements<Bytes>(element(segment.begin), segment.end - segment.begin);
-                }
-            }
+            segments.copy_line<Bytes>(line, offset,
+                                      static_cast<std::byte*>(to.data) + row * to.row_stride * Bytes);
         }
     }
 }

@@ -70,6 +70,7 @@ private:
     };
 
     class Cursor;
+    class Segments;
 
     [[nodiscard]] Run run_of(const Side& side) const;
     /// The elements of a run that are inside the images, if it starts at this coordinate.
