@@ -173,7 +173,7 @@ private:
         auto outcome = std::make_shared<Outcome>(
             outcome_of([&] { measurement = measure_within(*problem, device_, arguments_.max_seconds); }));
         outcome->problem = std::move(problem);
-        outcome->measurement = measurement;
+        outcome->measurement = std::move(measurement);
         return outcome;
     }
 

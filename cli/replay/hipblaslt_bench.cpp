@@ -171,7 +171,7 @@ private:
         require_exact("compute_input_typeA", a, b);
         require_exact("compute_input_typeB", b, a);
         if (const DType scalars = type("scale_type", sums_);
-            scalars != sums_ && !(scalars == f32 && sums_ == i32)) {
+            scalars != sums_ && (scalars != f32 || sums_ != i32)) {
             flags_.refuse("scale_type", text("tilework applies alpha and beta in ", name(sums_)));
         }
     }
@@ -241,7 +241,7 @@ private:
             const std::string capped =
                 high == infinity ? gemm_.linear : text("min(", gemm_.linear, ", ", exact_text(high), ')');
             gemm_.epilogue = text("max(", capped, ", ", exact_text(low), ')');
-        } else if (low != 0 && !(function == "silu" && low == 1)) {
+        } else if (low != 0 && (function != "silu" || low != 1)) {
             flags_.refuse("activation_arg1", "only clamp takes arguments");
         } else if (high != infinity && high != 0) {
             flags_.refuse("activation_arg2", "only clamp takes arguments");
