@@ -56,7 +56,7 @@ double work_of(const Synthetic& problem, const Plan& plan, DeviceKind device) {
     // These kernels have no tile to fill, and instead load an element for each product.
     constexpr double cost_with_load = 4;
     const std::string& kernel = plan.kernel();
-    if (kernel.find("depthwise") != std::string::npos || kernel.find("stencil") != std::string::npos) {
+    if (kernel.find("depthwise") != std::string::npos || kernel.find("conv_direct") != std::string::npos) {
         return cost_with_load * problem.operations();
     }
     return problem.tiled_operations(device == DeviceKind::cpu ? 16 : 64);

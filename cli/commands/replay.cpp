@@ -86,7 +86,7 @@ std::string identity_of(const Synthetic& problem) {
 
 /// Rows appear as they are done, so their widths are fixed beforehand.
 void print_row(const std::vector<std::string>& cells, bool is_timed) {
-    std::vector<std::size_t> widths = {4, 8, 5, 40};
+    std::vector<std::size_t> widths = {4, 8, 5, 44};
     if (is_timed) {
         widths.insert(widths.begin() + 3, {8, 13});
     }
