@@ -22,6 +22,7 @@ constexpr double memory_efficiency = 0.88;
 constexpr double multiply_time_per_element = 1.56e-5;
 constexpr double least_step_time = 0.1;
 constexpr double time_per_box = 0.017;
+constexpr double time_per_window_pixel = 1e-3;
 constexpr double load_latency = 0.36;
 /// A cluster refills a stage only when its slowest block has released it.
 constexpr double cluster_latency_factor = 1.34;
@@ -130,7 +131,6 @@ Side side_of(const GemmProblem& problem, const HopperConfig& config, const Workl
             std::min(static_cast<double>(images.items() * images.points() * images.channels()) /
                          static_cast<double>(window.rows() * window.columns()),
                      1.0);
-        side.boxes_per_step *= static_cast<double>(kernel::swizzle_bytes) / window.box_bytes;
     }
     return side;
 }
@@ -179,8 +179,19 @@ private:
             load_latency * (in_clusters() ? cluster_latency_factor : 1) / (config_.stages - 1);
         const double issue = least_step_time + time_per_box * (a_.boxes_per_step + b_.boxes_per_step);
         const double cache = traffic * gpu_.processors / cache_bytes_per_time;
-        return std::hypot(multiply_time(), latency, std::hypot(issue, cache)) +
+        return std::hypot(multiply_time(), std::hypot(latency, window_time()), std::hypot(issue, cache)) +
                energy_time_per_byte * traffic;
+    }
+
+    /// In im2col mode TMA takes a time for each pixel of a box, however few its channels.
+    [[nodiscard]] double window_time() const {
+        const Window* window = config_.window.get();
+        if (window == nullptr) {
+            return 0;
+        }
+        const int pixels =
+            window->is_b ? shape_.columns / config_.cluster.row : shape_.rows / config_.cluster.column;
+        return time_per_window_pixel * pixels * kernel::swizzle_bytes / window->box_bytes;
     }
 
     [[nodiscard]] double multiply_time() const {

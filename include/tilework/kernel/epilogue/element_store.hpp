@@ -5,7 +5,7 @@
 #include "tilework/kernel/epilogue/resources.hpp"
 #include "tilework/kernel/schedule/work.hpp"
 #include "tilework/kernel/tile/copy.hpp"
-#include "tilework/kernel/tile/folded_view.hpp"
+#include "tilework/kernel/tile/folded_rows.hpp"
 
 namespace tilework::kernel {
 
@@ -40,11 +40,10 @@ private:
     template <Layout layout>
     TW_DEVICE void store_folded(const Work& work, Coordinate origin, const Tile<T, layout>& tile) const {
         const Coordinate first = origin + tile.coordinate(0);
-        for_each_run<run>(tile, [&](Coordinate place, const Vector<T, run>& elements) {
-            // Outside the branch, the compiler finds each row only once.
-            T* address = output_.template element<T>(work.layer, first, place);
+        const FoldedRows<T, layout, View> rows(output_, work.layer, first);
+        for_each_run<run>(tile, [&](int index, Coordinate place, const Vector<T, run>& elements) {
             if (output_.up_to(work.end).contains(first + place)) {
-                store_global(reinterpret_cast<Vector<T, run>*>(address), elements);
+                store_global(reinterpret_cast<Vector<T, run>*>(rows.of_register(index)), elements);
             }
         });
     }

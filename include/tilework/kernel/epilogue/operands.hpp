@@ -3,7 +3,7 @@
 
 #include "tilework/kernel/epilogue/resources.hpp"
 #include "tilework/kernel/tile/copy.hpp"
-#include "tilework/kernel/tile/folded_view.hpp"
+#include "tilework/kernel/tile/folded_rows.hpp"
 
 namespace tilework::kernel {
 
@@ -54,10 +54,11 @@ struct FoldedOperand : DirectOperand<T, Varies{.by_row = true, .by_column = true
         constexpr Digits registers = part.registers;
         Tile<Real, part> tile;
         const Coordinate first = place.origin + within + tile.coordinate(0);
+        const FoldedRows<const T, part, FoldedView> rows(view, place.batch, first);
         TW_UNROLL
         for (int i = 0; i < tile.size; ++i) {
-            const T* address = view.element<const T>(place.batch, first, registers.at(i));
-            tile.values[i] = view.contains(first + registers.at(i)) ? cast<Real>(load_global(address)) : 0;
+            tile.values[i] =
+                view.contains(first + registers.at(i)) ? cast<Real>(load_global(rows.of_register(i))) : 0;
         }
         return tile;
     }

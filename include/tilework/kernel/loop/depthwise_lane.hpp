@@ -27,13 +27,20 @@ public:
         }
     }
 
-    /// Zeros unless it is `inside`.
-    [[nodiscard]] TW_DEVICE Values at(i64 offset, bool inside = true) const {
+    /// Reads places that lie `stride` apart. Those for which `is_inside` fails are zeros.
+    template <int count, class IsInside>
+    TW_DEVICE void read(Values (&values)[count], i64 offset, i64 stride, const IsInside& is_inside) const {
         // As words, the numbers stay packed until they are widened.
         using Bits = Choose<sizeof(Values) < sizeof(u32), Choose<sizeof(T) == 1, u8, u16>,
                             Vector<u32, greater<int>(sizeof(Values) / sizeof(u32), 1)>>;
-        return bit_cast<Values>(inside ? load_global(reinterpret_cast<const Bits*>(start_ + offset))
-                                       : Bits{});
+        // In bytes, each further address costs one addition.
+        const auto* address = reinterpret_cast<const u8*>(start_ + offset);
+        TW_UNROLL
+        for (int i = 0; i < count; ++i) {
+            values[i] =
+                bit_cast<Values>(is_inside(i) ? load_global(reinterpret_cast<const Bits*>(address)) : Bits{});
+            address += stride * static_cast<i64>(sizeof(T));
+        }
     }
 
 private:
@@ -101,16 +108,15 @@ public:
         return windows_.along[0].pixels.value() - first_.along[0];
     }
 
-    /// Pixel i has tap s, counted from `tap`, at `inputs[i × step + s]`.
-    TW_DEVICE void load(Inputs& inputs, const ColumnReader<T, shape>& x, Place tap) const {
+    /// Pixel i has tap s, counted from `tap`, at `inputs[i × step + s]`. `offset` is that tap's in memory.
+    TW_DEVICE void load(Inputs& inputs, const ColumnReader<T, shape>& x, const Place& tap, i64 offset) const {
         const int spacing = shape.taps > 1 ? 1 : windows_.along[0].stride;
-        i64 offset = start_ + images_.offset_of(tap, images_.channel_stride);
-        TW_UNROLL
-        for (auto& input : inputs) {
-            input = x.at(offset, windows_.contains(corner_, tap));
-            offset += spacing * images_.strides[0];
-            tap.along[0] += spacing;
-        }
+        x.read(inputs, start_ + offset, spacing * images_.strides[0], [&](int i) {
+            Place moved = tap;
+            // A tap set of several is the filter's whole width, so these tests hold for all of them.
+            moved.along[0] = (shape.taps > 1 ? 0 : tap.along[0]) + i * spacing;
+            return windows_.contains(corner_, moved);
+        });
     }
 
 private:

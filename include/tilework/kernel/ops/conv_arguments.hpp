@@ -11,8 +11,9 @@ struct PackDigit {
     Divisor extent = Divisor(1);
     int channel_step = 0;
     int pixel_step = 0;
+    /// In vectors.
+    int to_stride = 0;
     i64 from_stride = 0;
-    i64 to_stride = 0;
 };
 
 struct PackArguments {
@@ -28,6 +29,8 @@ struct PackArguments {
     int pixels;
     i64 channel_stride;
     i64 pixel_stride;
+    /// Of a vector's elements, from its first.
+    i64 element_offsets[vector_bytes];
     /// Of `to`. A vector may hold several pixels, of 2 to the power of `pixel_shift` channels each.
     int padded_channels;
     int pixel_shift;

@@ -13,14 +13,15 @@ inline constexpr EpilogueShape depthwise_shape{.layout = shape.layout(),
                                                .unrolled = true};
 
 /// Calls `body` with each tap set, as its distance from a window's corner and as its place in a filter.
-template <int axis, int axes, class Body>
+/// Those along the axes before `first_axis` are one set.
+template <int first_axis, int axis, int axes, class Body>
 TW_DEVICE void for_each_tap(const Windows& windows, Spot<axes>& tap, Spot<axes>& place, const Body& body) {
-    if constexpr (axis >= 0) {
+    if constexpr (axis >= first_axis) {
         TW_NO_UNROLL
         for (int i = 0; i < windows.along[axis].taps.value(); ++i) {
             place.along[axis] = i;
             tap.along[axis] = i * windows.along[axis].dilation;
-            for_each_tap<axis - 1>(windows, tap, place, body);
+            for_each_tap<first_axis, axis - 1>(windows, tap, place, body);
         }
     } else {
         body();
@@ -30,28 +31,30 @@ TW_DEVICE void for_each_tap(const Windows& windows, Spot<axes>& tap, Spot<axes>&
 template <class A, class B, DepthwiseShape shape>
 TW_DEVICE auto depthwise_sums(const DepthwiseArguments& arguments, const Stretch<A, shape>& stretch,
                               int column) {
+    const GridView& images = arguments.x.images;
     const GridView& filters = arguments.other;
-    const ColumnReader<A, shape> x(arguments, arguments.x.images, 0, column);
+    const ColumnReader<A, shape> x(arguments, images, 0, column);
     const ColumnReader<B, shape> w(arguments, filters, filters.item_stride, column);
     Tile<SumOf<A>, shape.layout()> sums{};
     TW_NO_UNROLL
     for (int channel = 0; channel < arguments.x.windows.channels; ++channel) {
         Spot<shape.axes> tap{{}, channel};
         Spot<shape.axes> place = tap;
-        for_each_tap<shape.axes - 1>(arguments.x.windows, tap, place, [&] {
+        for_each_tap<(shape.taps > 1 ? 1 : 0), shape.axes - 1>(arguments.x.windows, tap, place, [&] {
             typename Stretch<A, shape>::Inputs inputs;
-            stretch.load(inputs, x, tap);
+            stretch.load(inputs, x, tap, images.offset_of(tap, images.channel_stride));
             const i64 first = filters.offset_of(place, filters.channel_stride);
             TW_UNROLL
-            for (int term = 0; term < shape.terms(); ++term) {
-                const int s = term / shape.group_width;
-                const int c = term % shape.group_width;
-                const auto weights =
-                    widened(w.at(first + s * filters.strides[0] + c * filters.channel_stride));
+            for (int c = 0; c < shape.group_width; ++c) {
+                typename ColumnReader<B, shape>::Values weights[shape.taps];
+                w.read(weights, first + c * filters.channel_stride, filters.strides[0],
+                       [](int /*s*/) { return true; });
                 TW_UNROLL
-                for (int i = 0; i < shape.pixels; ++i) {
-                    add_products<shape>(&sums.values[i * shape.columns], widened(inputs[i * shape.step + s]),
-                                        c, weights);
+                for (int i = 0; i < shape.taps * shape.pixels; ++i) {
+                    const int s = i / shape.pixels;
+                    const int pixel = i % shape.pixels;
+                    add_products<shape>(&sums.values[pixel * shape.columns],
+                                        widened(inputs[pixel * shape.step + s]), c, widened(weights[s]));
                 }
             }
         });

@@ -17,6 +17,14 @@ TW_DEVICE void sum_over_pixels(const DepthwiseGradientArguments& arguments, int 
     const int column = first.column + lane_index() % shape.lanes_across * shape.columns;
     const ColumnReader<T, shape> x(inputs, inputs.x.images, 0, column);
     const ColumnReader<T, shape> dy(inputs, gradients, gradients.channel_stride, column);
+    Spot<shape.axes> taps[sets];
+    i64 offsets[sets];
+    TW_UNROLL
+    for (int set = 0; set < sets; ++set) {
+        const auto& [images, windows] = inputs.x;
+        taps[set] = windows.template tap_of<shape.axes>(lesser(first.row + set, windows.columns - 1));
+        offsets[set] = images.offset_of(taps[set], images.channel_stride);
+    }
     Sum sums[sets * terms][shape.columns] = {};
     const int end = lesser(inputs.stretches, (layer + 1) * arguments.stretches_in_layer);
     TW_NO_UNROLL
@@ -26,16 +34,11 @@ TW_DEVICE void sum_over_pixels(const DepthwiseGradientArguments& arguments, int 
         typename Stretch<T, shape>::Inputs under[sets];
         TW_UNROLL
         for (int set = 0; set < sets; ++set) {
-            const Windows& windows = inputs.x.windows;
-            stretch.load(under[set], x,
-                         windows.tap_of<shape.axes>(lesser(first.row + set, windows.columns - 1)));
+            stretch.load(under[set], x, taps[set], offsets[set]);
         }
-        const i64 start = gradients.offset_of(stretch.first_pixel(), gradients.item_stride);
         typename ColumnReader<T, shape>::Values factors[shape.pixels];
-        TW_UNROLL
-        for (int i = 0; i < shape.pixels; ++i) {
-            factors[i] = dy.at(start + i * gradients.strides[0], i == 0 || i < stretch.pixels_left());
-        }
+        dy.read(factors, gradients.offset_of(stretch.first_pixel(), gradients.item_stride),
+                gradients.strides[0], [&](int i) { return i == 0 || i < stretch.pixels_left(); });
         TW_UNROLL
         for (int i = 0; i < shape.pixels; ++i) {
             // Past a line's end the gradient is 0, but an infinite input would still spoil a sum.

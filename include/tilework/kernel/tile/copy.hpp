@@ -107,7 +107,8 @@ TW_DEVICE Tile<T, to> convert(const Tile<Real, from>& tile, SharedAddress scratc
     }
 }
 
-/// Calls `body` with each `run` neighbours that the lane has, and their place from its first element.
+/// Calls `body` with each `run` neighbours that the lane has: their register, their place from its first
+/// element, and their values.
 template <int run, class T, Layout layout, class Body>
 TW_DEVICE void for_each_run(const Tile<T, layout>& tile, const Body& body) {
     static_assert(layout.run_length() % run == 0, "a run must lie in consecutive registers");
@@ -119,7 +120,7 @@ TW_DEVICE void for_each_run(const Tile<T, layout>& tile, const Body& body) {
         for (int j = 0; j < run; ++j) {
             elements.values[j] = tile.values[i + j];
         }
-        body(registers.at(i), elements);
+        body(i, registers.at(i), elements);
     }
 }
 
@@ -128,7 +129,7 @@ TW_DEVICE void for_each_run(const Tile<T, layout>& tile, const Body& body) {
 template <int run, class T, Layout layout>
 TW_DEVICE void store(const MatrixView& to, Coordinate origin, const Tile<T, layout>& tile) {
     const MatrixView rest = to.starting_at<T>(origin + tile.coordinate(0));
-    for_each_run<run>(tile, [&](Coordinate place, const Vector<T, run>& elements) {
+    for_each_run<run>(tile, [&](int /*index*/, Coordinate place, const Vector<T, run>& elements) {
         if (rest.contains(place)) {
             store_global(reinterpret_cast<Vector<T, run>*>(rest.at<T>(place)), elements);
         }

@@ -28,21 +28,9 @@ struct Fold {
 /// The fold takes the place of the row stride.
 struct FoldedView : MatrixView {
     Fold fold;
-
-    /// Of the element that lies `place` past a lane's `first`.
-    template <class T>
-    [[nodiscard]] TW_INLINE T* element(int layer, Coordinate first, Coordinate place) const {
-        return static_cast<T*>(data) + (layer * layer_stride + fold.offset_of(first.row + place.row)) +
-               (first.column + place.column) * column_stride;
-    }
 };
 
 /// For lanes whose rows differ only in the fastest digit, and so need the divisions once.
-struct LinedView : FoldedView {
-    template <class T>
-    [[nodiscard]] TW_INLINE T* element(int layer, Coordinate first, Coordinate place) const {
-        return FoldedView::element<T>(layer, first, {0, place.column}) + place.row * fold.strides[0];
-    }
-};
+struct LinedView : FoldedView {};
 
 } // namespace tilework::kernel

@@ -18,6 +18,12 @@ TW_DEVICE T by_words(T value, Function function) {
     return bit_cast<T>(words);
 }
 
+/// The value, made here. Otherwise the compiler would make it again in each branch that uses it.
+template <class T>
+TW_DEVICE T pinned(T value) {
+    return by_words(value, [](u32 word) { return bit_cast<u32>(copy_here(bit_cast<f32>(word))); });
+}
+
 /// Combines the values of the lanes whose numbers differ only in the bits of `mask`. Each gets the result.
 template <int mask, class T, class Combine>
 TW_DEVICE T across_lanes(T value, Combine combine) {
@@ -108,8 +114,7 @@ private:
                 if constexpr (is_same<T, f32>) {
                     part.values[i] = copy_here(value);
                 } else {
-                    part.values[i] = by_words(
-                        value, [](u32 word) { return bit_cast<u32>(copy_here(bit_cast<f32>(word))); });
+                    part.values[i] = pinned(value);
                 }
             }
         } else if (index < middle) {

@@ -33,18 +33,18 @@ kernel::PackArguments arguments_of(const Packing& step) {
     const auto of_channels = [&](std::int64_t extent, std::int64_t vectors) {
         return Ranked{{.extent = kernel::Divisor(static_cast<int>(extent)),
                        .channel_step = static_cast<int>(vectors * run),
-                       .to_stride = vectors * run},
+                       .to_stride = static_cast<int>(vectors)},
                       std::abs(from.strides[channel])};
     };
     const auto of_axis = [&](Grid::Axis axis) {
         return Ranked{{.extent = kernel::Divisor(static_cast<int>(to.extents[axis])),
-                       .from_stride = from.strides[axis],
-                       .to_stride = to.strides[axis]},
+                       .to_stride = static_cast<int>(to.strides[axis] / run),
+                       .from_stride = from.strides[axis]},
                       std::abs(from.strides[axis])};
     };
     const Ranked of_width{{.extent = kernel::Divisor(static_cast<int>(to.extents[width] / pixels)),
                            .pixel_step = static_cast<int>(pixels),
-                           .to_stride = to.strides[width] * pixels},
+                           .to_stride = static_cast<int>(to.strides[width] * pixels / run)},
                           std::abs(from.strides[width])};
     const std::int64_t together = std::min(pixel_vectors, vectors_in_a_sector);
     std::array<Ranked, kernel::PackArguments::rank> order = {
@@ -65,12 +65,17 @@ kernel::PackArguments arguments_of(const Packing& step) {
                                     .pixels = static_cast<int>(from.extents[width]),
                                     .channel_stride = from.strides[channel],
                                     .pixel_stride = from.strides[width],
+                                    .element_offsets = {},
                                     .padded_channels = static_cast<int>(to.channels()),
                                     .pixel_shift = std::countr_zero(static_cast<std::uint64_t>(channels)),
                                     .first_pixel = static_cast<int>(-lead)};
     for (std::size_t index = 0; index < order.size(); ++index) {
         arguments.digits[index] = order[index].digit;
         arguments.vectors *= order[index].digit.extent.value();
+    }
+    for (std::int64_t i = 0; i < run; ++i) {
+        arguments.element_offsets[i] =
+            i % channels * from.strides[channel] + i / channels * from.strides[width];
     }
     return arguments;
 }
