@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 #include <random>
 
@@ -168,11 +169,24 @@ void ConvJob::fill_with_fractions() const {
     }
 }
 
+void ConvJob::fill(const Grid& grid, double value) {
+    for_each_index(grid.extents, [&](const Index& at) { write(grid, at, value); });
+}
+
+std::vector<std::string> ConvJob::portable_plan() const {
+    const auto candidates = cpu::conv_candidates(problem, cpu::instruction_sets().last(1), nullptr);
+    const ConvCandidate& best = *std::ranges::min_element(candidates, {}, [](const ConvCandidate& each) {
+        return std::pair(!each.refusal.empty(), each.seconds);
+    });
+    std::vector<std::string> lines = best.make()->notes;
+    lines.insert(lines.begin(), best.name);
+    return lines;
+}
+
 void ConvJob::reset_output() const {
     memory_[output_].poison();
     if (!problem.operands.empty()) {
-        for_each_index(problem.output().extents,
-                       [&](const Index& at) { write(problem.output(), at, old_value); });
+        fill(problem.output(), old_value);
     }
 }
 

@@ -49,6 +49,10 @@ public:
     void add_epilogue();
     /// Sums then depend on their order.
     void fill_with_fractions() const;
+    static void fill(const detail::Grid& grid, double value);
+
+    /// The name and the notes of the portable kernel that the cost model prefers.
+    [[nodiscard]] std::vector<std::string> portable_plan() const;
 
     /// Calls `check` for each kernel that applies. `run` runs it, and returns the output with the poison
     /// around it.

@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 #include <omp.h>
 
+#include <algorithm>
+#include <limits>
 #include <random>
 
+#include "backend/cpu/scratch.hpp"
 #include "cpu/conv_job.hpp"
 
 namespace tilework::cpu_test {
@@ -63,13 +66,14 @@ TEST(Convolutions, AreExactInEveryGeometryArrangementAndType) {
     }
 }
 
-TEST(Convolutions, CrossBlocksAndPiecesOfEveryKindOfWord) {
+TEST(LargeConvolutions, CrossBlocksAndPiecesOfEveryKindOfWord) {
     for (const Direction direction : directions) {
         for (const Arrangement arrangement : {channels_first, channels_last}) {
             for (const DType dtype : {DType::f32, DType::f64, DType::bf16, DType::u8}) {
                 if (direction != backward_weight || !is_integer(dtype)) {
                     ConvJob({.direction = direction,
                              .first = dtype,
+                             .images = 1,
                              .channels = 131,
                              .filters = 9,
                              .pixels = {1, 13, 17},
@@ -91,9 +95,10 @@ TEST(Convolutions, CrossBlocksAndPiecesOfEveryKindOfWord) {
 TEST(Convolutions, HaveEveryVariant) {
     const auto kernels = [](const ConvForm& form) { return ConvJob(form).expect_exact(); };
     const auto last = kernels({.channels = 20, .filters = 3});
-    EXPECT_THAT(last, testing::IsSupersetOf({"cpu_portable_conv_packed_4x8",
-                                             "cpu_portable_conv_transposed_packed_4x8",
-                                             "cpu_portable_conv_transposed_dot_4x3"}));
+    EXPECT_THAT(last, testing::IsSupersetOf(
+                          {"cpu_portable_conv_packed_4x8", "cpu_portable_conv_transposed_packed_4x8",
+                           "cpu_portable_conv_transposed_dot_4x3", "cpu_portable_conv_direct_groups",
+                           "cpu_portable_conv_direct_pixels"}));
     EXPECT_THAT(kernels({.filters = 3, .x = channels_first}), Contains("cpu_portable_conv_streamed_4x8"));
     EXPECT_THAT(kernels({.first = DType::bf16}), Contains("cpu_tile_model_conv_packed_32x32"));
     EXPECT_THAT(kernels({.first = DType::i8}), Contains("cpu_byte_model_conv_packed_2x8"));
@@ -146,10 +151,139 @@ TEST(Convolutions, AddSlicesOfPixelsForTheWeights) {
                      .w = channels_first});
         job.add_epilogue();
         job.expect_exact();
+        EXPECT_THAT(job.portable_plan(), Contains(HasSubstr("slices, which are added in order")));
     }
 }
 
-TEST(Convolutions, GiveTheSameBitsOnAnyNumberOfThreads) {
+TEST(Convolutions, ChooseTheDirectKernelsOnlyForNarrowGroups) {
+    for (const Direction direction : directions) {
+        const auto kernel = [&](std::int64_t groups, std::int64_t channels, Arrangement arrangement) {
+            return ConvJob({.direction = direction,
+                            .groups = groups,
+                            .images = 1,
+                            .channels = channels,
+                            .filters = channels,
+                            .pixels = {1, 24, 32},
+                            .x = arrangement})
+                .portable_plan()
+                .front();
+        };
+        EXPECT_EQ(kernel(32, 1, channels_last), "cpu_portable_conv_direct_groups");
+        EXPECT_THAT(kernel(32, 1, channels_first), HasSubstr("direct"));
+        const ConvJob blur({.direction = direction, .channels = 1, .filters = 1, .pixels = {1, 96, 128}});
+        EXPECT_EQ(blur.portable_plan().front(), "cpu_portable_conv_direct_pixels");
+        EXPECT_THAT(kernel(1, 48, channels_last), HasSubstr("packed"));
+        EXPECT_THAT(kernel(1, 48, channels_first), HasSubstr("packed"));
+    }
+}
+
+TEST(Convolutions, NoteWhatIsSlower) {
+    const auto plan = [](ConvForm form) {
+        form.channels = form.filters = 24;
+        return ConvJob(form).portable_plan();
+    };
+    EXPECT_THAT(plan({}), testing::ElementsAre("cpu_portable_conv_packed_4x8",
+                                               "the windows are gathered as they are packed"));
+    EXPECT_THAT(plan({.x = reversed_with_gaps, .w = channels_last}), Contains(HasSubstr("copied singly")));
+    EXPECT_THAT(plan({.w = channels_first}), Contains("w is copied an element at a time"));
+    EXPECT_THAT(plan({.y = reversed_with_gaps}), Contains("the output is written an element at a time"));
+    EXPECT_THAT(plan({.first = DType::f16}), Contains("f16 is widened to f32"));
+    EXPECT_THAT(plan({.direction = backward_data, .geometry = {.stride = {1, 2, 2}}}),
+                Contains(HasSubstr("4 phases")));
+}
+
+TEST(Convolutions, KeepAnInfinityFromTheWeightsThatDoNotMeetIt) {
+    // The lanes past the last window would reach the last column with the first tap.
+    for (const std::int64_t width : {7, 18}) {
+        const ConvJob job({.direction = backward_weight,
+                           .channels = 1,
+                           .filters = 1,
+                           .pixels = {1, 4, width},
+                           .geometry = {},
+                           .x = channels_first});
+        ConvJob::fill(job.problem.y, 1);
+        ConvJob::fill(slice(job.problem.x, Grid::width, width - 1, 1),
+                      std::numeric_limits<double>::infinity());
+        EXPECT_THAT(job.expect_exact(), Contains("cpu_portable_conv_direct_pixels"));
+    }
+}
+
+TEST(Convolutions, SumBytesExactlyPastWhatF32Holds) {
+    for (const std::int64_t taps : {258, 259}) {
+        const ConvJob job({.first = DType::u8,
+                           .groups = 3,
+                           .channels = 1,
+                           .filters = 1,
+                           .pixels = {1, 1, 270},
+                           .taps = {1, 1, taps},
+                           .geometry = {}});
+        ConvJob::fill(job.problem.x, 255);
+        ConvJob::fill(job.problem.w, 255);
+        EXPECT_THAT(job.expect_exact(), Contains("cpu_portable_conv_direct_groups"));
+    }
+}
+
+TEST(LargeConvolutions, CrossPatchesAndBlocksOfGroups) {
+    for (const Direction direction : directions) {
+        for (const Arrangement arrangement : {channels_first, channels_last}) {
+            for (const ConvForm& form : {ConvForm{.direction = direction,
+                                                  .groups = 171,
+                                                  .channels = 1,
+                                                  .filters = 1,
+                                                  .pixels = {1, 21, 23},
+                                                  .x = arrangement},
+                                         ConvForm{.direction = direction,
+                                                  .groups = 9,
+                                                  .images = 1,
+                                                  .channels = 2,
+                                                  .filters = 2,
+                                                  .pixels = {1, 90, 101},
+                                                  .geometry = {{1, 2, 1}, {1, 1, 30}, {0, 1, 30}},
+                                                  .x = arrangement},
+                                         ConvForm{.direction = direction,
+                                                  .images = 1,
+                                                  .channels = 2,
+                                                  .filters = 1,
+                                                  .pixels = {1, 2, 40'000},
+                                                  .taps = {1, 1, 3},
+                                                  .geometry = {.padding = {0, 0, 2}},
+                                                  .x = arrangement}}) {
+                EXPECT_THAT(ConvJob(form).expect_exact(),
+                            testing::IsSupersetOf(
+                                {"cpu_portable_conv_direct_groups", "cpu_portable_conv_direct_pixels"}));
+            }
+        }
+    }
+}
+
+TEST(LargeConvolutions, TouchFarLessScratchThanTheUnfoldedInput) {
+    // Unfolded, x would take 50 MiB.
+    constexpr std::size_t offered = std::size_t{24} << 20;
+    constexpr std::size_t allowed = std::size_t{12} << 20;
+    constexpr std::byte mark{0x5a};
+    const int usual = omp_get_max_threads();
+    omp_set_num_threads(1);
+    for (const Direction direction : {forward, backward_weight}) {
+        const ConvJob job({.direction = direction,
+                           .images = 1,
+                           .channels = 8,
+                           .filters = 2,
+                           .pixels = {1, 128, 160},
+                           .taps = {1, 9, 9},
+                           .geometry = {.padding = {0, 4, 4}}});
+        const std::span scratch(detail::cpu::thread_scratch(offered), offered);
+        std::ranges::fill(scratch, mark);
+        job.on_every_kernel([&](const std::string& kernel, const ConvJob::Run& run) {
+            run();
+            ASSERT_EQ(detail::cpu::thread_scratch(1), scratch.data()) << kernel;
+        });
+        EXPECT_LT(std::ranges::count(scratch.first(allowed), mark), allowed);
+        EXPECT_EQ(std::ranges::count(scratch.subspan(allowed), mark), offered - allowed);
+    }
+    omp_set_num_threads(usual);
+}
+
+TEST(LargeConvolutions, GiveTheSameBitsOnAnyNumberOfThreads) {
     const int usual = omp_get_max_threads();
     for (const Direction direction : directions) {
         for (const ConvForm& form :

@@ -25,6 +25,6 @@ target_compile_options(tilework_objects PUBLIC -Wall -Wextra -Werror)
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX)
 add_subdirectory(${root}/src/backend/cpu backend)
 
-add_executable(arm_tests sets_test.cpp ../array.cpp ../distance_job.cpp ../distances_test.cpp
-    ../forms_test.cpp ../job.cpp ../plans_test.cpp ../types_test.cpp)
+add_executable(arm_tests sets_test.cpp ../array.cpp ../conv_job.cpp ../conv_test.cpp ../distance_job.cpp
+    ../distances_test.cpp ../forms_test.cpp ../job.cpp ../plans_test.cpp ../types_test.cpp)
 target_link_libraries(arm_tests PRIVATE tilework_objects googletest)

@@ -23,6 +23,6 @@ on() {
         qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu "$1" "$build/arm_tests" "${@:3}"
 }
 
-on neoverse-n1 neon_dot
+on neoverse-n1 neon_dot --gtest_filter='-LargeConvolutions.*'
 # This one has no dot product, so an instruction that leaked out of that set would be fatal.
 on cortex-a53 neon --gtest_filter='Arm.*:Types.*'

@@ -61,6 +61,11 @@ public:
             notes.push_back(text(phases.direction == Direction::backward_weight ? "the second factor" : "w",
                                  " is copied an element at a time"));
         }
+        if (std::ranges::any_of(phases.products, [](const ConvProduct& each) {
+                return !has_contiguous_rows(each.gemm().d);
+            })) {
+            notes.emplace_back("the output is written an element at a time");
+        }
         describe_slices(std::ranges::max(blockings_, {}, &Blocking::slices).slices, notes);
         describe_numbers(multiplier, phases.products.front().gemm(), notes);
     }

@@ -22,6 +22,8 @@ constexpr double shared_step_cycles = 0.7;
 /// To start and store a tile of sums, in steps.
 constexpr std::int64_t start_sums_steps = 3;
 constexpr double start_patch_cycles = 600;
+/// Until the hardware has begun to fetch a row of an image ahead.
+constexpr double start_row_cycles = 60;
 /// Copies that are larger than a first-level cache are read more slowly.
 constexpr std::int64_t near_bytes = std::int64_t{32} << 10;
 constexpr double far_vector_cycles = 1;
@@ -38,13 +40,16 @@ DType type_of_sums(const ConvProblem& problem) {
 
 /// The groups in a block: whole cache lines of an image with its channels last, and fewer for long filters.
 std::int64_t block_of_groups(const ConvProblem& problem, const Arithmetic& arithmetic, Lanes lanes) {
-    constexpr std::int64_t few_terms = 32;
+    constexpr std::int64_t few_weights = 32;
+    constexpr std::int64_t most_lines = 10;
     constexpr std::int64_t least_pixels = 1024;
     const Grid& w = problem.w;
     const std::int64_t line = cache_line_bytes / arithmetic.element_bytes;
     if (lanes == Lanes::groups) {
         const bool adjacent = problem.x.strides[Grid::group] == 1;
-        const std::int64_t lines = !adjacent ? 1 : w.channels() * w.points() <= few_terms ? 4 : 2;
+        const std::int64_t lines = !adjacent                                              ? 1
+                                   : w.items() * w.channels() * w.points() <= few_weights ? most_lines
+                                                                                          : 2;
         return even_part(w.groups(), lines * line, arithmetic.lanes);
     }
     const std::int64_t wanted = problem.x.strides[Grid::width] == 1
@@ -141,8 +146,10 @@ double patch_cycles(const ConvProblem& problem, const Patching& patching) {
     const double step_cycles = w.items() > 1                     ? shared_step_cycles
                                : patching.lanes == Lanes::groups ? aligned_step_cycles
                                                                  : unaligned_step_cycles;
-    return start_patch_cycles + moving + static_cast<double>(far_vectors) * far_vector_cycles +
-           static_cast<double>(steps) * step_cycles;
+    const std::int64_t rows =
+        x.extents[Grid::depth] * x.extents[Grid::height] + y.extents[Grid::depth] * y.extents[Grid::height];
+    return start_patch_cycles + static_cast<double>(rows) * start_row_cycles + moving +
+           static_cast<double>(far_vectors) * far_vector_cycles + static_cast<double>(steps) * step_cycles;
 }
 
 /// Sizes that cut the extent into equal parts, near the multiples of a tile of sums.
