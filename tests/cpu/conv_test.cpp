@@ -170,11 +170,15 @@ TEST(Convolutions, ChooseTheDirectKernelsOnlyForNarrowGroups) {
         };
         EXPECT_EQ(kernel(32, 1, channels_last), "cpu_portable_conv_direct_groups");
         EXPECT_THAT(kernel(32, 1, channels_first), HasSubstr("direct"));
-        const ConvJob blur({.direction = direction, .channels = 1, .filters = 1, .pixels = {1, 96, 128}});
-        EXPECT_EQ(blur.portable_plan().front(), "cpu_portable_conv_direct_pixels");
         EXPECT_THAT(kernel(1, 48, channels_last), HasSubstr("packed"));
         EXPECT_THAT(kernel(1, 48, channels_first), HasSubstr("packed"));
     }
+    const ConvJob to_rgb({.direction = backward_data,
+                          .channels = 3,
+                          .filters = 32,
+                          .pixels = {1, 48, 64},
+                          .x = channels_first});
+    EXPECT_EQ(to_rgb.portable_plan().front(), "cpu_portable_conv_direct_pixels");
 }
 
 TEST(Convolutions, NoteWhatIsSlower) {

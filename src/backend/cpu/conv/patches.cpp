@@ -18,7 +18,7 @@ using kernel::round_up;
 /// it.
 constexpr double aligned_step_cycles = 0.8;
 constexpr double unaligned_step_cycles = 1.2;
-constexpr double shared_step_cycles = 0.7;
+constexpr double shared_step_cycles = 0.6;
 /// To start and store a tile of sums, in steps.
 constexpr std::int64_t start_sums_steps = 3;
 constexpr double start_patch_cycles = 600;
