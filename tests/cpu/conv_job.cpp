@@ -25,7 +25,10 @@ void for_each_index(const Index& extents, const std::function<void(const Index&)
     Index at{};
     for (std::int64_t left = Grid{.extents = extents}.elements(); left > 0; --left) {
         visit(at);
-        for (std::size_t axis = Grid::rank; axis-- > 0 && ++at[axis] == extents[axis];) {
+        for (std::size_t axis = Grid::rank; axis-- > 0;) {
+            if (++at[axis] < extents[axis]) {
+                break;
+            }
             at[axis] = 0;
         }
     }
@@ -69,14 +72,14 @@ std::string describe(const ConvProblem& problem) {
         for (const std::int64_t value : values) {
             all += text(" ", value);
         }
-        all += ";";
+        all += ';';
     };
     for_each_grid(problem, [&](const Grid& grid) {
         all += text("\n", name(grid.dtype));
         list(grid.extents);
         list(grid.strides);
     });
-    all += "\n";
+    all += '\n';
     for (const Spatial& values :
          {problem.geometry.stride, problem.geometry.dilation, problem.geometry.padding}) {
         list(values);

@@ -51,7 +51,7 @@ ConvForm random_form(std::minstd_rand& random) {
 TEST(Convolutions, AreExactInEveryGeometryArrangementAndType) {
     constexpr std::array types = {DType::f32,  DType::f32, DType::f64, DType::f16,
                                   DType::bf16, DType::i8,  DType::u8};
-    std::minstd_rand random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::minstd_rand random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat.
     for (int index = 0; index < 1000 && !HasFailure(); ++index) {
         ConvForm form = random_form(random);
         form.first = form.second = types[random() % (form.direction == backward_weight ? 5 : 7)];

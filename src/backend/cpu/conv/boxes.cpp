@@ -53,7 +53,10 @@ public:
         GridIndex at{};
         for (std::int64_t left = count(); left > 0; --left) {
             visit(at);
-            for (std::size_t axis = Grid::rank; axis-- > 0 && ++at[axis] == outer[axis];) {
+            for (std::size_t axis = Grid::rank; axis-- > 0;) {
+                if (++at[axis] < outer[axis]) {
+                    break;
+                }
                 at[axis] = 0;
             }
         }
