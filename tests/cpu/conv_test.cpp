@@ -9,6 +9,7 @@
 
 #include "backend/cpu/scratch.hpp"
 #include "cpu/conv_job.hpp"
+#include "cpu/job.hpp"
 
 namespace tilework::cpu_test {
 namespace {
@@ -100,8 +101,17 @@ TEST(Convolutions, HaveEveryVariant) {
                            "cpu_portable_conv_transposed_dot_4x3", "cpu_portable_conv_direct_groups",
                            "cpu_portable_conv_direct_pixels"}));
     EXPECT_THAT(kernels({.filters = 3, .x = channels_first}), Contains("cpu_portable_conv_streamed_4x8"));
-    EXPECT_THAT(kernels({.first = DType::bf16}), Contains("cpu_tile_model_conv_packed_32x32"));
-    EXPECT_THAT(kernels({.first = DType::i8}), Contains("cpu_byte_model_conv_packed_2x8"));
+}
+
+TEST(Convolutions, RunOnEveryInstructionSet) {
+    std::set<std::string> kernels = ConvJob({.first = DType::bf16}).expect_exact();
+    kernels.merge(ConvJob({.first = DType::i8}).expect_exact());
+    for (const detail::cpu::InstructionSet& set : sets_under_test()) {
+        if (set.present) {
+            EXPECT_THAT(kernels,
+                        Contains(testing::StartsWith("cpu_" + std::string(set.name) + "_conv_packed")));
+        }
+    }
 }
 
 TEST(Convolutions, ReadBroadcastInputs) {
