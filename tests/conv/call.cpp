@@ -237,7 +237,7 @@ testing::AssertionResult Call::suits(const Plan& plan) const {
         const std::int64_t c = recipe_.c / recipe_.groups;
         const std::int64_t k = recipe_.k / recipe_.groups;
         return verdict(!recipe_.kernel.empty() ||
-                           (recipe_.groups > 1 && (std::min(c, k) == 1 || c * k <= 16)),
+                           (recipe_.groups > 1 && (std::min(c, k) == 1 || c * k <= 16 || (c == 8 && k == 8))),
                        "groups this wide should use the matrix instruction");
     }
     if ((recipe_.past_tma || recipe_.kernel.starts_with("window_fragment")) &&

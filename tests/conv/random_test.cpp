@@ -61,10 +61,11 @@ Recipe with_any_channels_and_layouts(Recipe recipe, Dice& dice) {
     const bool is_depthwise = recipe.groups == recipe.c;
     recipe.groups = is_depthwise ? dice.among({2, 7, 16, 33, 72}) : dice.among({1, 1, 1, 2, 3});
     const auto channels = [&] {
-        return is_depthwise ? dice.among({1, 1, 1, 2, 4}) : dice.among({1, 3, 8, 13, 16, 24, 32, 64, 70, 96});
+        return is_depthwise ? dice.among({1, 1, 1, 2, 4, 8})
+                            : dice.among({1, 3, 8, 13, 16, 24, 32, 64, 70, 96});
     };
     recipe.c = recipe.groups * channels();
-    recipe.k = recipe.groups * channels();
+    recipe.k = dice.once_in(3) ? recipe.c : recipe.groups * channels();
     for (Layout* layout : {&recipe.x, &recipe.w, &recipe.y, &recipe.operand}) {
         *layout = dice.once_in(2)
                       ? Layout{}

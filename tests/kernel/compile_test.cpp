@@ -13,16 +13,6 @@ namespace {
 
 using testing::HasSubstr;
 
-/// It needs the report that says "none", so a log in another form fails too.
-testing::AssertionResult is_clean(const std::string& log) {
-    const auto has = [&](const char* words) { return log.find(words) != std::string::npos; };
-    if (has(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") && !has("serialized") &&
-        !has("Performance Loss") && !has("warning")) {
-        return testing::AssertionSuccess();
-    }
-    return testing::AssertionFailure() << log;
-}
-
 constexpr std::int64_t m = 256;
 constexpr std::int64_t k = 1024;
 

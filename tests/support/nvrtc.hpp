@@ -22,6 +22,16 @@ inline const kernel::Target& hopper() {
     return detail::find_target("sm_90a");
 }
 
+/// It needs the report that says "none", so a log in another form fails too.
+inline testing::AssertionResult is_clean(const std::string& log) {
+    const auto has = [&](const char* words) { return log.find(words) != std::string::npos; };
+    if (has(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") && !has("serialized") &&
+        !has("Performance Loss") && !has("warning")) {
+        return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << log;
+}
+
 /// Skips without NVRTC, except in CI, whose job it is to compile the kernels.
 class NeedsNvrtc : public testing::Test {
 protected:

@@ -1,104 +1,18 @@
-// Lists the convolution kernels for a problem, and runs the steps of the chosen one.
+// Lists the convolution kernels for a problem.
 #include "backend/gpu/conv/candidates.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "backend/gpu/conv/finishing.hpp"
-#include "backend/gpu/conv/recipe.hpp"
-#include "backend/gpu/gemm.hpp"
+#include "backend/gpu/conv/launches.hpp"
+#include "backend/gpu/folding.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
-#include "backend/gpu/gpu_kernel.hpp"
 #include "backend/gpu/instructions.hpp"
-#include "core/text.hpp"
+#include "ops/call.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
-
-Recipe recipe_for(const Gpu& gpu, const ConvProblem& problem, Loader loader, void* workspace) {
-    return loader == Loader::depthwise ? depthwise_recipe(gpu, problem, workspace)
-                                       : window_recipe(gpu, problem, loader, workspace);
-}
-
-const GemmProblem* as_product(const ConvStep& step) {
-    const auto* product = std::get_if<GemmProblem>(&step);
-    return product != nullptr && product->window ? product : nullptr;
-}
-
-class GpuConv final : public GpuKernel<ConvProblem> {
-public:
-    /// `loops` has a mainloop for each product over windows, in order.
-    GpuConv(const Gpu& gpu, const Recipe& recipe, Loader loader,
-            std::span<const std::shared_ptr<const Mainloop>> loops, const std::string& remark)
-        : GpuKernel(gpu), loader_(loader) {
-        instruction = "none";
-        std::size_t scratch_bytes = 0;
-        std::size_t phases = 0;
-        for (const ConvStep& step : recipe.steps) {
-            const auto make = [&]<class Kind>(const Kind& each) -> std::shared_ptr<const Kernel> {
-                if constexpr (std::is_same_v<Kind, GemmProblem>) {
-                    return each.window ? make_gemm(gpu, each, loops[phases]) : make_epilogue_only(gpu, each);
-                } else {
-                    return make_kernel(gpu, each);
-                }
-            };
-            const Kernel& kernel = *kernels_.emplace_back(std::visit(make, step));
-            scratch_bytes = std::max(scratch_bytes, kernel.workspace_bytes);
-            if (multiplies(step) && phases++ == 0) {
-                instruction = kernel.instruction;
-                notes = kernel.notes;
-            }
-        }
-        notes.insert(notes.end(), recipe.notes.begin(), recipe.notes.end());
-        if (phases != 1) {
-            notes.push_back(phases == 0 ? "there is nothing to sum, so only the epilogue runs"
-                                        : text("the phases of the stride take ", phases, " launches"));
-        }
-        if (!remark.empty()) {
-            notes.push_back(remark);
-        }
-        layout_ = recipe.workspace;
-        scratch_offset_ = scratch_bytes > 0 ? layout_.reserve(static_cast<std::int64_t>(scratch_bytes)) : 0;
-        workspace_bytes = layout_.bytes;
-    }
-
-    void prepare() const override {
-        for (const auto& kernel : kernels_) {
-            kernel->prepare();
-        }
-    }
-
-    [[nodiscard]] std::vector<CompiledKernel> compile() const override {
-        std::vector<CompiledKernel> launches;
-        for (const auto& kernel : kernels_) {
-            std::ranges::move(kernel->compile(), std::back_inserter(launches));
-        }
-        return launches;
-    }
-
-private:
-    static bool multiplies(const ConvStep& step) {
-        const auto* forward = std::get_if<DepthwiseForward>(&step);
-        return as_product(step) != nullptr || std::holds_alternative<DepthwiseGradient>(step) ||
-               (forward != nullptr && forward->window.pitch > 0);
-    }
-
-    void launch(const ConvProblem& problem, const Run& run) const override {
-        const Recipe recipe = recipe_for(gpu_, problem, loader_, run.workspace);
-        for (std::size_t index = 0; index < kernels_.size(); ++index) {
-            std::visit(
-                [&]<class Kind>(const Kind& step) {
-                    static_cast<const KernelFor<Kind>&>(*kernels_[index])
-                        .run(step, run.stream, run.at(scratch_offset_));
-                },
-                recipe.steps[index]);
-        }
-    }
-
-    Loader loader_;
-    std::vector<std::shared_ptr<const Kernel>> kernels_;
-    /// The steps run one after another, so they share it.
-    std::size_t scratch_offset_ = 0;
-};
 
 bool passes_32_bits(const ConvProblem& problem) {
     const Geometry& geometry = problem.geometry;
@@ -137,56 +51,100 @@ std::vector<ConvCandidate> refused(Loader loader, std::string reason) {
     return {ConvCandidate{loader == Loader::tma ? "window_hopper" : "window_fragment", std::move(reason)}};
 }
 
-/// Each phase takes the kernel of that name if it can, and otherwise its own cheapest.
-const MainloopCandidate& counterpart(const std::vector<MainloopCandidate>& loops, const std::string& name) {
-    return *std::ranges::min_element(loops, {}, [&](const MainloopCandidate& loop) {
-        return std::tuple(!loop.refusal.empty(), loop.name != name, loop.second_choice, loop.seconds);
-    });
+/// All that decides which mainloops can run a product over windows.
+std::vector<std::int64_t> form_of(const GemmProblem& product) {
+    const Program& epilogue = product.epilogue;
+    std::vector<std::int64_t> form = {
+        product.m(), product.n(), product.k(), product.batches(),
+        joined(product.window->axes(), product.window->box_bytes, folds_output(epilogue))};
+    for (const Matrix& matrix : {product.a, product.b, product.d}) {
+        add_to_form(form, matrix);
+    }
+    for (std::size_t index = 0; index < epilogue.operands.size(); ++index) {
+        add_to_form(form, epilogue.operands[index]);
+        form.push_back(folds_operand(epilogue, index) ? 1 : 0);
+    }
+    return form;
 }
 
-/// The names are those of the mainloops for the phase with the most work.
+/// The mainloops for each product over windows. A large stride makes many products, but of few forms.
+class PhaseLoops {
+public:
+    PhaseLoops(const Gpu& gpu, const Recipe& recipe) {
+        std::map<std::vector<std::int64_t>, std::size_t> known;
+        for (const ConvStep& step : recipe.steps) {
+            if (const GemmProblem* product = as_product(step)) {
+                const auto [found, is_new] = known.try_emplace(form_of(*product), kinds_.size());
+                if (is_new) {
+                    kinds_.push_back({mainloop_candidates(gpu, *product, true),
+                                      static_cast<double>(product->m() * product->n()) *
+                                          static_cast<double>(product->k())});
+                }
+                ++kinds_[found->second].count;
+                phases_.push_back(found->second);
+            }
+        }
+    }
+
+    /// Those of the product with the most work, with the time of all. They make nothing.
+    [[nodiscard]] std::vector<ConvCandidate> candidates() const {
+        std::vector<ConvCandidate> all;
+        for (const MainloopCandidate& loop : std::ranges::max_element(kinds_, {}, &Kind::work)->loops) {
+            ConvCandidate candidate{loop.name, loop.refusal, loop.second_choice};
+            for (const Kind& kind : kinds_) {
+                const MainloopCandidate& own = kind.counterpart(loop.name);
+                candidate.seconds += own.seconds * kind.count;
+                candidate.refusal = candidate.refusal.empty() ? own.refusal : candidate.refusal;
+            }
+            all.push_back(std::move(candidate));
+        }
+        return all;
+    }
+
+    [[nodiscard]] std::vector<std::shared_ptr<const Mainloop>> make(const std::string& name) const {
+        std::vector<std::shared_ptr<const Mainloop>> loops;
+        loops.reserve(phases_.size());
+        for (const std::size_t kind : phases_) {
+            loops.push_back(kinds_[kind].counterpart(name).make());
+        }
+        return loops;
+    }
+
+private:
+    struct Kind {
+        std::vector<MainloopCandidate> loops;
+        double work;
+        double count = 0;
+
+        /// The loop of that name if it applies, and otherwise the cheapest.
+        [[nodiscard]] const MainloopCandidate& counterpart(const std::string& name) const {
+            return *std::ranges::min_element(loops, {}, [&](const MainloopCandidate& loop) {
+                return std::tuple(!loop.refusal.empty(), loop.name != name, loop.second_choice, loop.seconds);
+            });
+        }
+    };
+
+    std::vector<Kind> kinds_;
+    std::vector<std::size_t> phases_;
+};
+
 std::vector<ConvCandidate> window_candidates(const Gpu& gpu, const ConvProblem& problem, Loader loader,
                                              const std::string& remark) {
     const auto recipe = std::make_shared<const Recipe>(window_recipe(gpu, problem, loader, nullptr));
     if (std::string refusal = obstacle(*recipe); !refusal.empty()) {
         return refused(loader, std::move(refusal));
     }
-    const auto phases = std::make_shared<std::vector<std::vector<MainloopCandidate>>>();
-    std::size_t largest = 0;
-    double most_work = 0;
-    for (const ConvStep& step : recipe->steps) {
-        if (const GemmProblem* product = as_product(step)) {
-            const double work =
-                static_cast<double>(product->m() * product->n()) * static_cast<double>(product->k());
-            largest = work > most_work ? phases->size() : largest;
-            most_work = std::max(work, most_work);
-            phases->push_back(mainloop_candidates(gpu, *product, true));
-        }
+    if (std::ranges::none_of(recipe->steps, as_product)) {
+        return {
+            ConvCandidate{.name = "epilogue_only", .make = [=] { return make_conv(gpu, *recipe, loader); }}};
     }
-    if (phases->empty()) {
-        return {ConvCandidate{.name = "epilogue_only", .make = [=] {
-                                  return std::make_shared<GpuConv>(
-                                      gpu, *recipe, loader,
-                                      std::span<const std::shared_ptr<const Mainloop>>(), "");
-                              }}};
-    }
-    std::vector<ConvCandidate> candidates;
-    for (const MainloopCandidate& loop : (*phases)[largest]) {
-        ConvCandidate& candidate =
-            candidates.emplace_back(ConvCandidate{"window_" + loop.name, loop.refusal, loop.second_choice});
-        for (const std::vector<MainloopCandidate>& loops : *phases) {
-            const MainloopCandidate& own =
-                loops.data() == (*phases)[largest].data() ? loop : counterpart(loops, loop.name);
-            candidate.seconds += own.seconds;
-            candidate.refusal = candidate.refusal.empty() ? own.refusal : candidate.refusal;
-        }
-        candidate.make = [gpu, recipe, loader, phases, remark, name = loop.name] {
-            std::vector<std::shared_ptr<const Mainloop>> made;
-            for (const std::vector<MainloopCandidate>& loops : *phases) {
-                made.push_back(counterpart(loops, name).make());
-            }
-            return std::make_shared<GpuConv>(gpu, *recipe, loader, made, remark);
+    const auto loops = std::make_shared<const PhaseLoops>(gpu, *recipe);
+    std::vector<ConvCandidate> candidates = loops->candidates();
+    for (ConvCandidate& candidate : candidates) {
+        candidate.make = [=, name = candidate.name] {
+            return make_conv(gpu, *recipe, loader, loops->make(name), remark);
         };
+        candidate.name.insert(0, "window_");
     }
     return candidates;
 }
@@ -196,17 +154,14 @@ ConvCandidate depthwise_candidate(const Gpu& gpu, const ConvProblem& problem) {
     return {.name = "depthwise_fma",
             .refusal = fits ? "" : "the channels of all groups have no one stride in an operand",
             .make = [gpu, &problem] {
-                return std::make_shared<GpuConv>(gpu, depthwise_recipe(gpu, problem, nullptr),
-                                                 Loader::depthwise,
-                                                 std::span<const std::shared_ptr<const Mainloop>>(), "");
+                return make_conv(gpu, depthwise_recipe(gpu, problem, nullptr), Loader::depthwise);
             }};
 }
 
 bool can_use_wgmma(const Gpu& gpu, const ConvProblem& problem) {
-    const DType input = (problem.direction == Direction::backward_data ? problem.y : problem.x).dtype;
     const kernel::Instruction best = problem.precision == Precision::tf32
                                          ? gpu.target->instructions.tf32
-                                         : best_instruction(*gpu.target, input);
+                                         : best_instruction(*gpu.target, input_type(problem));
     return best == kernel::Instruction::wgmma;
 }
 

@@ -61,8 +61,12 @@ bool has_whole_vectors(const Grid& grid) {
     return whole;
 }
 
+DType input_type(const ConvProblem& problem) {
+    return (problem.direction == Direction::backward_data ? problem.y : problem.x).dtype;
+}
+
 DType sum_type(const ConvProblem& problem) {
-    const DType input = (problem.direction == Direction::backward_data ? problem.y : problem.x).dtype;
+    const DType input = input_type(problem);
     return is_integer(input) ? DType::i32 : input == DType::f64 ? DType::f64 : DType::f32;
 }
 

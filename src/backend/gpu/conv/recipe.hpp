@@ -47,7 +47,8 @@ Window window_of(const ConvProblem& problem);
 /// Whether the channels are contiguous, and each pixel's start and end on multiples of 16 bytes.
 bool has_whole_vectors(const Grid& grid);
 
-/// Of the products.
+/// Of the images that are multiplied, and of the sums of the products.
+DType input_type(const ConvProblem& problem);
 DType sum_type(const ConvProblem& problem);
 
 } // namespace tilework::detail::gpu

@@ -49,6 +49,12 @@ struct DepthwiseGradient : DepthwiseInputs {
 
 using ConvStep = std::variant<Packing, GemmProblem, DepthwiseForward, DepthwiseGradient>;
 
+/// Null unless the step is a product over windows.
+inline const GemmProblem* as_product(const ConvStep& step) {
+    const auto* product = std::get_if<GemmProblem>(&step);
+    return product != nullptr && product->window ? product : nullptr;
+}
+
 std::shared_ptr<const KernelFor<Packing>> make_kernel(const Gpu& gpu, const Packing& step);
 std::shared_ptr<const KernelFor<DepthwiseForward>> make_kernel(const Gpu& gpu, const DepthwiseForward& step);
 std::shared_ptr<const KernelFor<DepthwiseGradient>> make_kernel(const Gpu& gpu,
