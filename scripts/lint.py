@@ -3,8 +3,10 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -32,6 +34,10 @@ DEVICE_PASSES = {
 }
 #: This check takes `extern __shared__` for a static that needs initialising.
 CUDA_CHECKS = "-bugprone-dynamic-static-initializers"
+#: How CMake gives GCC and clang the build's precompiled header, which clang-tidy cannot read.
+PRECOMPILED_FLAGS = re.compile(
+    r' (-Xclang )?-include(-pch)? (-Xclang )?("[^"]*|[^" ]*)cmake_pch\.hxx(\.pch)?"?'
+)
 
 Command = Sequence[str | Path]
 
@@ -42,9 +48,39 @@ def sources(*suffixes: str) -> list[Path]:
     )
 
 
-def tidy_commands(build: Path, files: Sequence[Path]) -> list[Command]:
+def copy_database(build: Path, scratch: Path) -> set[Path]:
+    """Copies the build's commands for clang-tidy, and gives the files that they compile."""
     database = json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
-    compiled = {Path(entry["file"]).resolve() for entry in database}
+    for entry in database:
+        entry["command"] = PRECOMPILED_FLAGS.sub("", entry["command"])
+    (scratch / "compile_commands.json").write_text(json.dumps(database), encoding="utf-8")
+    return {Path(entry["file"]).resolve() for entry in database}
+
+
+def module_flags(folder: str, scratch: Path) -> list[str]:
+    """Makes a folder's precompiled.hpp a clang module, which clang-tidy builds once and then loads."""
+    header = ROOT / folder / "precompiled.hpp"
+    module_map = scratch / f"{folder}.modulemap"
+    module_map.write_text(f'module {folder} {{ header "{header}" export * }}', encoding="utf-8")
+    commands = (scratch / "compile_commands.json").read_text(encoding="utf-8")
+    own_macros = sorted(set(re.findall(r" -D(\w+)", commands)) - {"NDEBUG"})
+    flags = (
+        "-fmodules",
+        "-fno-implicit-module-maps",
+        f"-fmodule-map-file={module_map}",
+        f"-fmodules-cache-path={scratch / folder}",
+        f"--include={header}",
+        # Files share the module only if these agree.
+        "-O1",
+        *(f"-fmodules-ignore-macro={macro}" for macro in own_macros),
+    )
+    return [f"--extra-arg={flag}" for flag in flags]
+
+
+def tidy_commands(build: Path, files: Sequence[Path], scratch: Path) -> list[Command]:
+    compiled = copy_database(build, scratch)
+    modules = {"tests": module_flags("tests", scratch), "src": module_flags("src", scratch)}
+    modules["cli"] = modules["src"]
     # clang-tidy comes without omp.h, so it falls back on the compiler's.
     ask_for_headers = [os.environ.get("CXX", "c++"), "-print-file-name=include"]
     headers = subprocess.check_output(ask_for_headers, text=True).strip()
@@ -54,7 +90,9 @@ def tidy_commands(build: Path, files: Sequence[Path]) -> list[Command]:
 
     def commands(file: Path) -> list[Command]:
         if file in compiled:
-            return [[*tidy, "-p", build, file]]
+            # A module is built anew for each set of options, and these files have a set each.
+            module = [] if file.parent.name == "micro" else modules.get(file.relative_to(ROOT).parts[0], [])
+            return [[*tidy, *module, "-p", scratch, file]]
         if file.suffix == ".cu":
             return [
                 [*tidy, f"--checks={CUDA_CHECKS}", file, "--", *STANDALONE_FLAGS, *flags]
@@ -91,14 +129,14 @@ def main() -> int:
         return int(not all(map(passes, formatters)))
 
     translation_units = [file.resolve() for file in arguments.files] or sources(".cpp", ".cu")
-    checks: list[Command] = [
-        [TOOLS / "clang-format", "--dry-run", "--Werror", *cpp],
-        [TOOLS / "ruff", "format", "--check"],
-        [TOOLS / "ruff", "check"],
-        [TOOLS / "mypy"],
-        *tidy_commands(arguments.build.resolve(), translation_units),
-    ]
-    with ThreadPoolExecutor(arguments.jobs) as pool:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
+        checks: list[Command] = [
+            [TOOLS / "clang-format", "--dry-run", "--Werror", *cpp],
+            [TOOLS / "ruff", "format", "--check"],
+            [TOOLS / "ruff", "check"],
+            [TOOLS / "mypy"],
+            *tidy_commands(arguments.build.resolve(), translation_units, Path(scratch)),
+        ]
         failures = list(pool.map(passes, checks)).count(False)
     print(
         f"lint: {failures} of {len(checks)} checks failed"

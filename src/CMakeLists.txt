@@ -10,6 +10,14 @@ target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX Threads::Thread
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp c_api/*.cpp jit/*.cpp backend/*.cpp backend/gpu/*.cpp
     backend/gpu/conv/*.cpp backend/gpu/distance/*.cpp backend/cuda/*.cpp backend/hip/*.cpp)
 target_sources(tilework_objects PRIVATE ${sources})
+target_precompile_headers(tilework_objects PRIVATE precompiled.hpp)
+
+# Only the CPU's and the emulator's loops gain from -O3. What runs once for each plan or kernel needs even less.
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+set(planning ${sources})
+list(FILTER planning INCLUDE REGEX
+    "/(jit/[^/]*|gpu/(fragment_(config|tiles)|gemm_candidates|instructions|routes|sources|distance/candidates).cpp)$")
+set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWORK_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tilework/kernel/*.hpp)

@@ -2,14 +2,27 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# The programs share one precompiled header, so they must also share the options that it depends on.
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+add_library(test_settings INTERFACE)
+target_include_directories(test_settings INTERFACE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_settings INTERFACE GTest::gmock GTest::gtest_main OpenMP::OpenMP_CXX)
+# Tests spend their time in the library, so they are built for a quick compile.
+target_compile_options(test_settings INTERFACE -O1)
+
+# It owns that header. A library would not do: its code is position-independent in another way.
+file(CONFIGURE OUTPUT no_tests.cpp CONTENT "")
+add_executable(no_tests ${CMAKE_CURRENT_BINARY_DIR}/no_tests.cpp)
+target_link_libraries(no_tests PRIVATE test_settings)
+target_precompile_headers(no_tests PRIVATE precompiled.hpp)
+set_target_properties(no_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # tilework_test(NAME SOURCES file... LIBRARIES target...)
 function(tilework_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
     add_executable(${name} ${test_SOURCES})
-    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-    target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
-    # Tests spend their time in the library, so they are built for a quick compile.
-    target_compile_options(${name} PRIVATE -O1)
+    target_link_libraries(${name} PRIVATE ${test_LIBRARIES} test_settings)
+    target_precompile_headers(${name} REUSE_FROM no_tests)
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 

@@ -15,6 +15,7 @@ function(add_instruction_set name)
     # and traps to preserve, the epilogue's functions vectorise.
     set_property(SOURCE micro/${name}.cpp TARGET_DIRECTORY tilework_objects
         PROPERTY COMPILE_OPTIONS -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math ${ARGN})
+    set_property(SOURCE micro/${name}.cpp TARGET_DIRECTORY tilework_objects PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 add_instruction_set(portable)

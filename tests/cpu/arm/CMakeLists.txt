@@ -23,8 +23,10 @@ add_library(tilework_objects OBJECT ${root}/src/core/dtype.cpp ${root}/src/core/
 target_include_directories(tilework_objects PUBLIC ${root}/include ${root}/src ${root}/tests)
 target_compile_options(tilework_objects PUBLIC -Wall -Wextra -Werror)
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX)
+target_precompile_headers(tilework_objects PRIVATE ${root}/src/precompiled.hpp)
 add_subdirectory(${root}/src/backend/cpu backend)
 
 add_executable(arm_tests sets_test.cpp ../array.cpp ../conv_job.cpp ../conv_test.cpp ../distance_job.cpp
     ../distances_test.cpp ../forms_test.cpp ../job.cpp ../plans_test.cpp ../types_test.cpp)
 target_link_libraries(arm_tests PRIVATE tilework_objects googletest)
+target_precompile_headers(arm_tests PRIVATE ${root}/tests/precompiled.hpp)
