@@ -9,10 +9,7 @@ namespace {
 
 class Dice {
 public:
-    explicit Dice(std::string_view name) {
-        std::seed_seq seed(name.begin(), name.end());
-        bits_.seed(seed);
-    }
+    explicit Dice(std::string_view name) : seed_(name.begin(), name.end()), bits_(seed_) {}
 
     std::int64_t from(std::int64_t low, std::int64_t high) {
         return low + static_cast<std::int64_t>(bits_() % static_cast<std::uint64_t>(high - low + 1));
@@ -24,7 +21,8 @@ public:
     }
 
 private:
-    std::mt19937_64 bits_; // NOLINT(cert-msc32-c,cert-msc51-cpp): the constructor seeds it.
+    std::seed_seq seed_;
+    std::mt19937_64 bits_;
 };
 
 Recipe with_any_geometry(Recipe recipe, Dice& dice) {
