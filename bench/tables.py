@@ -1,5 +1,6 @@
 """The cells of the result tables, shared by the terminal and the Markdown report."""
 
+import re
 from collections.abc import Sequence
 
 from bench.results import Footprint, GroupResult, Row
@@ -110,3 +111,13 @@ def markdown_table(columns: dict[str, int], rows: Sequence[Sequence[str]]) -> st
         "| " + " | ".join(" ".join(line[index].split()).replace("|", "\\|") for index in used) + " |"
         for line in (list(columns), rule, *rows)
     )
+
+
+def table_rows(markdown: str) -> list[dict[str, str]]:
+    """The rows of a table from `markdown_table`, by the titles of its columns."""
+    lines = [
+        [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
+        for line in markdown.splitlines()
+        if line.startswith("|")
+    ]
+    return [dict(zip(lines[0], line, strict=True)) for line in lines[2:]]
