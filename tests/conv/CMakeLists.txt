@@ -4,5 +4,5 @@ tilework_test(conv_tests
         call.cpp guarded_tensor.cpp recipe.cpp reference.cpp
         cases_test.cpp known_faults_test.cpp large_test.cpp random_test.cpp
     LIBRARIES test_support)
-# Source options follow the target's, so this one wins.
-set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# Source options follow the target's, so this one wins. GCC 12 crashes on it with a header precompiled at -O1.
+set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)

@@ -24,7 +24,7 @@ TEST(Process, ArgumentsAreNotInterpreted) {
 
 TEST(Process, BothStreamsAreCapturedWhateverTheirLength) {
     const Outcome outcome = run_program({"/bin/sh", "-c", "head -c 300000 /dev/zero; echo end >&2"});
-    EXPECT_EQ(outcome.output, std::string(300000, '\0') + "end\n");
+    EXPECT_EQ(outcome.output, std::string(300000, '\0').append("end\n"));
 }
 
 TEST(Process, EachEndingIsNamed) {
