@@ -34,13 +34,15 @@ std::string_view first_word(std::string_view line) {
     return line.substr(0, line.find(' '));
 }
 
-/// A log's prefix may hold "#3", and a prompt "]#".
+/// A log's prefix may hold "#3", and a prompt "]#" or "host:~ #".
 std::string_view without_comment(std::string_view line) {
     if (line.starts_with('#') || line.starts_with("//")) {
         return {};
     }
     for (std::size_t at = line.find(" #"); at != none; at = line.find(" #", at + 1)) {
-        if (at + 2 == line.size() || std::isdigit(static_cast<unsigned char>(line[at + 2])) == 0) {
+        const bool ends_prompt = at == line.find(' ') && line.find(':') < at;
+        if (!ends_prompt &&
+            (at + 2 == line.size() || std::isdigit(static_cast<unsigned char>(line[at + 2])) == 0)) {
             return trimmed(line.substr(0, at));
         }
     }
@@ -220,6 +222,19 @@ std::size_t continuation_mark(std::string_view line) {
     return line.ends_with('\\') || line.ends_with(" `") || line.ends_with(" ^") ? 1 : 0;
 }
 
+/// Whether a line is the rest of the command above, which was wrapped or lost its backslash. If the break
+/// was within a value, the two parts do not parse, and the command is refused.
+bool is_rest_of(std::string_view command, std::string_view line) {
+    const std::string_view word = first_word(line);
+    const std::string_view next = first_word(trimmed(line.substr(word.size())));
+    const bool is_number = word.find_first_not_of("0123456789.") == none;
+    // A script's next command, such as "rm -f log", is none of these.
+    const bool ends_value =
+        is_number || is_flag(command.substr(command.rfind(' ') + 1)) || next.starts_with("--");
+    const bool takes_flags = command.find("ckProfiler") == none;
+    return is_flag(word) || (takes_flags && (next.empty() ? is_number : ends_value && is_flag(next)));
+}
+
 } // namespace
 
 Log read_log(const std::string& path) {
@@ -237,10 +252,9 @@ Log read_log(const std::string& path) {
             has_program = has_program && (continues || !(trimmed(whole).empty() || find_start(whole)));
             continue;
         }
-        // Flags that start a line belong to the command above, which was wrapped or lost its backslash.
         const bool starts_program = find_start(line).has_value();
         const bool joins =
-            has_program ? !starts_program && (continues || is_flag(first_word(line))) : continues;
+            has_program ? !starts_program && (continues || is_rest_of(joined, line)) : continues;
         if (!joins) {
             if (first > 0) {
                 add_commands(joined, first, log);

@@ -21,6 +21,10 @@ SPELLINGS = [
     "LEVEL=3 \\\n  hipblaslt-bench -m 24 -n 16 \\\n> -k 8 \\\n> --beta 2",
     "hipblaslt-bench.exe -m 24 `\n  -n 16 ^\n  -k 8 --beta 2",
     "hipblaslt-bench -m 24 -n 16 -k 8\n--beta 2",
+    "hipblaslt-bench -m 24 -n 16 -k 8 --initialization\ntrig_float --beta 2",
+    "hipblaslt-bench -m 24 -n 16 -k 8 --beta\n2",
+    "hipblaslt-bench -m 24 -n 16 -k 8 --beta 2\nrm -f log",
+    "node3:~ # hipblaslt-bench -m 24 -n 16 -k 8 --beta 2 # --alpha 3",
     'docker run image sh -c "hipblaslt-bench -m 24 -n 16 -k 8 --beta 2"',
     '{"command": "hipblaslt-bench -m 24 -n 16 -k 8 --beta 2", "calls": 7}',
     "- run `hipblaslt-bench -m 24 -n 16 -k 8 --beta 2` twice",
@@ -46,6 +50,12 @@ def test_line_ends_and_byte_order_marks(encoding: str, line_end: str):
     report = tilework("bench", "--replay", "lines.txt", "--json").json()
     assert [(call["line"], call["repeats_line"]) for call in report["calls"]] == [(1, None), (5, 1)]
     assert report["skipped_lines"] == []
+
+
+@pytest.mark.parametrize("rest", ["2", "2 --beta 2"])
+def test_a_line_that_was_wrapped_within_a_value_is_refused(rest: str):
+    (call,) = replay("hipblaslt-bench -m 24 -n 16 -k 11", rest, status=2)
+    assert call["reason"] == "'2' is neither a flag nor a flag's value"
 
 
 def test_table_reports_each_line_and_goes_on(device: str):
