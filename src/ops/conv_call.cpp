@@ -117,7 +117,7 @@ private:
                     text(operation_, ": ", label, " is ", shape_text(tensor),
                          ", which does not broadcast to the output's ", to_string(output_.shape()),
                          tensor.rank() == 1 && !of_weights()
-                             ? ". Is it for channels? Then it needs an axis of 1 for each of pixels."
+                             ? ". Is it for channels? Then follow them with a 1 for each axis of pixels."
                              : ""));
             }
             if (axis >= 0) {

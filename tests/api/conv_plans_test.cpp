@@ -40,6 +40,13 @@ TEST_P(ConvPlansFor, NeverHoldTheUnfoldedInput) {
     }
 }
 
+TEST_P(ConvPlansFor, CopyNoSignalWithOneChannel) {
+    const Tensor x(nullptr, f16, {8, 1, 1, 1000000});
+    for (const Plan& plan : conv_plans(x, Tensor(nullptr, f16, {1, 1, 1, 3}), {.target = GetParam()})) {
+        EXPECT_LT(plan.workspace(), static_cast<std::size_t>(x.elements())) << to_string(plan);
+    }
+}
+
 TEST_P(ConvPlansFor, NameEachKernelOnceAndFindItByThatName) {
     const Tensor x = channels_last(f16, {64, 128, 28, 28});
     const Tensor w = channels_last(f16, {128, 128, 3, 3});

@@ -236,7 +236,7 @@ testing::AssertionResult Call::suits(const Plan& plan) const {
     if (device_.kind != DeviceKind::cpu && has("depthwise")) {
         const std::int64_t c = recipe_.c / recipe_.groups;
         const std::int64_t k = recipe_.k / recipe_.groups;
-        return verdict(!recipe_.kernel.empty() ||
+        return verdict(!recipe_.kernel.empty() || c * k <= 4 ||
                            (recipe_.groups > 1 && (std::min(c, k) == 1 || c * k <= 16 || (c == 8 && k == 8))),
                        "groups this wide should use the matrix instruction");
     }

@@ -73,6 +73,8 @@ const std::vector<Case> channels = in_each_direction({
     {"c320_k264", {.n = 1, .c = 320, .k = 264}},
     {"odd", {.c = 37, .k = 19}, rdna3},
     {"one_to_one", {.c = 1, .k = 1}, rdna3},
+    {"one_to_four_strided", {.c = 1, .k = 4, .stride = {2}, .finish = bias_relu}},
+    {"one_to_eight", {.c = 1, .k = 8}, rdna3},
     {"to_one", {.k = 1}},
     {"stem", {.c = 3, .pixels = {20, 23}, .taps = {7}, .stride = {2}, .padding = {3}}, hopper},
     {"stem_planar", {.c = 3, .pixels = {20, 23}, .stride = {2}, .x = planar, .w = planar, .y = planar}},

@@ -58,6 +58,9 @@ TEST_P(GpuCalls, InReplayedGraphsEqualEagerOnes) {
     const Call call(device(), variant().recipe);
     const Plan plan = call.plan();
     ASSERT_TRUE(call.runs_right(plan));
+    // A replay runs the work twice, which shows in an output that is also an operand.
+    plan.run();
+    synchronize(device());
     const GuardedTensor::Image eager = call.output().download();
 
     const auto work = [&](Stream stream) { plan.run(stream); };

@@ -13,6 +13,8 @@ using enum Grid::Axis;
 
 /// Up to this many products of channels in a group, a matrix instruction would be nearly empty.
 constexpr std::int64_t most_gathered_pairs = 16;
+/// Up to this many in all, a copy with whole vectors for pixels could also outgrow the unfolded input.
+constexpr std::int64_t most_ungrouped_pairs = 4;
 /// These keep a lane within its registers.
 constexpr int most_columns = 8;
 constexpr int most_gradient_sums = 96;
@@ -151,8 +153,9 @@ bool has_narrow_groups(ConvProblem problem) {
         std::swap(problem.x, problem.y);
         problem.direction = Direction::forward;
     }
-    return w.groups() > 1 &&
-           (w.channels() == 1 || w.items() * w.channels() <= most_gathered_pairs || runs_in_vectors(problem));
+    const std::int64_t pairs = w.items() * w.channels();
+    return w.groups() == 1 ? pairs <= most_ungrouped_pairs
+                           : w.channels() == 1 || pairs <= most_gathered_pairs || runs_in_vectors(problem);
 }
 
 void add_epilogue_of_zeros(Recipe& recipe, const Gpu& gpu, const ConvProblem& problem) {
