@@ -36,7 +36,8 @@ std::int64_t read_count(const Argument& argument) {
     std::int64_t count = 0;
     if (!nb::try_cast(nb::int_(value), count) || count < 0) {
         const std::string text = nb::str(value).c_str();
-        throw InvalidArgument(argument.message("is " + text + "; it must be 0 or more, and fit in 63 bits"));
+        throw InvalidArgument(
+            argument.message("is " + text + "; it must not be negative, and must fit in 63 bits"));
     }
     return count;
 }

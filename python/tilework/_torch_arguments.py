@@ -47,8 +47,14 @@ def count(operation: str, name: str, value: Any) -> Any:
     if isinstance(value, (bool, torch.Tensor)) or not (isinstance(value, int) or hasattr(value, "__index__")):
         raise TypeError(f"{operation}: {name} has type {type(value).__name__}; it must be an integer")
     if value < 0:
-        raise ValueError(f"{operation}: {name} is {value}; it must be 0 or more")
+        raise ValueError(f"{operation}: {name} is {value}; it must not be negative")
     return value if isinstance(value, (int, torch.SymInt)) else operator.index(value)
+
+
+def flag(operation: str, name: str, value: object) -> bool:
+    if type(value).__name__ not in ("bool", "bool_"):
+        raise TypeError(f"{operation}: {name} has type {type(value).__name__}; it must be True or False")
+    return bool(value)
 
 
 def check_texts(operation: str, **texts: object) -> None:

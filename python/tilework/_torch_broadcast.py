@@ -1,7 +1,7 @@
 """Spreads an operand or a scale over the elements that it applies to, and sums a gradient back."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,11 +18,22 @@ class Cut(NamedTuple):
     axis: int
 
 
-def summed_to(gradient: Tensor, shape: Sequence[int]) -> Tensor:
-    """Undoes broadcasting. An operand may have more leading axes than the result, all of one element."""
-    if len(shape) > gradient.ndim:
-        return gradient.sum_to_size(shape[len(shape) - gradient.ndim :]).reshape(shape)
-    return gradient.sum_to_size(shape)
+def summed_to(gradient: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
+    """Undoes broadcasting. An operand may have more leading axes than the result, all of one element.
+
+    `dtype` is the operand's. If it is the wider, the sum has its range and precision.
+    """
+    padded = [1] * (gradient.ndim - len(shape)) + list(shape)[max(len(shape) - gradient.ndim, 0) :]
+    axes = [axis for axis, extent in enumerate(padded) if extent == 1 and gradient.shape[axis] != 1]
+    is_wider = dtype is not None and dtype.is_floating_point and dtype.itemsize > gradient.itemsize
+    return (gradient.sum(axes, dtype=dtype if is_wider else None) if axes else gradient).reshape(shape)
+
+
+def samples_of(mapped: Sequence[tuple[Any, int | None]], count: int) -> list[list[Any]]:
+    """For `vmap`, each sample's tensors. An empty batch gets one of zeros, whose result gives the shape."""
+    if count == 0:
+        return [[x if axis is None else x.new_zeros(x.movedim(axis, 0).shape[1:]) for x, axis in mapped]]
+    return [[x if axis is None else x.select(axis, index) for x, axis in mapped] for index in range(count)]
 
 
 class Spread:
@@ -49,7 +60,7 @@ class Spread:
             self._gather_groups(cut, target[cut.axis])
 
     def collect(self, gradient: Tensor) -> Tensor:
-        gradient = summed_to(gradient, self.values.shape)
+        gradient = summed_to(gradient, self.values.shape, self.values.dtype)
         for shape, indices in reversed(self._gathers):
             gradient = torch.ops.aten.index_put(gradient.new_zeros(shape), indices, gradient, accumulate=True)
         return gradient.reshape(self._shape)

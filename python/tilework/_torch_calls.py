@@ -52,11 +52,11 @@ def _product(arguments: tuple[Any, ...]) -> Any:
         activation=activation,
         epilogue=text,
         names=" ".join([*tensors, *numbers]),
-        gated=bool(gated),
+        gated=checked.flag("gemm", "gated", gated),
         packing_a=packing_a,
         packing_b=packing_b,
         precision=precision,
-        fast_accumulation=bool(fast_accumulation),
+        fast_accumulation=checked.flag("gemm", "fast_accumulation", fast_accumulation),
         device=checked.device_name(device),
         kernel=kernel,
     )

@@ -79,7 +79,7 @@ def _convolve(computes: str, arguments: tuple[Any, ...]) -> Any:
         after=[pair[-1] for pair in sides],
         dilation=dilation,
         groups=checked.count(name, "groups", groups),
-        transposed=bool(transposed),
+        transposed=checked.flag(name, "transposed", transposed),
         output_padding=_counts(name, "output_padding", output_padding),
         activation=activation,
         epilogue=text,

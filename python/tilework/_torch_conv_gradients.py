@@ -32,15 +32,15 @@ def gradients(
     else:
         totals = {"acc": through_activation("relu", incoming, result)}
     of_operands = [
-        summed_to(totals[name], operand.shape) if name in totals else None
+        summed_to(totals[name], operand.shape, operand.dtype) if name in totals else None
         for name, operand in zip(names, call.operands, strict=True)
     ]
     if "acc" not in totals:
         return [None, None, None, *of_operands]
-    of_sum = totals["acc"]
+    of_sum = summed_to(totals["acc"], incoming.shape)
     of_bias = None
     if call.bias is not None and needs[2]:
-        of_bias = of_sum.sum([axis for axis in range(of_sum.ndim) if axis != of_sum.ndim - call.axes() - 1])
+        of_bias = summed_to(of_sum, [*call.bias.shape, *[1] * call.axes()], call.bias.dtype).flatten()
     return [*_through_inputs(call, needs[:2], operator, of_sum), of_bias, *of_operands]
 
 

@@ -8,6 +8,7 @@ from torch._library.autograd import Info, make_autograd_impl
 
 from tilework import _core
 from tilework._torch_arguments import refuse_tangents
+from tilework._torch_broadcast import samples_of
 from tilework._torch_conv_gradients import gradients, needs_result
 from tilework._torch_convolution import DIRECTIONS, SCHEMA, Convolution
 from tilework._torch_frames import never_compiled
@@ -108,12 +109,9 @@ def _vmap(info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Tensor, in
     call = Convolution(*arguments)
     mapped: list[tuple[Any, Any]] = list(zip(call.tensors(), Convolution(*axes).tensors(), strict=True))
     samples = [
-        torch.ops.tilework.conv(
-            *call.with_tensors([x if axis is None else x.select(axis, index) for x, axis in mapped])
-        )
-        for index in range(info.batch_size)
+        torch.ops.tilework.conv(*call.with_tensors(each)) for each in samples_of(mapped, info.batch_size)
     ]
-    return torch.stack(samples), 0
+    return torch.stack(samples)[: info.batch_size], 0
 
 
 _library.impl("conv", _conv, "CompositeExplicitAutograd")

@@ -12,6 +12,7 @@ from torch.autograd import forward_ad
 
 from tilework import _core, _torch_conv_ops, _torch_distance_ops  # noqa: F401
 from tilework._torch_arguments import refuse_tangents
+from tilework._torch_broadcast import samples_of
 from tilework._torch_frames import never_compiled
 from tilework._torch_gradients import gradients
 from tilework._torch_product import SCHEMA, Product, as_factor
@@ -195,13 +196,13 @@ def _vmap(info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Any, tuple
     irregular = (product.offsets, product.packing_a, product.packing_b, product.scale_a, product.scale_b)
     if any(item is not None for item in irregular) or ranks[1] == 1 or (ranks[0] == 1 and ranks[1] > 2):
         samples = [
-            torch.ops.tilework.gemm(
-                *product.with_tensors([x if axis is None else x.select(axis, index) for x, axis in mapped]),
-                keep,
-            )
-            for index in range(info.batch_size)
+            torch.ops.tilework.gemm(*product.with_tensors(each), keep)
+            for each in samples_of(mapped, info.batch_size)
         ]
-        return tuple(torch.stack(results) for results in zip(*samples, strict=True)), (0, 0)
+        return tuple(torch.stack(results)[: info.batch_size] for results in zip(*samples, strict=True)), (
+            0,
+            0,
+        )
 
     def leading(tensor: Any, axis: int | None) -> Any:
         """With the mapped axis in front of all that a sample's product has."""

@@ -148,6 +148,7 @@ REFUSALS = [
     (TypeError, "conv: padding has type NoneType", {"padding": None}),
     (TypeError, "conv: groups has type bool", {"groups": True}),
     (TypeError, "conv: bias has type list", {"bias": [1.0] * 6}),
+    (TypeError, "conv: transposed has type str", {"transposed": "no"}),
     (TypeError, "conv: activation has type int", {"activation": 1}),
     (TypeError, "conv: epilogue has type int", {"epilogue": 1}),
     (ValueError, "conv: stride is 0", {"stride": 0}),

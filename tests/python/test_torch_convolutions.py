@@ -34,6 +34,26 @@ def test_gradients_of_every_direction_agree_with_differences(name):
     check_two_derivatives(lambda *given: tw.conv_backward_weight(*given, w.shape, **options), (dy, x))
 
 
+def test_an_operand_may_have_more_axes_than_the_result():
+    def scaled(x, w, s):
+        return tw.conv(x, w, epilogue="acc * s", operands={"s": s})
+
+    check_two_derivatives(scaled, leaves((4, 6, 6), (6, 4, 3, 3), (1, 6, 1, 1)))
+
+
+def test_a_wider_bias_gets_a_wider_sum():
+    x, w = torch.ones(1, 1, 300, 300, dtype=torch.float16), torch.ones(1, 1, 1, 1, dtype=torch.float16)
+    bias = torch.zeros(1, requires_grad=True)
+    for y in (tw.conv(x, w, bias), tw.gemm(x.view(-1, 1), w.view(1, 1), bias=bias)):
+        assert torch.autograd.grad(y, bias, torch.ones_like(y))[0].tolist() == [90000]
+
+
+def test_vmap_takes_an_empty_batch():
+    w = torch.ones(6, 4, 3)
+    assert torch.vmap(lambda x: tw.conv(x, w))(torch.ones(0, 2, 4, 5)).shape == (0, 2, 6, 3)
+    assert torch.vmap(lambda a: tw.gemm(a, w[0, 0]))(torch.ones(0, 2, 3)).shape == (0, 2)
+
+
 @pytest.mark.parametrize("activation", ["relu", "gelu", "tanh"])
 def test_gradients_pass_through_an_activation(device, activation):
     inputs = leaves((2, 3, 5, 4), (4, 3, 3, 2), 4, device=device)

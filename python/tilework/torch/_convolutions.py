@@ -23,8 +23,6 @@ class ConvolutionWork(Work):
     #: "y", or "x" or "w" for a gradient.
     computes: str = "y"
     taps: int = 1
-    #: Of the results, and so of at least one input.
-    channels_last: bool = False
 
 
 class SumWork(Work):
@@ -121,7 +119,6 @@ class _Call:
             matrices=self.geometry.groups,
             computes=computes,
             taps=taps,
-            channels_last=self.channels_last,
         )
 
     def runner(self, work: ConvolutionWork) -> Callable[[Tensor, Tensor, object], Tensor]:

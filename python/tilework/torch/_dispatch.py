@@ -55,7 +55,8 @@ _UNREADABLE = _Route(reason="an argument has an unusual type")
 def _as_reference() -> Iterator[None]:
     set_in_reference(True)
     try:
-        with torch._C.DisableTorchFunction(), torch.no_grad():
+        # Autocast has had its say. It would go on to widen the sums within PyTorch's kernel.
+        with torch._C.DisableTorchFunction(), torch.no_grad(), torch._C._DisableAutocast():
             yield
     finally:
         set_in_reference(False)

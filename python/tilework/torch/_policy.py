@@ -48,8 +48,8 @@ def _why_pytorch_convolves_faster(place: Place, work: ConvolutionWork) -> str | 
     is_narrow = work.dtype in (torch.float16, torch.bfloat16)
     if not place.on_gpu:
         return "only f32 and f64 convolutions are taken by default on a CPU" if is_narrow else None
-    if not (is_narrow and work.channels_last and work.matrices == 1):
-        return "only 16-bit convolutions with channels last and one group are taken by default on Hopper"
+    if not (is_narrow and work.matrices == 1):
+        return "only 16-bit convolutions with one group are taken by default on Hopper"
     return None
 
 
