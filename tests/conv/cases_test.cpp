@@ -74,6 +74,7 @@ const std::vector<Case> channels = in_each_direction({
     {"odd", {.c = 37, .k = 19}, rdna3},
     {"one_to_one", {.c = 1, .k = 1}, rdna3},
     {"one_to_four_strided", {.c = 1, .k = 4, .stride = {2}, .finish = bias_relu}},
+    {"three_to_one_with_gaps", {.c = 3, .k = 1, .pixels = {12, 4}, .taps = {2, 3}, .stride = {3}, .padding = {2}}, hopper},
     {"one_to_eight", {.c = 1, .k = 8}, rdna3},
     {"to_one", {.k = 1}},
     {"stem", {.c = 3, .pixels = {20, 23}, .taps = {7}, .stride = {2}, .padding = {3}}, hopper},

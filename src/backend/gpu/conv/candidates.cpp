@@ -150,7 +150,9 @@ std::vector<ConvCandidate> window_candidates(const Gpu& gpu, const ConvProblem& 
 }
 
 ConvCandidate depthwise_candidate(const Gpu& gpu, const ConvProblem& problem) {
-    const bool fits = problem.direction == Direction::backward_weight || has_channels_in_one_axis(problem);
+    // Phases that share a launch are groups too.
+    const bool fits = problem.direction == Direction::backward_weight ||
+                      std::ranges::all_of(phases_of(problem), has_channels_in_one_axis);
     return {.name = "depthwise_fma",
             .refusal = fits ? "" : "the channels of all groups have no one stride in an operand",
             .make = [gpu, &problem] {

@@ -35,7 +35,7 @@ Recipe window_recipe(const Gpu& gpu, const ConvProblem& problem, Loader loader, 
 /// Whether sums of single products beat a matrix instruction. The problem has terms.
 bool has_narrow_groups(ConvProblem problem);
 
-/// The problem `has_channels_in_one_axis`, unless it is a weight gradient.
+/// Each phase `has_channels_in_one_axis`, unless it is a weight gradient.
 Recipe depthwise_recipe(const Gpu& gpu, const ConvProblem& problem, void* workspace);
 
 /// Adds the step for a forward problem or a weight gradient that has no terms.
