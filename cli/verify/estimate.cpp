@@ -300,6 +300,12 @@ Estimate apply(Operation operation, const Estimate& x, const Estimate& y, const 
         return approximated_slope(x, gelu_tanh_grad, gelu_tanh_steepest, rounding);
     case Operation::silu_grad:
         return approximated_slope(x, silu_grad, silu_steepest, rounding);
+    case Operation::less:
+    case Operation::equal:
+    case Operation::when:
+    case Operation::round_to_f16:
+    case Operation::round_to_bf16:
+        throw Error("verify: the epilogue has an operation that only the graph rewriter makes");
     case Operation::accumulator:
     case Operation::operand:
     case Operation::constant:

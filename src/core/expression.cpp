@@ -10,6 +10,7 @@
 namespace tilework {
 namespace {
 
+using detail::combine;
 using detail::ExpressionNode;
 using detail::Operation;
 using detail::text;
@@ -18,7 +19,9 @@ int depth(const Expression& x) {
     return x.node() == nullptr ? 0 : x.node()->depth;
 }
 
-Expression combine(Operation operation, const Expression& x, const Expression& y = {}) {
+} // namespace
+
+Expression detail::combine(Operation operation, const Expression& x, const Expression& y) {
     const int deepest = std::max(depth(x), depth(y)) + 1;
     if (deepest >= detail::max_epilogue_steps) {
         detail::refuse_long_epilogue();
@@ -27,7 +30,10 @@ Expression combine(Operation operation, const Expression& x, const Expression& y
         ExpressionNode{.operation = operation, .arguments = {x, y}, .depth = deepest}));
 }
 
-} // namespace
+Expression detail::second_half() {
+    return Expression(
+        std::make_shared<const ExpressionNode>(ExpressionNode{.operation = Operation::accumulator}));
+}
 
 Expression::Expression(double number)
     : node_(std::make_shared<const ExpressionNode>(ExpressionNode{.number = number})) {}

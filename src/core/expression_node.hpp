@@ -10,7 +10,7 @@
 
 namespace tilework::detail {
 
-/// The accumulator has no node: its Expression holds null.
+/// The accumulator has no node: its Expression holds null. A node of that operation is `second_half`.
 struct ExpressionNode {
     Operation operation = Operation::constant;
     /// As many as the operation's arity.
@@ -21,6 +21,12 @@ struct ExpressionNode {
     std::optional<Tensor> tensor = std::nullopt;
     std::string label = {};
 };
+
+/// `y` counts only if the operation takes two arguments.
+Expression combine(Operation operation, const Expression& x, const Expression& y = {});
+
+/// In a gated product, the accumulator of the second half of the columns. `acc` is that of the first.
+Expression second_half();
 
 [[noreturn]] void refuse_long_epilogue();
 

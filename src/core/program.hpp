@@ -27,6 +27,12 @@ enum class Operation : std::uint8_t {
     multiply,
     divide,
     negate,
+    // Only the graph rewriter has a name for these five.
+    less,
+    equal,
+    when,
+    round_to_f16,
+    round_to_bf16,
     min,
     max,
     abs,

@@ -9,48 +9,33 @@
 #include "tilework/error.hpp"
 
 namespace tilework::detail {
-namespace {
 
-class Lowering {
-public:
-    Lowering(Program& program, const Leaves& leaves) : program_(program), leaves_(leaves) {}
-
-    int step_of(const Expression& expression) {
-        const ExpressionNode* node = expression.node();
-        if (const auto known = std::ranges::find(lowered_, node, &Lowered::node); known != lowered_.end()) {
-            return known->step;
-        }
-        const int step = node == nullptr ? leaves_.accumulator() : translate(*node);
-        lowered_.push_back({node, step});
-        return step;
+int Lowering::step_of(const Expression& expression) {
+    const ExpressionNode* node = expression.node();
+    if (const auto known = std::ranges::find(lowered_, node, &Lowered::node); known != lowered_.end()) {
+        return known->step;
     }
+    const int step = node == nullptr ? leaves_.accumulator(0) : translate(*node);
+    lowered_.push_back({node, step});
+    return step;
+}
 
-private:
-    struct Lowered {
-        const ExpressionNode* node;
-        int step;
-    };
-
-    int translate(const ExpressionNode& node) {
-        if (node.tensor) {
-            return leaves_.operand(*node.tensor, node.label);
-        }
-        if (node.operation == Operation::constant) {
-            return append_constant(program_, node.number);
-        }
-        Step step{.operation = node.operation};
-        for (std::size_t i = 0; std::cmp_less(i, info(node.operation).arity); ++i) {
-            step.inputs.at(i) = step_of(node.arguments.at(i));
-        }
-        return append(program_, step);
+int Lowering::translate(const ExpressionNode& node) {
+    if (node.tensor) {
+        return leaves_.operand(*node.tensor, node.label);
     }
-
-    Program& program_;
-    const Leaves& leaves_;
-    std::vector<Lowered> lowered_;
-};
-
-} // namespace
+    if (node.operation == Operation::accumulator) {
+        return leaves_.accumulator(1);
+    }
+    if (node.operation == Operation::constant) {
+        return append_constant(program_, node.number);
+    }
+    Step step{.operation = node.operation};
+    for (std::size_t i = 0; std::cmp_less(i, info(node.operation).arity); ++i) {
+        step.inputs.at(i) = step_of(node.arguments.at(i));
+    }
+    return append(program_, step);
+}
 
 void refuse_long_epilogue() {
     throw InvalidArgument(
@@ -81,10 +66,6 @@ int append_operand(Program& program, const Matrix& operand) {
 int append_constant(Program& program, double value) {
     program.constants.push_back(value);
     return append(program, Operation::constant, static_cast<int>(program.constants.size()) - 1);
-}
-
-int append(Program& program, const Expression& expression, const Leaves& leaves) {
-    return Lowering(program, leaves).step_of(expression);
 }
 
 } // namespace tilework::detail

@@ -3,6 +3,8 @@
 
 #include <functional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "core/program.hpp"
 #include "tilework/expression.hpp"
@@ -17,12 +19,31 @@ int append_constant(Program& program, double value);
 
 /// They append the steps that an expression's leaves stand for, and return the last.
 struct Leaves {
-    std::function<int()> accumulator;
+    /// Takes 1 for `second_half`, and otherwise 0.
+    std::function<int(int)> accumulator;
     /// Takes the tensor and its label.
     std::function<int(const Tensor&, const std::string&)> operand;
 };
 
-/// Keeps the order of operations. An Expression that is used twice is computed once.
-int append(Program& program, const Expression& expression, const Leaves& leaves);
+/// Keeps the order of operations. An Expression that is used twice is computed once, so each must live as
+/// long as this does.
+class Lowering {
+public:
+    Lowering(Program& program, Leaves leaves) : program_(program), leaves_(std::move(leaves)) {}
+
+    int step_of(const Expression& expression);
+
+private:
+    struct Lowered {
+        const ExpressionNode* node;
+        int step;
+    };
+
+    int translate(const ExpressionNode& node);
+
+    Program& program_;
+    Leaves leaves_;
+    std::vector<Lowered> lowered_;
+};
 
 } // namespace tilework::detail

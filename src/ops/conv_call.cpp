@@ -51,7 +51,7 @@ public:
           output_(output), checks_(checks) {}
 
     void build(const ConvOptions& options, int spatial_rank) {
-        const auto sum = [&] {
+        const auto sum = [&](int /*half*/) {
             const int product = append(program_, Operation::accumulator, 0);
             return options.bias ? append(program_, Operation::add, product,
                                          read(along_channels(*options.bias, spatial_rank), "bias"))
@@ -63,11 +63,10 @@ public:
                                        ": an epilogue is given together with an activation; write "
                                        "that into the epilogue"));
         }
-        const int result =
-            append(program_, options.epilogue,
-                   {.accumulator = sum, .operand = [&](const Tensor& tensor, const std::string& label) {
-                        return read(tensor, label.empty() ? std::string_view("an operand") : label);
-                    }});
+        const auto operand = [&](const Tensor& tensor, const std::string& label) {
+            return read(tensor, label.empty() ? std::string_view("an operand") : label);
+        };
+        const int result = Lowering(program_, {sum, operand}).step_of(options.epilogue);
         if (activation) {
             append(program_, *activation, result);
         }

@@ -74,16 +74,16 @@ void arrange_axes(RepeatedProblem& call, const GemmShape& shape, const Tensor* o
 } // namespace
 
 CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, const Tensor& d,
-                       const GemmOptions& options) {
+                       const GemmOptions& options, std::span<const Tap> taps) {
     const GemmShape shape =
         offsets == nullptr ? GemmShape(a, b, options.gated) : grouped_shape(a, b, *offsets, options.gated);
     check_factor_types(a.dtype(), b.dtype());
     check_output_shape(d, shape);
-    check_output_types(a.dtype(), b.dtype(), d.dtype(), options);
+    check_output_types(a.dtype(), b.dtype(), d.dtype(), options, taps);
 
     TensorChecks checks("gemm", a, "a", options.target.empty());
     checks.output(d, "the output");
-    check_sinks(options, shape, checks);
+    check_sinks(options, taps, shape, checks);
     checks.input(a, "a");
     checks.input(b, "b");
     if (offsets != nullptr) {
@@ -106,11 +106,11 @@ CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, 
     problem.scale_b = place_blocks(call, slot::scale_b, scale_b);
     problem.memory = a.device();
     problem.gated = shape.gated;
-    add_epilogue(call, {options, shape, checks, output, scale_a, scale_b});
+    add_epilogue(call, {options, shape, checks, output, scale_a, scale_b, taps});
     arrange_axes(call, shape, offsets);
     settle_types(problem, options);
     if (d.elements() == 0) {
-        call.zeroed = reduction_tensors(options);
+        call.zeroed = reduction_tensors(options, taps);
     }
     return call;
 }

@@ -5,6 +5,7 @@
 
 #include "ops/call.hpp"
 #include "ops/gemm_batches.hpp"
+#include "ops/gemm_sinks.hpp"
 
 namespace tilework::detail {
 
@@ -26,6 +27,6 @@ struct CheckedCall final : Call, RepeatedProblem {
 
 /// `offsets` is null without groups. Throws InvalidArgument or Unsupported for what no device could run.
 CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, const Tensor& d,
-                       const GemmOptions& options);
+                       const GemmOptions& options, std::span<const Tap> taps = {});
 
 } // namespace tilework::detail

@@ -29,7 +29,8 @@ public:
 
     void build() {
         program_.steps.reserve(usual_steps);
-        const int result = options_.epilogue.node() == nullptr ? shorthands() : free_epilogue();
+        const bool is_free = options_.epilogue.node() != nullptr || !context_.taps.empty();
+        const int result = is_free ? free_epilogue() : shorthands();
         add_reductions(call_, result, options_, shape_);
         const Scale& scale = options_.scale_d;
         check_one_value(scale, "scale_d");
@@ -70,18 +71,30 @@ private:
                 "gemm: an epilogue is given together with alpha, beta, c, bias or activation; "
                 "write them into the epilogue");
         }
-        if (shape_.gated) {
+        std::optional<Halves> product;
+        bool has_second_half = false;
+        const auto accumulator = [&](int half) {
+            has_second_half = has_second_half || half == 1;
+            return (product ? *product : product.emplace(scaled_product())).at(half);
+        };
+        const auto operand = [this](const Tensor& tensor, const std::string& label) {
+            return output_operand(tensor, label.empty() ? std::string_view("an operand") : label);
+        };
+        Lowering lowering(program_, {accumulator, operand});
+        for (const auto& [kind, value, tensor] : context_.taps) {
+            add_sink(call_, kind, lowering.step_of(value),
+                     shape_.like_output(tensor, "a further output", shape_.output_columns()));
+        }
+        int result = lowering.step_of(options_.epilogue);
+        if (shape_.gated != has_second_half) {
             throw InvalidArgument(
                 "gemm: an epilogue is given together with gated, which has two accumulators "
                 "and so no one acc; use alpha, beta, c, bias and activation instead");
         }
-        const Leaves leaves{.accumulator = [this] { return scaled_product()[0]; },
-                            .operand =
-                                [this](const Tensor& tensor, const std::string& label) {
-                                    return output_operand(
-                                        tensor, label.empty() ? std::string_view("an operand") : label);
-                                }};
-        const int result = append(program_, options_.epilogue, leaves);
+        // D gets the last step, and a tap may have gone beyond its value.
+        if (result + 1 < std::ssize(program_.steps)) {
+            result = append(program_, Operation::multiply, result, append_constant(program_, 1));
+        }
         if (options_.preactivation) {
             store_preactivation({argument_of_activation(), 0});
         }

@@ -3,6 +3,7 @@
 
 #include "ops/gemm_batches.hpp"
 #include "ops/gemm_scales.hpp"
+#include "ops/gemm_sinks.hpp"
 
 namespace tilework::detail {
 
@@ -14,6 +15,7 @@ struct EpilogueContext {
     const MatrixStack& d;
     const FactorScale& scale_a;
     const FactorScale& scale_b;
+    std::span<const Tap> taps;
 };
 
 /// In order: the scales that are constant along K, the shorthands or the free epilogue, and scale_d.

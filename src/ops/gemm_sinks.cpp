@@ -52,7 +52,22 @@ void check_sums(const Tensor& sums, Sink::Kind kind, const GemmShape& shape, Ten
 
 } // namespace
 
-void check_sinks(const GemmOptions& options, const GemmShape& shape, TensorChecks& checks) {
+void check_sinks(const GemmOptions& options, std::span<const Tap> taps, const GemmShape& shape,
+                 TensorChecks& checks) {
+    for (const Tap& tap : taps) {
+        const Dimensions wanted = tap.kind == Sink::Kind::store  ? shape.output(shape.output_columns())
+                                  : tap.kind == Sink::Kind::amax ? Dimensions{}
+                                                                 : Dimensions{shape.output_columns()};
+        if (tap.tensor.shape() != wanted) {
+            throw InvalidArgument(text("gemm: a further output is ", shape_text(tap.tensor), "; it must be ",
+                                       to_string(wanted)));
+        }
+        if (tap.kind == Sink::Kind::store) {
+            checks.output(tap.tensor, "a further output");
+        } else {
+            check_reduction(tap.tensor, "a reduction", checks);
+        }
+    }
     if (const auto& tensor = options.preactivation) {
         if (const Dimensions product = shape.output(shape.n); tensor->shape() != product) {
             throw InvalidArgument(
@@ -97,8 +112,13 @@ void add_reductions(RepeatedProblem& call, int step, const GemmOptions& options,
     }
 }
 
-std::vector<Tensor> reduction_tensors(const GemmOptions& options) {
+std::vector<Tensor> reduction_tensors(const GemmOptions& options, std::span<const Tap> taps) {
     std::vector<Tensor> tensors;
+    for (const Tap& tap : taps) {
+        if (tap.tensor.elements() > 0) {
+            tensors.push_back(tap.tensor);
+        }
+    }
     if (options.amax) {
         tensors.push_back(as_scalar(*options.amax));
     }

@@ -11,6 +11,7 @@
 namespace tilework {
 namespace {
 
+using detail::needs_f64;
 using detail::text;
 
 /// In the order of the enum.
@@ -35,11 +36,6 @@ bool is_quantised(DType dtype) {
 
 bool is_scaled(const Scale& scale) {
     return scale.tensor || scale.number != 1;
-}
-
-/// f32 holds neither an f64 nor every i32.
-bool needs_f64(DType dtype) {
-    return dtype == DType::f64 || dtype == DType::i32;
 }
 
 /// An epilogue in f64 rounds to no type narrower than 32 bits.
@@ -82,10 +78,18 @@ DType gemm_dtype(const Tensor& a, const Tensor& b, const GemmOptions& options) {
     return is_scaled(options.scale_a) || is_scaled(options.scale_b) ? DType::f32 : DType::i32;
 }
 
+bool detail::needs_f64(DType dtype) {
+    return dtype == DType::f64 || dtype == DType::i32;
+}
+
+bool detail::multiplies(DType a, DType b) {
+    return (a == b && (is_half(a) || is_wide(a))) || (is_byte_integer(a) && is_byte_integer(b)) ||
+           (is_small_float(a) && is_small_float(b)) || (is_half(a) && is_quantised(b)) ||
+           (is_quantised(a) && is_half(b));
+}
+
 void detail::check_factor_types(DType a, DType b) {
-    if ((a == b && (is_half(a) || is_wide(a))) || (is_byte_integer(a) && is_byte_integer(b)) ||
-        (detail::is_small_float(a) && is_small_float(b)) || (is_half(a) && is_quantised(b)) ||
-        (is_quantised(a) && is_half(b))) {
+    if (multiplies(a, b)) {
         return;
     }
     const std::string message = text(
@@ -125,14 +129,22 @@ void detail::check_output_type(std::string_view operation, LabelledType a, Label
     check_beside(operation, a, output);
 }
 
-void detail::check_output_types(DType a, DType b, DType d, const GemmOptions& options) {
+void detail::check_output_types(DType a, DType b, DType d, const GemmOptions& options,
+                                std::span<const Tap> taps) {
     const LabelledType first{d, "the output"};
     check_output_type("gemm", {a, "a"}, {b, "b"}, first);
-    if (options.preactivation) {
-        const LabelledType second{options.preactivation->dtype(), "preactivation"};
+    const auto check = [&](LabelledType second) {
         check_output_type("gemm", {a, "a"}, {b, "b"}, second);
         check_beside("gemm", first, second);
         check_beside("gemm", second, first);
+    };
+    if (options.preactivation) {
+        check({options.preactivation->dtype(), "preactivation"});
+    }
+    for (const Tap& tap : taps) {
+        if (tap.kind == Sink::Kind::store) {
+            check({tap.tensor.dtype(), "a further output"});
+        }
     }
 }
 
@@ -146,8 +158,11 @@ DType detail::epilogue_type(const Program& epilogue, DType a, bool has_integer_s
 void detail::settle_types(GemmProblem& problem, const GemmOptions& options) {
     const DType a = problem.a.dtype;
     const DType b = problem.b.dtype;
+    const auto is_wide_store = [](const Sink& sink) {
+        return sink.is_store() && needs_f64(sink.matrix.dtype);
+    };
     problem.epilogue.real =
-        options.preactivation && needs_f64(options.preactivation->dtype())
+        std::ranges::any_of(problem.epilogue.sinks, is_wide_store)
             ? DType::f64
             : epilogue_type(problem.epilogue, a, problem.accumulator() == DType::i32, problem.d.dtype);
     // This refuses a number outside the enum, even where the precision has no effect.

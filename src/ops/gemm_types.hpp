@@ -4,10 +4,14 @@
 #include <string_view>
 
 #include "ops/gemm_problem.hpp"
+#include "ops/gemm_sinks.hpp"
 
 namespace tilework::detail {
 
-/// Throws unless the factors are one of the pairs that GemmProblem lists.
+/// Whether the factors are one of the pairs that GemmProblem lists.
+bool multiplies(DType a, DType b);
+
+/// Throws unless it `multiplies` them.
 void check_factor_types(DType a, DType b);
 
 /// For whatever the epilogue reads.
@@ -25,8 +29,11 @@ void check_output_type(std::string_view operation, LabelledType a, LabelledType 
 /// What the epilogue computes in, if `a` is a factor's type and `output` the only output's.
 DType epilogue_type(const Program& epilogue, DType a, bool has_integer_sums, DType output);
 
-/// For D and the pre-activation.
-void check_output_types(DType a, DType b, DType d, const GemmOptions& options);
+/// f32 holds neither an f64 nor every i32. An epilogue is in f64 if a factor or a stored output needs that.
+bool needs_f64(DType dtype);
+
+/// For D and the other outputs that are stored.
+void check_output_types(DType a, DType b, DType d, const GemmOptions& options, std::span<const Tap> taps);
 
 /// Sets the epilogue's type and the options that depend on types. The rest of the problem must be complete.
 void settle_types(GemmProblem& problem, const GemmOptions& options);

@@ -1,5 +1,6 @@
 // The functions that an epilogue can apply, in f32 and f64, each defined once for every target.
-// exp and log are in exponential.hpp. All pass NaN on; docs/epilogues.md gives their accuracy.
+// exp and log are in exponential.hpp. All but the comparisons and `when` pass NaN on;
+// docs/epilogues.md gives their accuracy.
 //
 // Call them as `kernel::min(x, y)`: CUDA and <math.h> declare global functions with the same names.
 #pragma once
@@ -7,6 +8,7 @@
 #include "tilework/kernel/epilogue/exponential.hpp"
 #include "tilework/kernel/epilogue/polynomials.hpp"
 #include "tilework/kernel/isa/arithmetic.hpp"
+#include "tilework/kernel/isa/numbers.hpp"
 
 namespace tilework::kernel {
 
@@ -33,6 +35,33 @@ TW_INLINE Real divide(Real x, Real y) {
 template <Floating Real>
 TW_INLINE Real negate(Real x) {
     return -x;
+}
+
+/// These two give 1 or 0, and 0 for NaN.
+template <Floating Real>
+TW_INLINE Real less(Real x, Real y) {
+    return x < y ? Real{1} : Real{0};
+}
+
+template <Floating Real>
+TW_INLINE Real equal(Real x, Real y) {
+    return x == y ? Real{1} : Real{0};
+}
+
+/// x if the condition is not 0. Otherwise -0, which leaves whatever it is added to as it is.
+template <Floating Real>
+TW_INLINE Real when(Real condition, Real x) {
+    return condition != 0 ? x : -Real{0};
+}
+
+template <Floating Real>
+TW_INLINE Real round_to_f16(Real x) {
+    return to_f32(round_to<f16>(static_cast<f32>(x)));
+}
+
+template <Floating Real>
+TW_INLINE Real round_to_bf16(Real x) {
+    return to_f32(round_to<bf16>(static_cast<f32>(x)));
 }
 
 template <Floating Real>

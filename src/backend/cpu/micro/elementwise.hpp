@@ -34,6 +34,11 @@ void apply(Operation operation, const void* x, const void* y, void* result, std:
         TILEWORK_APPLY(multiply);
         TILEWORK_APPLY(divide);
         TILEWORK_APPLY(negate);
+        TILEWORK_APPLY(less);
+        TILEWORK_APPLY(equal);
+        TILEWORK_APPLY(when);
+        TILEWORK_APPLY(round_to_f16);
+        TILEWORK_APPLY(round_to_bf16);
         TILEWORK_APPLY(min);
         TILEWORK_APPLY(max);
         TILEWORK_APPLY(abs);
