@@ -20,6 +20,10 @@ list(FILTER planning INCLUDE REGEX
 set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWORK_VERSION="${PROJECT_VERSION}")
 
+file(GLOB rewriter CONFIGURE_DEPENDS graph/*.cpp)
+target_sources(tilework_objects PRIVATE ${rewriter})
+set_source_files_properties(${rewriter} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tilework/kernel/*.hpp)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
 add_custom_command(OUTPUT ${embedded}

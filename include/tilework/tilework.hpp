@@ -8,6 +8,7 @@
 #include "tilework/error.hpp"
 #include "tilework/expression.hpp"
 #include "tilework/gemm.hpp"
+#include "tilework/graph.hpp"
 #include "tilework/grouped_gemm.hpp"
 #include "tilework/plan.hpp"
 #include "tilework/tensor.hpp"
