@@ -10,6 +10,7 @@
 #include "distance.hpp"
 #include "epilogue.hpp"
 #include "gemm.hpp"
+#include "graph.hpp"
 #include "tilework/tilework.hpp"
 
 namespace tilework::python {
@@ -96,5 +97,6 @@ NB_MODULE(_core, module) {
     python::bind_gemm(module);
     python::bind_distances(module);
     python::bind_convolutions(module);
+    python::bind_graph(module);
     python::bind_aten(module);
 }

@@ -36,6 +36,7 @@ from tilework._functions import (
     tanh,
     tanh_grad,
 )
+from tilework._graph import ProductReport, Report
 from tilework._installation import cmake_prefix_path
 from tilework._operators import explain, gemm, grouped_gemm, knn, pairwise_distance
 from tilework._packed import Packed, pack
@@ -46,7 +47,9 @@ __all__ = [
     "Expression",
     "Packed",
     "Plan",
+    "ProductReport",
     "RejectedKernel",
+    "Report",
     "Target",
     "Unsupported",
     "__version__",

@@ -40,7 +40,7 @@ class _Geometry(NamedTuple):
     groups: int
 
 
-def _f32_precision(place: Place) -> str:
+def f32_precision(place: Place) -> str:
     if not place.runs_on_gpu:
         return torch._C._get_fp32_precision_getter("mkldnn", "conv")
     # Without cuDNN, PyTorch convolves by matrix products.
@@ -52,8 +52,8 @@ def _f32_precision(place: Place) -> str:
 def _settings(place: Place) -> object:
     """What the precision depends on, and PyTorch's choice of a library, which decides the layout."""
     if place.on_gpu:
-        return _f32_precision(place), torch._C._get_cudnn_enabled(), torch._C._get_cudnn_deterministic()
-    return _f32_precision(place), torch._C._get_mkldnn_enabled(), torch.get_num_threads()
+        return f32_precision(place), torch._C._get_cudnn_enabled(), torch._C._get_cudnn_deterministic()
+    return f32_precision(place), torch._C._get_mkldnn_enabled(), torch.get_num_threads()
 
 
 def _has_channels_last(x: Tensor, w: Tensor, bias: Tensor | None, geometry: _Geometry) -> bool:
@@ -115,7 +115,7 @@ class _Call:
         return ConvolutionWork(
             self.dtype,
             *sizes[computes],
-            _f32_precision(self.place) if self.dtype == torch.float32 else None,
+            f32_precision(self.place) if self.dtype == torch.float32 else None,
             matrices=self.geometry.groups,
             computes=computes,
             taps=taps,

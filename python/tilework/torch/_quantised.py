@@ -38,8 +38,9 @@ def integer_product(place: Place, a: Tensor, b: Tensor, *, out: Tensor | None = 
     )
 
 
-def _recipe(work: Work, scale_a: Tensor, scale_b: Tensor) -> str:
+def scaling_recipe(a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor) -> str:
     """What one scale stands for: "tensor", "row" or "block"."""
+    work = _read_factors(a, b)
     require(scale_a.dtype == scale_b.dtype == torch.float32, "the scales are not f32")
     if all(scale.numel() == 1 and scale.dim() <= 2 for scale in (scale_a, scale_b)):
         return "tensor"
@@ -101,7 +102,7 @@ def scaled_product(
     if bias is not None:
         fits = bias.shape == (work.n,) and bias.is_contiguous()
         require(fits and bias.dtype in (torch.float32, *_HALF_TYPES), "the bias is not a dense vector of N")
-    recipe = _recipe(work, scale_a, scale_b)
+    recipe = scaling_recipe(a, b, scale_a, scale_b)
     if place.on_gpu:
         _check_gpu_rules(a, b, recipe, bias, dtype)
         require(recipe != "block" or not use_fast_accum, "block scales rule out fast accumulation")
@@ -143,7 +144,7 @@ def scaled_product_by_recipe(
     require(len(scales_a) == len(scales_b) == 1, "a factor has several levels of scales")
     require(not any(swizzles_a) and not any(swizzles_b), "the scales are swizzled")
     require(tuple(contraction) in ((), (1, 0)), "the sum is along other axes")
-    recipe = _recipe(_read_factors(a, b), scales_a[0], scales_b[0])
+    recipe = scaling_recipe(a, b, scales_a[0], scales_b[0])
     require(recipes_a == recipes_b == codes.get(recipe), "the scales are not for tensors or for rows")
     job = scaled_product(
         place, a, b, scales_a[0], scales_b[0], bias, None, out_dtype, use_fast_accum, out=out

@@ -36,7 +36,7 @@ def _present_kernel(overload: torch._ops.OpOverload, key: str) -> Callable[..., 
 class _Switch:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._settings: Settings | None = None
+        self.settings: Settings | None = None
         self._library: torch.library.Library | None = None
         self._kernels: list[Kernel] = []
 
@@ -47,10 +47,10 @@ class _Switch:
                 self._remove()
             elif self._library is None:
                 self._install(settings)
-            elif settings != self._settings:
+            elif settings != self.settings:
                 for kernel in self._kernels:
                     kernel.configure(settings)
-            previous, self._settings = self._settings, settings
+            previous, self.settings = self.settings, settings
             return previous
 
     def _install(self, settings: Settings) -> None:
@@ -88,6 +88,18 @@ class _Restorer(AbstractContextManager[None]):
         _switch.set(self.previous)
 
 
+def check_device(device: str | None) -> None:
+    if device is not None:
+        with torch._subclasses.fake_tensor.unset_fake_temporarily():
+            probe = torch.empty(1, 1, dtype=torch.float32, device="cpu")
+            tilework.explain(tilework.gemm, probe, probe, device=device)
+
+
+def device_for_host_tensors() -> str | None:
+    """The one that `enable` has named, if any."""
+    return None if (settings := _switch.settings) is None else settings.device
+
+
 def enable(
     always: bool = False, strict: bool = False, verify: bool = False, device: str | None = None
 ) -> AbstractContextManager[None]:
@@ -106,9 +118,7 @@ def enable(
     Raises:
         ValueError, Unsupported: `device` is no device's name, or that device is absent.
     """
-    if device is not None:
-        probe = torch.empty(1, 1, dtype=torch.float32, device="cpu")
-        tilework.explain(tilework.gemm, probe, probe, device=device)
+    check_device(device)
     return _Restorer(_switch.set(Settings(always, strict, verify, device)))
 
 
