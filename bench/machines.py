@@ -30,7 +30,28 @@ class Recording:
     calls: int
 
 
-class Machine(Protocol):
+class Clock(Protocol):
+    def time(self, recordings: Sequence[Recording]) -> list[float]:
+        """Replays each in order, and returns its seconds per call."""
+
+
+class HostClock:
+    """For replays that end only when their work has."""
+
+    def time(self, recordings: Sequence[Recording]) -> list[float]:
+        seconds = []
+        for recording in recordings:
+            self._settle()
+            start = time.perf_counter()
+            recording.replay()
+            seconds.append((time.perf_counter() - start) / recording.calls)
+        return seconds
+
+    def _settle(self) -> None:
+        """Comes before each replay."""
+
+
+class Machine(Clock, Protocol):
     device: torch.device
     description: str
     #: The time to spend on a case, unless the least number of rounds takes longer.
@@ -45,9 +66,6 @@ class Machine(Protocol):
         """The sets of tensors that successive calls take in turn."""
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording: ...
-
-    def time(self, recordings: Sequence[Recording]) -> list[float]:
-        """Replays each in order, and returns its seconds per call."""
 
     def with_peak_bytes(self, call: Callable[[], Result]) -> tuple[Result, int]:
         """The call's result, and the most memory that it held at once, the result's included."""
@@ -190,7 +208,7 @@ def _rate_against_f32(arithmetic: str) -> float:
     )
 
 
-class Cpu:
+class Cpu(HostClock):
     """Times calls by the wall clock, with every library held to tilework's number of threads."""
 
     device = torch.device("cpu")
@@ -234,14 +252,8 @@ class Cpu:
         seconds = min(self.time([repeat(1), repeat(1)]))
         return repeat(math.ceil(self._LEAST_REPLAY_SECONDS / seconds))
 
-    def time(self, recordings: Sequence[Recording]) -> list[float]:
-        seconds = []
-        for recording in recordings:
-            wait_until_idle()
-            start = time.perf_counter()
-            recording.replay()
-            seconds.append((time.perf_counter() - start) / recording.calls)
-        return seconds
+    def _settle(self) -> None:
+        wait_until_idle()
 
     def with_peak_bytes(self, call: Callable[[], Result]) -> tuple[Result, int]:
         """A process's peak never falls, so this overstates unless the process is new."""

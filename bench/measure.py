@@ -11,7 +11,7 @@ import torch
 
 from bench.cases import Case, Contender, Tensors, Workload
 from bench.checks import MeasurementError
-from bench.machines import Machine, Recording
+from bench.machines import Clock, Machine, Recording
 from bench.results import Row
 
 WARM_UP_ROUNDS = 2
@@ -30,7 +30,7 @@ def verify(recording: Recording, workload: Workload, *, of_peer: bool = False) -
     workload.check(recording.replay(), of_peer=of_peer)
 
 
-def interleave(machine: Machine, recordings: Mapping[str, Recording], rounds: int) -> dict[str, float]:
+def interleave(machine: Clock, recordings: Mapping[str, Recording], rounds: int) -> dict[str, float]:
     """Each contender's median time, so that all of them see the same drift in clock and temperature."""
     order = [name for _ in range(rounds) for name in random.sample(list(recordings), len(recordings))]
     samples = list(zip(order, machine.time([recordings[name] for name in order]), strict=True))

@@ -285,10 +285,23 @@ private:
                 rounds_to_f32_ = rounds_to_f32_ || (dtype == DType::f32 && !is_rounded);
             }
         }
-        std::string_view steps = function.steps;
+        std::string_view steps = quantises(node) ? "multiply x divide 1 y" : function.steps;
         const std::string result = expanded(steps, arguments);
         return node.dtype == DType::i32 && function.kind == Function::Class::arithmetic ? wrapped(result)
                                                                                         : result;
+    }
+
+    /// A division by one scale, on the way to FP8 alone. One reciprocal then serves all elements, as in XLA.
+    [[nodiscard]] bool quantises(const Node& node) const {
+        const auto is_narrow = [&](int result) {
+            return is_reduction(flow_[result].kind) || is_fp8(type_of(flow_[result]));
+        };
+        int divisor = node.inputs.back();
+        while (flow_[divisor].kind == Kind::broadcast) {
+            divisor = flow_[divisor].inputs.front();
+        }
+        return node.function == "divide" && elements(flow_[divisor].shape) == 1 &&
+               std::ranges::all_of(results_, is_narrow);
     }
 
     /// Takes one term from the front of `steps`.

@@ -2,7 +2,7 @@
 tilework_test(api_tests
     SOURCES
         broadcasting_test.cpp conv_plans_test.cpp conv_refusals_test.cpp devices_test.cpp distance_plans_test.cpp
-        distance_refusals_test.cpp lifetime_test.cpp
+        distance_refusals_test.cpp graph_test.cpp lifetime_test.cpp
         overlap_test.cpp parser_test.cpp planning_test.cpp refusals_test.cpp tensors_test.cpp
     LIBRARIES test_support)
 

@@ -109,3 +109,12 @@ def test_pip_installs_a_typed_package_that_multiplies(venv, pip_prefix):
 def test_the_cuda_extra_lands_where_the_library_looks(pip_prefix):
     [library] = (pip_prefix / "lib").glob("libtilework.so*")
     assert list((library.parent / "../../nvidia/cu13/lib").glob("libnvrtc.so.*"))
+
+
+def test_pip_installs_the_compilers_entry_point_and_the_handler_for_xla(venv, pip_prefix):
+    program = """if True:
+        from importlib.metadata import entry_points
+        print(entry_points(group="torch_dynamo_backends")["tilework"].load().__name__)
+    """
+    assert run(venv / "bin/python", "-c", program, cwd=venv) == "backend\n"
+    assert {"handler.cc", "request.h"} <= {path.name for path in (pip_prefix / "jax").iterdir()}

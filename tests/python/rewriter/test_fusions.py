@@ -154,6 +154,33 @@ def test_a_call_has_at_most_three_stores():
     assert "more than 3 matrices" in the_reason(report)
 
 
+def largest_call(a, b, r, s, t, u, row):
+    y = a @ b + row
+    z = torch.where(y > r, y, s) * t
+    return y, z + u, y > r, z.abs().max(), z.sum(0)
+
+
+def two_sums(a, b, r, *_):
+    return (y := a @ b), y.sum(0), (y * r).sum(0)
+
+
+def check_at_the_limits(function, memory="cpu", place=None):
+    inputs = small(136, 64, high=1), small(64, 72, high=1), *small(4, 136, 72, high=1), small(72)
+    report = fused(function, *(x.to(memory, torch.float16, copy=True) for x in inputs), device=place)
+    assert len(only(report).outputs) == len(function(*inputs))
+
+
+@pytest.mark.parametrize("place", [None, "emu:sm_90a", "emu:gfx950"])
+@pytest.mark.parametrize("function", [largest_call, two_sums])
+def test_a_call_at_the_limits_runs(function, place):
+    check_at_the_limits(function, place=place)
+
+
+@pytest.mark.parametrize("function", [largest_call, two_sums])
+def test_a_call_at_the_limits_runs_on_a_gpu(function, cuda):
+    check_at_the_limits(function, memory=cuda)
+
+
 def test_a_norm_keeps_the_work_that_it_does_for_free():
     def function(a, b, r):
         y = (a @ b + r).float()
