@@ -160,7 +160,7 @@ def _in_torch(block: Block, machine: Machine, rotation: list[Tensors], expected:
         function = torch.compile(block.in_torch, dynamic=False, fullgraph=True, **options)
         first[name] = _timed_first_call(partial(function, rotation[0]), name, expected)
         recordings[name] = machine.record(Contender(name, function), rotation)
-        check(name, recordings[name].replay(), expected)
+        check(name, tuple(recordings[name].replay()), expected)
     if not any(product.call for report in backend.reports(clear=True) for product in report.products):
         raise MeasurementError("no product reached tilework")
     return interleave(machine, recordings | {"again": recordings["peer"]}, rounds), first

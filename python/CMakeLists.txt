@@ -41,7 +41,7 @@ set_target_properties(tilework_python PROPERTIES
 # Copies rather than links, so that the build folder can move to another machine.
 file(GLOB modules CONFIGURE_DEPENDS tilework/*.py tilework/*.pyi tilework/py.typed)
 file(GLOB torch_modules CONFIGURE_DEPENDS tilework/torch/*.py)
-file(GLOB jax_modules CONFIGURE_DEPENDS tilework/jax/*.py tilework/jax/*.cc tilework/jax/*.h)
+file(GLOB jax_modules CONFIGURE_DEPENDS tilework/jax/*.py tilework/jax/*.cpp tilework/jax/*.h)
 add_custom_target(tilework_python_modules
     COMMAND ${CMAKE_COMMAND} -E make_directory ${package}/torch ${package}/jax
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${jax_modules} ${package}/jax

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ FOLDERS = ("include", "src", "cli", "python", "bench", "examples", "tests", "scr
 
 #: For sources that the build does not compile.
 STANDALONE_FLAGS = ("-std=c++20", "-Wall", "-Wextra", "-Iinclude", "-Isrc", "-Itests")
+XLA_HEADERS = Path(sysconfig.get_path("platlib"), "jaxlib", "include")
 #: The device headers are freestanding, so they parse without a CUDA toolkit or ROCm.
 CUDA_FLAGS = (
     "-xcuda",
@@ -98,7 +100,7 @@ def tidy_commands(build: Path, files: Sequence[Path], scratch: Path) -> list[Com
                 [*tidy, f"--checks={CUDA_CHECKS}", file, "--", *STANDALONE_FLAGS, *flags]
                 for flags in DEVICE_PASSES[file.relative_to(ROOT).parts[0]]
             ]
-        return [[*tidy, file, "--", *STANDALONE_FLAGS, "-fopenmp"]]
+        return [[*tidy, file, "--", *STANDALONE_FLAGS, "-fopenmp", f"-isystem{XLA_HEADERS}"]]
 
     return [command for file in files for command in commands(file)]
 

@@ -37,6 +37,8 @@ struct CallScript {
     GemmOptions gemm = {};
     ConvOptions conv = {};
     std::array<Term, 2> scales = {};
+    /// The start and the length of the part of a's rows, and of b's columns, that is multiplied.
+    std::array<std::optional<std::array<std::int64_t, 2>>, 2> cuts = {};
     std::vector<Step> steps = {};
     std::vector<Output> outputs = {};
     std::size_t input_count = 2;
@@ -154,6 +156,9 @@ private:
             script.gemm.precision = script.conv.precision = parse_precision(words[1]);
         } else if (is_gemm && (first == "scale_a" || first == "scale_b") && words.size() == 2) {
             script.scales.at(first == "scale_a" ? 0 : 1) = term(words[1], "t");
+        } else if (is_gemm && (first == "rows" || first == "columns") && words.size() == 3) {
+            script.cuts.at(first == "rows" ? 0 : 1) = {number<std::int64_t>(words[1]),
+                                                       number<std::int64_t>(words[2])};
         } else if (is_gemm && (statement_ == "gated" || statement_ == "fast_accumulation")) {
             (statement_ == "gated" ? script.gemm.gated : script.gemm.fast_accumulation) = true;
         } else {
@@ -164,17 +169,25 @@ private:
     std::string_view statement_;
 };
 
-/// An operand with one column is the same in both halves.
-Tensor part_of(const Tensor& whole, std::optional<int> half) {
-    const int last = whole.rank() - 1;
-    if (!half || last < 0 || whole.shape()[last] == 1) {
+/// Along one of the last two axes. A tensor with one element there is the same in every part.
+Tensor narrowed(const Tensor& whole, int from_end, std::int64_t start, std::int64_t length) {
+    const int axis = whole.rank() - from_end;
+    if (axis < 0 || whole.shape()[axis] == 1) {
         return whole;
     }
     Dimensions shape = whole.shape();
-    shape[last] /= 2;
-    const std::int64_t offset = *half * shape[last] * whole.strides()[last] * size_in_bytes(whole.dtype());
+    if (start < 0 || length < 0 || start > shape[axis] - length) {
+        throw InvalidArgument(text("call: it takes ", length, " from ", start, " on, of ", to_string(shape)));
+    }
+    shape[axis] = length;
+    const std::int64_t offset = start * whole.strides()[axis] * size_in_bytes(whole.dtype());
     return {static_cast<std::byte*>(whole.data()) + offset, whole.dtype(), shape, whole.strides(),
             whole.device()};
+}
+
+Tensor part_of(const Tensor& whole, std::optional<int> half) {
+    const std::int64_t length = whole.rank() == 0 ? 0 : whole.shape()[whole.rank() - 1] / 2;
+    return half ? narrowed(whole, 1, *half * length, length) : whole;
 }
 
 /// The script's values on one set of inputs.
@@ -238,18 +251,23 @@ Plan Call::plan(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
         options.device = device;
         return plan_conv(inputs[0], inputs[1], d.tensor, options);
     }
-    const auto scale = [&](const Term& term) {
-        return term.kind == 't' ? Scale(inputs[term.index]) : Scale(term.number);
+    const auto cut = [&](int side, const Tensor& tensor) {
+        const auto& part = script.cuts.at(side);
+        return part ? narrowed(tensor, 2 - side, (*part)[0], (*part)[1]) : tensor;
+    };
+    const auto scale = [&](int side) {
+        const Term& term = script.scales.at(side);
+        return term.kind == 't' ? Scale(cut(side, inputs[term.index])) : Scale(term.number);
     };
     GemmOptions options = script.gemm;
     options.epilogue = d.value;
-    options.scale_a = scale(script.scales[0]);
-    options.scale_b = scale(script.scales[1]);
+    options.scale_a = scale(0);
+    options.scale_b = scale(1);
     options.device = device;
     const std::span<const Tap> further(taps.data(), taps.size() - 1);
-    return make_plan(
-        std::make_unique<CheckedCall>(check_call(inputs[0], inputs[1], nullptr, d.tensor, options, further)),
-        options);
+    return make_plan(std::make_unique<CheckedCall>(check_call(cut(0, inputs[0]), cut(1, inputs[1]), nullptr,
+                                                              d.tensor, options, further)),
+                     options);
 }
 
 } // namespace tilework::graph

@@ -46,6 +46,7 @@ Flow::Flow(std::span<const Node> graph) : nodes_(graph.begin(), graph.end()), cl
 }
 
 void Flow::replace_by_function(int node, std::string_view function, int argument) {
+    nodes_[node].kind = Kind::elementwise;
     nodes_[node].function = function;
     nodes_[node].inputs = {argument};
 }

@@ -46,6 +46,8 @@ public:
     void set_inputs(int node, std::vector<int> inputs) { nodes_[node].inputs = std::move(inputs); }
     void link();
 
+    void set_shape(int node, const Shape& shape) { nodes_[node].shape = shape; }
+
     /// Those that are needed, in ascending order.
     [[nodiscard]] const std::vector<int>& users(int node) const { return users_[node]; }
     [[nodiscard]] bool is_needed(int node) const { return needed_[node]; }

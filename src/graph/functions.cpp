@@ -15,6 +15,7 @@ const Function* find_function(std::string_view name) {
         {"multiply", 2, arithmetic, "multiply x y", [](double x, double y) { return x * y; }},
         {"negate", 1, arithmetic, "negate x", [](double x, double) { return -x; }},
         {"abs", 1, arithmetic, "abs x"},
+        {"same", 1, choice, "x"},
         {"min", 2, choice, "min x y"},
         {"max", 2, choice, "max x y"},
         {"clamp", 3, choice, "min max x y z"},

@@ -85,7 +85,7 @@ std::optional<Extent> inner_rows_for(const Flow& flow, const Product& product, c
     if (view_in(flow, product, source, halves, 1)) {
         return 1;
     }
-    if (product.is_conv || product.rank > 2) {
+    if (product.is_conv || product.rank > 2 || product.cuts[0]) {
         return std::nullopt;
     }
     for (const Digits& digits : source.frame) {

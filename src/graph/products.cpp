@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/text.hpp"
 #include "graph/checks.hpp"
@@ -296,6 +297,9 @@ Digits Product::factor_axes(int factor, const Extent& inner_rows) const {
         }
     } else {
         axes[axes.size() - 1 - factor] = whole(depth());
+        if (const std::optional<Cut>& cut = cuts[factor]) {
+            axes[axes.size() - 2 + factor].extent = cut->uncut;
+        }
     }
     return axes;
 }
@@ -337,6 +341,37 @@ std::vector<int> Product::reads() const {
         }
     }
     return nodes;
+}
+
+void absorb_slices(Flow& flow, Product& product) {
+    std::vector<int> chain = {product.node};
+    while (!product.is_conv && !flow[chain.back()].is_output && flow.users(chain.back()).size() == 1) {
+        const int index = flow.users(chain.back()).front();
+        const Node& slice = flow[index];
+        if (slice.kind != Kind::slice || !flow.may_meet(index, product.node)) {
+            return;
+        }
+        Digits& digits = product.frame[slice.axes.front()];
+        const int side = digits.size() == 1 ? digits.front().axis - product.rows() : -1;
+        const Extent length = slice.shape[slice.axes.front()];
+        if (side < 0 || product.cuts.at(side) || digits.front() != product.whole(product.rows() + side) ||
+            !slice.start.symbols.empty() || slice.start.factor < 0 || !length.symbols.empty() ||
+            length == 0) {
+            return;
+        }
+        const std::optional<Placed>& scale = product.factors.at(side).scale;
+        if (scale && least_stride(scale->frame, product.rows() + side) != 1) {
+            return;
+        }
+        Extent& extent = product.extents[product.rows() + side];
+        product.cuts.at(side) = Cut{index, slice.start.factor, std::exchange(extent, length)};
+        digits = length == 1 ? Digits{} : Digits{product.whole(product.rows() + side)};
+        flow.replace_by_function(index, "same", chain.back());
+        for (const int node : chain) {
+            flow.set_shape(node, slice.shape);
+        }
+        chain.push_back(index);
+    }
 }
 
 Product normalise(const Flow& flow, int node) {

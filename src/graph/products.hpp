@@ -19,6 +19,14 @@ struct Factor {
     std::vector<int> absorbed = {};
 };
 
+/// A slice that is all that is read of a product. The call takes it of a factor instead.
+struct Cut {
+    int node;
+    std::int64_t start;
+    /// The factor's extent. The product's is the slice's.
+    Extent uncut;
+};
+
 /// A dot's axes are those of its batch, then rows, columns and depth. Those of a convolution are its
 /// result's, then x's and then w's.
 struct Product {
@@ -29,6 +37,8 @@ struct Product {
     int rank = 0;
     Frame frame = {};
     std::array<Factor, 2> factors = {};
+    /// Along the rows and along the columns.
+    std::array<std::optional<Cut>, 2> cuts = {};
     /// If not empty, why the product is left alone.
     std::string refusal = {};
     std::vector<Remark> remarks = {};
@@ -50,5 +60,8 @@ struct Product {
 };
 
 Product normalise(const Flow& flow, int node);
+
+/// Moves the slices that follow the product to its factors. In the flow, they then only pass its values on.
+void absorb_slices(Flow& flow, Product& product);
 
 } // namespace tilework::graph::detail

@@ -136,8 +136,9 @@ Rewrite rewrite(std::span<const Node> graph) {
         }
     }
     flow.link();
-    for (const detail::Product& product : products) {
+    for (detail::Product& product : products) {
         if (product.refusal.empty()) {
+            detail::absorb_slices(flow, product);
             result.remarks.insert(result.remarks.end(), product.remarks.begin(), product.remarks.end());
             result.fusions.push_back(detail::grow(flow, product, result.remarks));
         } else {

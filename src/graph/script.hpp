@@ -6,7 +6,8 @@
 //
 //     gemm 1; precision tf32; scale_a t2; v0 add acc t3; v1 gelu v0; store y1 v0; amax y2 v1; store y0 v1
 //
-// The last `store` is the library's D. A convolution's options have the names in ConvOptions.
+// "rows 2 5" takes 5 of t0's rows from row 2 on, and "columns" does so of t1; both cut the factor's scale
+// too. The last `store` is the library's D. A convolution's options have the names in ConvOptions.
 #pragma once
 
 #include <string_view>

@@ -110,6 +110,14 @@ private:
                 say(label, number_text(product_.factors[factor].number));
             }
         }
+        for (const auto& [label, side] : {std::pair("rows ", 0), std::pair("columns ", 1)}) {
+            if (const std::optional<Cut>& cut = product_.cuts.at(side)) {
+                say(label, cut->start, " ", product_.extents[product_.rows() + side].factor);
+                if (!members_.contains(cut->node)) {
+                    refuse("the call computes only a slice of the product");
+                }
+            }
+        }
         if (product_.is_conv) {
             write_geometry(node.convolution);
         }

@@ -117,4 +117,4 @@ def test_pip_installs_the_compilers_entry_point_and_the_handler_for_xla(venv, pi
         print(entry_points(group="torch_dynamo_backends")["tilework"].load().__name__)
     """
     assert run(venv / "bin/python", "-c", program, cwd=venv) == "backend\n"
-    assert {"handler.cc", "request.h"} <= {path.name for path in (pip_prefix / "jax").iterdir()}
+    assert {"handler.cpp", "request.h"} <= {path.name for path in (pip_prefix / "jax").iterdir()}

@@ -19,8 +19,8 @@ _lock = threading.Lock()
 
 def _compile(library: Path) -> None:
     compiler = shlex.split(os.environ.get("TILEWORK_CXX", "c++"))
-    source = Path(__file__).with_name("handler.cc")
-    command = [
+    source = Path(__file__).with_name("handler.cpp")
+    command: list[str | Path] = [
         *compiler,
         "-std=c++17",
         "-shared",

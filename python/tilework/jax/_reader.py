@@ -14,6 +14,7 @@ from jax.extend.core import Literal
 
 from tilework._core import Kind
 from tilework._graph import DTYPES, POWERS, Convolution, Node
+from tilework.jax._equations import PRODUCTS, bind, body_to_inline, opened
 
 _FUNCTIONS = {
     **{name: name for name in ("add", "abs", "min", "max", "exp", "log", "sqrt", "rsqrt", "erf", "erfc")},
@@ -27,32 +28,9 @@ _OTHER_FUNCTIONS = {
     "and", "or", "not", "xor", "log1p", "expm1", "exp2", "is_finite",
 }  # fmt: skip
 _LOOPS = {"concatenate", "pad", "argmax", "argmin"}
-#: The parameter with each call's body. Derivatives are taken before a graph is read, custom ones too.
-_CALLS = {
-    **dict.fromkeys(("jit", "pjit", "checkpoint", "remat2"), "jaxpr"),
-    **dict.fromkeys(("closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
-    "custom_vmap_call": "call",
-}
 
 #: Takes the values of a node's `arguments`.
 Compute = Callable[..., Any]
-
-
-def _bind(equation: Any, *values: Any) -> Any:
-    bound = equation.primitive.get_bind_params(equation.params)
-    functions, parameters = bound if isinstance(bound, tuple) else ((), bound)
-    with equation.ctx.manager:
-        return equation.primitive.bind(*functions, *values, **parameters)
-
-
-def _body(equation: Any) -> Any:
-    """None unless the equation is a call that means no more than its body does."""
-    parameters = equation.params
-    shardings = (*parameters.get("in_shardings", ()), *parameters.get("out_shardings", ()))
-    keeps_apart = parameters.get("prevent_cse") and parameters.get("differentiated")
-    if keeps_apart or any(isinstance(each, jax.sharding.Sharding) for each in shardings):
-        return None
-    return parameters.get(_CALLS.get(equation.primitive.name))
 
 
 class Reader:
@@ -91,7 +69,7 @@ class Reader:
         return self._add(node, aval, lambda: value)
 
     def _read_body(self, body: Any, inputs: Sequence[int]) -> list[int]:
-        jaxpr, constants = getattr(body, "jaxpr", body), getattr(body, "consts", ())
+        jaxpr, constants = opened(body)
         indices = dict(zip(jaxpr.invars, inputs, strict=True))
         indices |= {
             name: self._given(name.aval, x) for name, x in zip(jaxpr.constvars, constants, strict=True)
@@ -102,7 +80,7 @@ class Reader:
 
         for equation in jaxpr.eqns:
             arguments = [index_of(atom) for atom in equation.invars]
-            inner = _body(equation)
+            inner = body_to_inline(equation)
             results = (
                 self._read_equation(equation, arguments)
                 if inner is None
@@ -113,13 +91,13 @@ class Reader:
 
     def _read_equation(self, equation: Any, arguments: list[int]) -> list[int]:
         name, avals = equation.primitive.name, [variable.aval for variable in equation.outvars]
-        node = Node(Kind.other, name, arguments, has_effects=bool(equation.effects))
+        node = Node(Kind.other, name, arguments)
         if name == "split":
             return self._read_split(node, avals, equation.params["axis"])
         if not equation.primitive.multiple_results:
             self._classify(node, equation.params, avals[0])
-            return [self._add(node, avals[0], partial(_bind, equation), arguments)]
-        whole = [self._add(node, None, partial(_bind, equation), arguments)]
+            return [self._add(node, avals[0], partial(bind, equation), arguments)]
+        whole = [self._add(node, None, partial(bind, equation), arguments)]
         return [
             self._add(Node(Kind.other, f"{name}_result", whole), aval, operator.itemgetter(index), whole)
             for index, aval in enumerate(avals)
@@ -142,7 +120,7 @@ class Reader:
 
     def _classify(self, node: Node, given: dict[str, Any], aval: Any) -> None:
         name, first = node.name, self.nodes[node.inputs[0]] if node.inputs else node
-        if name in ("dot_general", "conv_general_dilated"):
+        if name in PRODUCTS:
             self._read_product(node, given)
         elif name in _FUNCTIONS and given.get("accuracy") is None:
             node.kind, node.function = Kind.elementwise, _FUNCTIONS[name]
@@ -198,7 +176,7 @@ class Reader:
                 given["rhs_dilation"],
                 given["feature_group_count"],
             )
-            node.convolution = Convolution(*given["dimension_numbers"], *geometry)
+            node.convolution = Convolution._make((*given["dimension_numbers"], *geometry, False, ()))
 
 
 def _keeps_its_type(given: dict[str, Any], dtype: Any) -> bool:

@@ -91,6 +91,13 @@ def _scaled_product(
     return result if dtype == torch.float32 else emit(convert, result, dtype)
 
 
+def _gated(emit: Emitter, x: Node, axis: int) -> Node | None:
+    if not isinstance(width := value_of(x).shape[axis], int):
+        return None
+    value, gate = (emit(aten.slice.Tensor, x, axis, start, start + width // 2) for start in (0, width // 2))
+    return emit(aten.mul.Tensor, value, emit(aten.sigmoid.default, gate))
+
+
 def _half(node: Node) -> Node | None:
     """One of the two parts that `chunk` or `split` cuts a tensor into."""
     whole, index = node.args
@@ -109,6 +116,7 @@ _RULES: dict[Any, Callable[..., Node | None]] = {
     aten.add.Tensor: _scaled_sum(aten.add.Tensor),
     aten.sub.Tensor: _scaled_sum(aten.sub.Tensor),
     aten.convolution.default: _biased_convolution,
+    aten.glu.default: _gated,
     aten._scaled_mm.default: _scaled_product,
 }
 

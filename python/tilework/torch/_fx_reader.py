@@ -56,7 +56,8 @@ class Reader:
             node.kind = Kind.input
             return node
         node.fast_accumulation = source.meta.get("fast_accumulation", False)
-        node.has_effects = source.is_impure(impure_random=False)
+        # Random operators keep their order. Attention is one only if it drops something out.
+        node.has_effects = source.is_impure(impure_random=_dropout_of(source) != 0)
         if isinstance(target := source.target, torch._ops.OpOverload) and target.namespace in (
             "aten",
             "prims",
@@ -70,6 +71,8 @@ class Reader:
                 self._read_operation(node, name, named_arguments(source), value_of(source))
             if node.kind == Kind.loop and torch.Tag.pointwise in target.tags:
                 node.obstacle = f"an epilogue has no {name} of such arguments"
+            if node.kind == Kind.slice and any("as_strided" in str(user.target) for user in source.users):
+                node.obstacle = "its strides are used to read beside it"
         return node
 
     def _read_type(self, node: Node, value: object) -> None:
@@ -89,6 +92,8 @@ class Reader:
                 node.kind, node.inputs, node.number = Kind.constant, (), _rounded(number, value.dtype)
         elif name in ("mm", "bmm", "_int_mm", "convolution"):
             self._read_product(node, given, value)
+        elif (name in _COMPARISONS or name in _FUNCTIONS) and _would_wrap(arguments, value):
+            return
         elif name in _COMPARISONS:
             dtype = torch.result_type(*value_of(arguments))
             terms = [_rounded(x, dtype) if dtype.is_floating_point else x for x in arguments]
@@ -174,6 +179,21 @@ class Reader:
                 given["transposed"],
                 extra,
             )
+
+
+def _dropout_of(source: torch.fx.Node) -> object:
+    return (
+        named_arguments(source).get("dropout_p") if isinstance(source.target, torch._ops.OpOverload) else None
+    )
+
+
+def _would_wrap(arguments: list[Any], value: torch.Tensor) -> bool:
+    """Whether a Python integer lies outside the type of an integer tensor beside it."""
+    tensors = [x for x in (*value_of(arguments), value) if isinstance(x, torch.Tensor)]
+    types = [torch.iinfo(x.dtype) for x in tensors if x.dtype in (torch.uint8, torch.int8, torch.int32)]
+    return any(
+        isinstance(x, int) and not limits.min <= x <= limits.max for x in arguments for limits in types
+    )
 
 
 def _rounded(number: Any, dtype: torch.dtype) -> Any:

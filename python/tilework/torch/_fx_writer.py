@@ -116,9 +116,9 @@ class _Writer:
         result, wanted = self._moved(result, shapes, inverse(view.order)), value_of(self._sources[view.node])
         if value_of(result).dtype != wanted.dtype:
             result = self._emit(torch.ops.prims.convert_element_type.default, result, wanted.dtype)
-        if _lie_alike(value_of(result), wanted):
-            return result
         order = _axes_in_memory(wanted)
+        if _lie_alike(value_of(result), wanted) or order == _axes_in_memory(value_of(result)):
+            return result
         turned = self._emit(aten.permute.default, result, order)
         dense = self._emit(aten.clone.default, turned, memory_format=torch.contiguous_format)
         return self._emit(aten.permute.default, dense, inverse(order))

@@ -229,6 +229,33 @@ def test_views_before_and_after_are_absorbed():
     assert not fused(function, small(3, 4, 4), small(8, 4), small(2, 4), small(2, 4, 3, 4)).left
 
 
+def test_a_slice_of_a_product_is_taken_of_its_factors():
+    def function(a, b, s, t, bias):
+        return (((a.float() * s) @ (b.float() * t))[1:5, -3:] + bias).relu()
+
+    report = fused(function, *layer(dtype=e4m3), 2.0 ** small(6, 1), 2.0 ** small(8), small(3))
+    assert "rows 1 4; columns 5 3" in only(report).call
+    assert not report.left
+
+
+def test_glu_is_a_gated_pair():
+    assert "gated" in only(fused(lambda a, b: functional.glu(a @ b), *layer(), **CLOSE)).call
+
+
+def test_random_operators_keep_their_order():
+    def function(a, b):
+        torch.manual_seed(1)
+        return torch.poisson((y := a @ b).abs()), y + torch.poisson(a[:, :1].abs() + 5)
+
+    module, _ = rewritten(function, *(inputs := layer()))
+    torch.manual_seed(1)
+    assert_same(module(*inputs), function(*inputs))
+
+
+def test_an_integer_outside_a_tensors_type_wraps():
+    fused(lambda a, b, u: (a @ b) * (u == -1), *layer(), torch.full((6, 8), 255, dtype=torch.uint8))
+
+
 def test_an_operand_for_each_sequence_makes_the_rows_a_batch():
     def function(x, w, gate, positions):
         return (x @ w) * gate + positions

@@ -45,7 +45,9 @@ def assert_close(found, wanted, tolerance=1e-5):
 def lowered(function, *arguments):
     """How many fused calls and how many of XLA's products are left after dead code is gone."""
     text = jax.jit(function).lower(*arguments).as_text()
-    return text.count("@tilework_fused"), text.count("dot_general") + text.count("stablehlo.convolution")
+    return text.count("custom_call @tilework_fused"), text.count("dot_general") + text.count(
+        "stablehlo.convolution"
+    )
 
 
 def mlp(parameters, x, activation=jax.nn.gelu):
@@ -183,19 +185,69 @@ def test_a_convolution_in_jaxs_layout_gets_its_epilogue():
     assert_close(*gradients, 0)
 
 
-def test_loops_and_effects_stay_as_they_are():
+def test_forward_mode_and_hessians_match():
+    arguments = parameters(), normal(2, 8)
+    for transform in (lambda f: jax.jacfwd(f, 1), lambda f: jax.hessian(loss(f), 1)):
+        assert_close(jax.jit(transform(fuse(mlp)))(*arguments), transform(mlp)(*arguments), 1e-4)
+
+
+def test_an_output_that_is_not_differentiated_spoils_no_gradient():
+    def function(bias, x):
+        return (x @ x.T + bias).sum(), jnp.linalg.norm(bias)
+
+    gradient, _ = jax.grad(fuse(function), has_aux=True)(jnp.zeros(2), small(2, 3))
+    assert gradient.tolist() == [2, 2]
+
+
+def test_weak_types_and_unmapped_results_are_kept():
+    a, b = small(3, 2, 4), small(4, 4)
+    assert jax.typeof(fuse(lambda a, b: jnp.where(a @ b > 0, 1.0, 0.0))(a, b)).weak_type
+    _, doubled = jax.vmap(fuse(lambda a, b: (a @ b, b * 2)), (0, None), (0, None))(a, b)
+    assert_close(doubled, b * 2, 0)
+
+
+def test_the_bodies_of_loops_and_branches_are_fused():
+    def function(layers, x):
+        y, _ = lax.scan(lambda y, layer: (jax.checkpoint(mlp)(layer, y) / 8, None), x, layers)
+        return lax.cond(y[0, 0] > 0, lambda: jnp.tanh(y @ y.T), lambda: y @ y.T).sum()
+
+    arguments = parameters(3), normal(5, 8)
+    assert [product.call is not None for product in report(function, *arguments).products] == [True] * 4
+    assert_close(jax.jit(jax.grad(fuse(function)))(*arguments), jax.grad(function)(*arguments), 1e-3)
+    assert lowered(jax.grad(fuse(function)), *arguments)[1] == 0
+
+
+def test_effects_references_and_named_axes_pass():
     seen = []
 
     def function(x, w):
-        y = x @ w
-        jax.debug.callback(seen.append, y)
-        return lax.fori_loop(0, 2, lambda _, z: z @ w, y + 1)
+        total = jax.new_ref(jnp.zeros((2, 4)))
+        jax.debug.callback(seen.append, w)
+        total[...] += lax.pmean(x @ w + 1, "i")
+        return total[...] @ w
 
-    arguments = small(3, 4), small(4, 4)
-    assert_close(jax.jit(fuse(function))(*arguments), function(*arguments), 0)
+    def gradient(f):
+        return jax.jit(jax.grad(lambda x, w: jax.vmap(f, (0, None), axis_name="i")(x, w).sum(), 1))
+
+    arguments = small(2, 2, 4), small(4, 4)
+    assert_close(gradient(fuse(function))(*arguments), gradient(function)(*arguments), 0)
     jax.effects_barrier()
-    np.testing.assert_array_equal(*seen)
-    assert "an operation with side effects comes between" in str(report(function, *arguments))
+    assert len(seen) == 2
+    assert lowered(gradient(fuse(function)), *arguments)[1] == 0
+
+
+def test_a_product_on_a_mesh_is_left_with_the_reason():
+    mesh = jax.make_mesh((1,), ("i",), (jax.sharding.AxisType.Auto,), devices=list(small(1).devices()))
+
+    def sharded(f):
+        return jax.shard_map(jax.grad(f), mesh=mesh, in_specs=(jax.P(), jax.P("i")), out_specs=jax.P())
+
+    def function(w, x):
+        return (jnp.sin(x @ w) * x[:, :1]).sum()
+
+    arguments = normal(4, 4), normal(2, 4)
+    assert_close(jax.jit(sharded(fuse(function)))(*arguments), jax.jit(sharded(function))(*arguments))
+    assert "its types say how it is sharded" in str(report(sharded(function), *arguments))
 
 
 def test_an_emulated_gpu_runs_the_calls():

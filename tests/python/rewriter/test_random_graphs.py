@@ -17,6 +17,7 @@ EXACT_STEPS = [
     "where",
     "view",
     "scale",
+    "slice",
     "gate",
     "outside",
     "product",
@@ -108,6 +109,8 @@ class Program:
                 )
             case "view":
                 return self.view(x)
+            case "slice":
+                return x.narrow(axis := dice.randrange(x.ndim), x.shape[axis] // 3, (x.shape[axis] + 1) // 2)
             case "scale":
                 return x * dice.choice([-1, 2])
             case "gate" if x.shape[-1] % 2 == 0:

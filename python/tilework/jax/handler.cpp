@@ -46,7 +46,8 @@ ffi::Error on_cpu(ffi::RemainingArgs inputs, ffi::RemainingRets outputs, std::st
 }
 
 ffi::Error on_cuda(void* stream, std::int32_t gpu, ffi::ScratchAllocator scratch, ffi::RemainingArgs inputs,
-                   ffi::RemainingRets outputs, std::string_view call, std::string_view device, Layouts layouts) {
+                   ffi::RemainingRets outputs, std::string_view call, std::string_view device,
+                   Layouts layouts) {
     TileworkRequest request{};
     request.gpu = gpu;
     request.stream = stream;
