@@ -27,6 +27,6 @@ bool is_read_outside(const Flow& flow, const Members& members, int node);
 std::vector<int> results_of(const Flow& flow, const Members& members);
 
 /// If the node is element-wise or a conversion, why no epilogue can compute it. Empty if one can.
-std::string refusal_of_step(const Flow& flow, int node);
+std::string refusal_of_step(const Flow& flow, int index);
 
 } // namespace tilework::graph::detail

@@ -130,7 +130,7 @@ private:
         const DType result = type_of(node_);
         const bool of_bytes = is_byte(a) && is_byte(b);
         if (!tilework::detail::multiplies(a, b) ||
-            (product_.is_conv && !of_bytes && !(a == b && is_real(a)))) {
+            (product_.is_conv && !of_bytes && (a != b || !is_real(a)))) {
             return tilework::detail::text("no kernel multiplies ", name(a), " by ", name(b));
         }
         if (result == DType::i32 ? !of_bytes

@@ -181,7 +181,7 @@ class Reader:
 
 def _keeps_its_type(given: dict[str, Any], dtype: Any) -> bool:
     """JAX rounds so what the backward pass will read."""
-    limits = jax.numpy.finfo(dtype)
+    limits = jax.numpy.finfo(dtype)  # type: ignore[no-untyped-call]
     return (given["exponent_bits"], given["mantissa_bits"]) == (limits.nexp, limits.nmant)
 
 

@@ -19,6 +19,7 @@ using Layouts = ffi::Span<const std::int64_t>;
 ffi::Error run(TileworkRequest request, ffi::RemainingArgs inputs, ffi::RemainingRets outputs,
                std::string_view call, std::string_view device, Layouts layouts) {
     std::vector<void*> buffers;
+    buffers.reserve(inputs.size() + outputs.size());
     for (std::size_t index = 0; index < inputs.size(); ++index) {
         buffers.push_back(inputs.get<ffi::AnyBuffer>(index).value().untyped_data());
     }
