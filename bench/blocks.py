@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -234,12 +233,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     torch.manual_seed(0)
     machine: Machine = Gpu() if arguments.device == "cuda" else Cpu()
-    run = {
-        "commit": arguments.commit or provenance.commit(),
-        "date": str(date.today()),
-        "device": machine.description,
-        "versions": provenance.versions({arguments.device}),
-    }
+    run = provenance.heading(arguments.commit, machine.description, arguments.device)
     print(f"{machine.description}; a ratio is the peer's time over ours\n{HEADING}")
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
     measured = []

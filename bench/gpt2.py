@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
-from datetime import date
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -216,14 +215,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     if arguments.device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch sees no CUDA device")
     torch.manual_seed(0)
-    run = {
-        "commit": arguments.commit or provenance.commit(),
-        "date": str(date.today()),
-        "device": torch.cuda.get_device_name() if arguments.device == "cuda" else "cpu",
-        "versions": provenance.versions({arguments.device}),
-        "model": {name: getattr(arguments, name) for name in ("layers", "width", "vocabulary")},
-    }
-    print(f"{run['device']}; a ratio is PyTorch's time over the contender's\n{HEADING}")
+    device = torch.cuda.get_device_name() if arguments.device == "cuda" else "cpu"
+    run = provenance.heading(arguments.commit, device, arguments.device)
+    run["model"] = {name: getattr(arguments, name) for name in ("layers", "width", "vocabulary")}
+    print(f"{device}; a ratio is PyTorch's time over the contender's\n{HEADING}")
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
     rows = []
     for measured in (host_rows, model_rows):

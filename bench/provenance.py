@@ -4,6 +4,7 @@ import platform
 import re
 import subprocess
 from contextlib import suppress
+from datetime import date
 from importlib import metadata
 from pathlib import Path
 
@@ -24,6 +25,16 @@ def commit() -> str:
     except (OSError, subprocess.CalledProcessError):
         return "unknown"
     return described.stdout.strip()
+
+
+def heading(given_commit: str | None, device: str, device_type: str) -> dict[str, object]:
+    """What a saved run starts with."""
+    return {
+        "commit": given_commit or commit(),
+        "date": str(date.today()),
+        "device": device,
+        "versions": versions({device_type}),
+    }
 
 
 def versions(device_types: set[str]) -> dict[str, str]:
