@@ -40,7 +40,7 @@ const std::vector<Mutation> mutations = {
      "start_loads", "no barrier orders them"},
     {"MissingWaitOnACopy", "sm_89", "loop/fragment.hpp", "wait_for_async_copies<shape.stages - 2>();", "",
      "no wait has finished it"},
-    {"DroppedEdgeGuardOnALoad", "gfx1201", "loop/strided_view.hpp", "inside ? source : first_", "source",
+    {"DroppedEdgeGuardOnALoad", "gfx1201", "loop/strided_view.hpp", "= rest_.contains(place);", "= true;",
      "a read of global memory is out of range"},
     {"WmmaTargetStrippedOfItsAtom", "gfx1150", "targets.hpp", ".f16 = wmma_repeated,", "",
      "the target lacks this instruction", "loop/fragment_multiply.hpp"},
