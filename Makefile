@@ -33,7 +33,7 @@ develop: configure-develop
 
 test: develop
 	$(RUN) ctest --preset develop --parallel $(JOBS) $(CTEST_SELECTION)
-	$(RUN) "$(VENV)/python" -m pytest $(PYTEST_SELECTION)
+	$(RUN) "$(VENV)/python" -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_SELECTION)
 
 bench: develop
 	$(RUN) "$(VENV)/python" -m bench $(BENCH)

@@ -48,8 +48,9 @@ std::vector<std::string> flags_for(const Compiler& compiler, const kernel::Targe
     if (compiler.version.find("clang") != std::string::npos) {
         flags.emplace_back("-Werror=frame-larger-than");
     } else {
-        // GCC's unique symbols would merge the statics of different kernels.
-        flags.insert(flags.end(), {"-fno-gnu-unique", "-Wno-psabi",
+        // GCC's unique symbols would merge the statics of different kernels. Tracking variables takes a
+        // seventh of its time, and a table of lines has no use for it.
+        flags.insert(flags.end(), {"-fno-gnu-unique", "-fno-var-tracking", "-Wno-psabi",
                                    text("-Werror=frame-larger-than=", fiber_stack_bytes / 2)});
     }
     return flags;
