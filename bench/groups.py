@@ -14,6 +14,7 @@ from bench.memory import MemoryGroup
 from bench.neighbours import FashionSearch, Search
 from bench.quantised import Fp8, Int4, Int8
 from bench.results import Bar
+from bench.rows import Rows
 
 
 def _cube(size: int, **options: Any) -> Gemm:
@@ -108,6 +109,7 @@ _CONV_OTHER = [
     Conv(256, 128, 16, 4, stride=2, padding=1, transposed=True),
     Conv(64, 64, 32, 3, batch=8, axes=3),
 ]
+_ROWS = [Rows(function, 16384, 4096) for function in ("softmax", "layer_norm", "rms_norm")]
 _CPU_NN = [replace(case, batch=8, dtype=torch.float32) for case in _CONV]
 
 
@@ -147,6 +149,7 @@ GROUPS = [
     Group("conv", "cuda", _CONV, first=Bar(0.85), final=Bar(1.00, 0.80)),
     Group("conv-grad", "cuda", _CONV_GRAD, first=Bar(0.70), final=Bar(0.90)),
     Group("conv-other", "cuda", _CONV_OTHER, moves=False),
+    Group("rows", "cuda", _ROWS, first=Bar(0.85), final=Bar(0.93)),
     Group("cpu", "cpu", _CPU, first=Bar(0.90), final=Bar(1.02, 0.90)),
     Group("cpu-narrow", "cpu", _CPU_NARROW, first=Bar(0.80, 0.70), final=Bar(1.00, 0.85)),
     Group("cpu-distance", "cpu", _CPU_DISTANCE, first=Bar(1.10, of_peak=0.6), final=Bar(1.30, of_peak=0.6)),

@@ -16,7 +16,7 @@ target_precompile_headers(tilework_objects PRIVATE precompiled.hpp)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set(planning ${sources})
 list(FILTER planning INCLUDE REGEX
-    "/(jit/[^/]*|gpu/(fragment_(config|tiles)|gemm_candidates|instructions|routes|sources|distance/candidates).cpp)$")
+    "/(jit/[^/]*|gpu/(fragment_(config|tiles)|gemm_candidates|instructions|routes|rows|sources|distance/candidates).cpp)$")
 set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWORK_VERSION="${PROJECT_VERSION}")
 

@@ -11,6 +11,7 @@
 #include "tilework/graph.hpp"
 #include "tilework/grouped_gemm.hpp"
 #include "tilework/plan.hpp"
+#include "tilework/rows.hpp"
 #include "tilework/tensor.hpp"
 #include "tilework/timing.hpp"
 #include "tilework/version.hpp"

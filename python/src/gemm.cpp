@@ -17,19 +17,6 @@ struct Keywords {
     nb::handle precision, fast_accumulation, device, kernel;
 };
 
-Scale read_scale(Call& call, std::string_view name, nb::handle value) {
-    if (value.is_none()) {
-        return {};
-    }
-    if (framework_of(value) != nullptr) {
-        return call.input(name, value);
-    }
-    if (const auto number = as_number(value)) {
-        return *number;
-    }
-    call.argument(name, value).refuse_type("an array or a real number");
-}
-
 void read_options(Call& call, const Keywords& given, GemmOptions& options) {
     options.alpha = read_number(call.argument("alpha", given.alpha));
     options.beta = read_number(call.argument("beta", given.beta));

@@ -11,6 +11,7 @@
 #include "epilogue.hpp"
 #include "gemm.hpp"
 #include "graph.hpp"
+#include "rows.hpp"
 #include "tilework/tilework.hpp"
 
 namespace tilework::python {
@@ -97,6 +98,7 @@ NB_MODULE(_core, module) {
     python::bind_gemm(module);
     python::bind_distances(module);
     python::bind_convolutions(module);
+    python::bind_rows(module);
     python::bind_graph(module);
     python::bind_aten(module);
 }

@@ -26,6 +26,20 @@ Handles unpack(const nb::tuple& values, std::size_t first = 0) {
     }(std::make_index_sequence<count>{});
 }
 
+/// A number or an array. None is 1.
+inline Scale read_scale(Call& call, std::string_view name, nb::handle value) {
+    if (value.is_none()) {
+        return {};
+    }
+    if (framework_of(value) != nullptr) {
+        return call.input(name, value);
+    }
+    if (const auto number = as_number(value)) {
+        return *number;
+    }
+    call.argument(name, value).refuse_type("an array or a real number");
+}
+
 /// An operator's call, read from Python's values.
 template <class Options>
 class OperatorCall {
@@ -45,8 +59,10 @@ protected:
     template <class Arguments>
     OperatorCall(const Argument& first, const Arguments& given)
         : call_(first.operation, first.name, first.value) {
-        if (!given.precision.is_none()) {
-            options_.precision = parse_precision(read_text(call_.argument("precision", given.precision)));
+        if constexpr (requires { given.precision; }) {
+            if (!given.precision.is_none()) {
+                options_.precision = parse_precision(read_text(call_.argument("precision", given.precision)));
+            }
         }
         options_.device = read_device(call_.argument("device", given.device));
         options_.kernel = read_text(call_.argument("kernel", given.kernel));

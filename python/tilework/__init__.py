@@ -40,6 +40,7 @@ from tilework._graph import ProductReport, Report
 from tilework._installation import cmake_prefix_path
 from tilework._operators import explain, gemm, grouped_gemm, knn, pairwise_distance
 from tilework._packed import Packed, pack
+from tilework._rows import layer_norm, rms_norm, softmax
 
 __all__ = [
     "Device",
@@ -70,6 +71,7 @@ __all__ = [
     "gemm",
     "grouped_gemm",
     "knn",
+    "layer_norm",
     "log",
     "max",
     "min",
@@ -77,11 +79,13 @@ __all__ = [
     "pairwise_distance",
     "relu",
     "relu_grad",
+    "rms_norm",
     "rsqrt",
     "sigmoid",
     "sigmoid_grad",
     "silu",
     "silu_grad",
+    "softmax",
     "sqrt",
     "tanh",
     "tanh_grad",

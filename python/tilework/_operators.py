@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex
 
-from tilework import _core
+from tilework import _core, _rows
 from tilework._calls import Array, ArrayT, call
 from tilework._convolutions import conv, conv_backward_data, conv_backward_weight
 from tilework._packed import Packed
@@ -214,6 +214,7 @@ _PLANNERS: dict[Callable[..., object], Callable[..., _core.Plan]] = {
     conv: _core.plan_conv,
     conv_backward_data: _core.plan_conv_backward_data,
     conv_backward_weight: _core.plan_conv_backward_weight,
+    **_rows.PLANNERS,
 }
 
 
@@ -228,4 +229,5 @@ def explain(
         raise TypeError(f"explain: the first argument is {operator!r}; it must be an operator, such as gemm")
     bound = inspect.signature(operator).bind(*args, **kwargs)
     bound.apply_defaults()
-    return _PLANNERS[operator](target, *bound.arguments.values())
+    values = _rows.in_order(bound.arguments) if operator in _rows.PLANNERS else bound.arguments.values()
+    return _PLANNERS[operator](target, *values)

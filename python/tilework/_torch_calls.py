@@ -1,11 +1,12 @@
 """Turns an operator's call into one of `torch.ops.tilework`. `torch.compile` traces this code."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import torch
 
-from tilework import _terms, _torch_conv_calls, _torch_distances, torch_ops
+from tilework import _terms, _torch_conv_calls, _torch_distances, _torch_rows, torch_ops
 from tilework import _torch_arguments as checked
 from tilework._packed import Packed
 from tilework._torch_formula import keeps_preactivation
@@ -121,4 +122,5 @@ DISPATCHERS = {
     "conv": _torch_conv_calls.conv,
     "conv_backward_data": _torch_conv_calls.conv_backward_data,
     "conv_backward_weight": _torch_conv_calls.conv_backward_weight,
+    **{name: partial(_torch_rows.normalise, name) for name in ("softmax", "layer_norm", "rms_norm")},
 }

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch._library.autograd import Info, make_autograd_impl
 from torch.autograd import forward_ad
 
-from tilework import _core, _torch_conv_ops, _torch_distance_ops  # noqa: F401
+from tilework import _core, _torch_conv_ops, _torch_distance_ops, _torch_row_ops  # noqa: F401
 from tilework._torch_arguments import refuse_tangents
 from tilework._torch_broadcast import samples_of
 from tilework._torch_frames import never_compiled

@@ -17,6 +17,7 @@
 namespace tilework::detail {
 
 struct ConvProblem;
+struct RowProblem;
 
 /// What a plan shows of a kernel, whatever its operator.
 class Kernel {
@@ -91,6 +92,8 @@ using DistanceKernel = KernelFor<DistanceProblem>;
 using DistanceCandidate = Candidate<DistanceProblem>;
 using ConvKernel = KernelFor<ConvProblem>;
 using ConvCandidate = Candidate<ConvProblem>;
+using RowKernel = KernelFor<RowProblem>;
+using RowCandidate = Candidate<RowProblem>;
 
 class Backend {
 public:
@@ -114,6 +117,8 @@ public:
     distance_candidates(int device, const DistanceProblem& problem) const = 0;
     [[nodiscard]] virtual std::vector<ConvCandidate> conv_candidates(int device,
                                                                      const ConvProblem& problem) const = 0;
+    [[nodiscard]] virtual std::vector<RowCandidate> row_candidates(int device,
+                                                                   const RowProblem& problem) const = 0;
 };
 
 const Backend& cpu_backend();
@@ -134,5 +139,6 @@ std::vector<GemmCandidate> gemm_candidates_for_target(std::string_view name, con
 std::vector<DistanceCandidate> distance_candidates_for_target(std::string_view name,
                                                               const DistanceProblem& problem);
 std::vector<ConvCandidate> conv_candidates_for_target(std::string_view name, const ConvProblem& problem);
+std::vector<RowCandidate> row_candidates_for_target(std::string_view name, const RowProblem& problem);
 
 } // namespace tilework::detail

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "ops/conv_problem.hpp"
 #include "ops/gemm_batches.hpp"
+#include "ops/row_problem.hpp"
 
 namespace tilework::detail {
 namespace {
@@ -73,6 +74,30 @@ public:
     }
 };
 
+class StagedRows final : public Staged<RowProblem> {
+public:
+    using Staged::Staged;
+
+    void run(const RowProblem& problem, Stream stream, void* workspace) const override {
+        prepare();
+        RowProblem staged = problem;
+        staged.memory = device_;
+        std::vector<GridMirror> inputs;
+        std::vector<GridMirror> outputs;
+        for_each_row_grid(staged, [&](Grid& grid, bool is_output) {
+            const GridMirror& mirror = (is_output ? outputs : inputs).emplace_back(grid, device_);
+            if (!is_output) {
+                mirror.upload(stream);
+            }
+            grid = mirror.view();
+        });
+        inner().run(staged, stream, workspace);
+        for (const GridMirror& output : outputs) {
+            output.download(stream);
+        }
+    }
+};
+
 } // namespace
 
 GemmProblem as_staged(GemmProblem problem) {
@@ -91,6 +116,15 @@ ConvProblem as_staged(ConvProblem problem) {
 
 std::shared_ptr<const ConvKernel> with_staging(std::shared_ptr<const ConvKernel> kernel, Device device) {
     return std::make_shared<StagedConv>(std::move(kernel), device);
+}
+
+RowProblem as_staged(RowProblem problem) {
+    for_each_row_grid(problem, [](Grid& grid, bool /*is_output*/) { grid = packed(grid); });
+    return problem;
+}
+
+std::shared_ptr<const RowKernel> with_staging(std::shared_ptr<const RowKernel> kernel, Device device) {
+    return std::make_shared<StagedRows>(std::move(kernel), device);
 }
 
 } // namespace tilework::detail

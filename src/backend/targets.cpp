@@ -6,6 +6,7 @@
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "backend/gpu/instructions.hpp"
+#include "backend/gpu/rows.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 
@@ -68,6 +69,11 @@ detail::distance_candidates_for_target(std::string_view name, const DistanceProb
 std::vector<detail::ConvCandidate> detail::conv_candidates_for_target(std::string_view name,
                                                                       const ConvProblem& problem) {
     return gpu::conv_candidates(typical_gpu(name), problem);
+}
+
+std::vector<detail::RowCandidate> detail::row_candidates_for_target(std::string_view name,
+                                                                    const RowProblem& problem) {
+    return gpu::row_candidates(typical_gpu(name), problem);
 }
 
 } // namespace tilework

@@ -87,13 +87,7 @@ bool ConvCall::touches(const Footprint& footprint) const {
 std::vector<Offer> ConvCall::offers(const Request& request) const {
     const bool staged = is_staged(request, problem_.memory);
     return offers_for(staged ? as_staged(problem_) : problem_, [&](const ConvProblem& as_run) {
-        std::vector<ConvCandidate> candidates = candidates_for(request, as_run);
-        return staged ? converted<ConvProblem>(
-                            std::move(candidates),
-                            [device = request.device](std::shared_ptr<const ConvKernel> kernel) {
-                                return with_staging(std::move(kernel), device);
-                            })
-                      : candidates;
+        return staged_if(staged, request.device, candidates_for(request, as_run));
     });
 }
 

@@ -81,12 +81,7 @@ std::vector<Offer> CheckedCall::offers(const Request& request) const {
         std::vector<GemmCandidate> candidates =
             request.target.empty() ? backend(request.device).gemm_candidates(request.device.index, as_run)
                                    : gemm_candidates_for_target(request.target, as_run);
-        return staged ? converted<GemmProblem>(
-                            std::move(candidates),
-                            [device = request.device](std::shared_ptr<const GemmKernel> kernel) {
-                                return with_staging(std::move(kernel), device);
-                            })
-                      : candidates;
+        return staged_if(staged, request.device, std::move(candidates));
     });
 }
 

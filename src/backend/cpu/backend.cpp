@@ -10,6 +10,7 @@
 #include "backend/cpu/gemm.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/processor.hpp"
+#include "backend/cpu/rows.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/cpu/threads.hpp"
 #include "core/text.hpp"
@@ -81,6 +82,12 @@ public:
                                                              const ConvProblem& problem) const override {
         check_index(device);
         return cpu::conv_candidates(problem, cpu::instruction_sets(), cpu::requested_instruction_set());
+    }
+
+    [[nodiscard]] std::vector<RowCandidate> row_candidates(int device,
+                                                           const RowProblem& problem) const override {
+        check_index(device);
+        return cpu::row_candidates(problem, cpu::default_instruction_set());
     }
 };
 

@@ -8,6 +8,7 @@
 #include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/rows.hpp"
 #include "core/text.hpp"
 #include "ops/conv_problem.hpp"
 #include "tilework/error.hpp"
@@ -89,6 +90,13 @@ void allow(GlobalMemory& memory, const ConvProblem& problem) {
     });
 }
 
+void allow(GlobalMemory& memory, const RowProblem& problem) {
+    for_each_row_grid(problem, [&](const Grid& grid, bool is_output) {
+        memory.allow(is_output ? Use::write : Use::read, is_output ? "an output" : "an input",
+                     as_tensor(grid));
+    });
+}
+
 /// Tells the emulator which memory a call may touch.
 template <class Problem>
 class Confined final : public WrappedKernel<Problem> {
@@ -159,6 +167,11 @@ public:
     [[nodiscard]] std::vector<ConvCandidate> conv_candidates(int device,
                                                              const ConvProblem& problem) const override {
         return confined(gpu::conv_candidates(gpu_of(device, &runtime_), problem));
+    }
+
+    [[nodiscard]] std::vector<RowCandidate> row_candidates(int device,
+                                                           const RowProblem& problem) const override {
+        return confined(gpu::row_candidates(gpu_of(device, &runtime_), problem));
     }
 
 private:

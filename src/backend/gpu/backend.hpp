@@ -4,6 +4,7 @@
 #include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/rows.hpp"
 
 namespace tilework::detail::gpu {
 
@@ -22,6 +23,11 @@ public:
     [[nodiscard]] std::vector<ConvCandidate> conv_candidates(int device,
                                                              const ConvProblem& problem) const final {
         return gpu::conv_candidates(gpu_of(device), problem);
+    }
+
+    [[nodiscard]] std::vector<RowCandidate> row_candidates(int device,
+                                                           const RowProblem& problem) const final {
+        return gpu::row_candidates(gpu_of(device), problem);
     }
 
 private:

@@ -1,0 +1,12 @@
+// The CPU's kernel for softmax and the norms.
+#pragma once
+
+#include "backend/backend.hpp"
+#include "backend/cpu/instruction_sets.hpp"
+#include "ops/row_problem.hpp"
+
+namespace tilework::detail::cpu {
+
+std::vector<RowCandidate> row_candidates(const RowProblem& problem, const InstructionSet& set);
+
+} // namespace tilework::detail::cpu

@@ -1,0 +1,12 @@
+// The GPU kernels for softmax and the norms.
+#pragma once
+
+#include "backend/backend.hpp"
+#include "backend/gpu/runtime.hpp"
+#include "ops/row_problem.hpp"
+
+namespace tilework::detail::gpu {
+
+std::vector<RowCandidate> row_candidates(const Gpu& gpu, const RowProblem& problem);
+
+} // namespace tilework::detail::gpu
