@@ -1,5 +1,6 @@
 // The real code of softmax and the norms keeps its rows in registers.
 #include "disassembly/expectations.hpp"
+#include "tilework/rows.hpp"
 
 namespace tilework::test {
 namespace {

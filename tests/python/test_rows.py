@@ -79,6 +79,15 @@ def place(request):
     return (request.getfixturevalue("cuda"), None) if request.param == "cuda" else ("cpu", request.param)
 
 
+def test_every_kernel_is_right_by_name(place):
+    memory, device = place
+    x = torch.randn(5, 56).to(memory, f16)
+    plan = check("layer_norm", x, device)
+    assert len(plan.rejected) == (0 if device == "cpu" else 9)
+    for other in plan.rejected:
+        assert check("layer_norm", x, device, other.kernel).kernel == other.kernel
+
+
 def test_any_strides(place):
     memory, device = place
     x = (

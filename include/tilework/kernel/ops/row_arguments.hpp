@@ -17,7 +17,8 @@ struct RowShape {
     int run;
     bool has_residual;
 
-    [[nodiscard]] TW_INLINE constexpr int threads() const { return greater(team, 128); }
+    /// A team that may be several warps is a whole block.
+    [[nodiscard]] TW_INLINE constexpr int threads() const { return team > 32 ? team : 128; }
     /// Two sets of a number for each warp, which reductions use in turn.
     [[nodiscard]] TW_INLINE constexpr int shared_bytes() const { return 2 * threads() / 32 * 8; }
 };
