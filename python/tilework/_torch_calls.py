@@ -1,6 +1,7 @@
 """Turns an operator's call into one of `torch.ops.tilework`. `torch.compile` traces this code."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -114,7 +115,7 @@ def _offsets(offsets: object, a: torch.Tensor) -> torch.Tensor:
 
 
 #: Each takes an operator's arguments in the order of its signature.
-DISPATCHERS = {
+DISPATCHERS: dict[str, Callable[[tuple[Any, ...]], Any]] = {
     "gemm": _product,
     "grouped_gemm": _product,
     "pairwise_distance": _torch_distances.pairwise_distance,

@@ -1,5 +1,6 @@
 """Registers `torch.ops.tilework.rows` and `rows_into`, for softmax and the norms, with gradients."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -62,7 +63,7 @@ def _backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
         weighted: Tensor = unit if weight is None else unit * weight
         return weighted if bias is None else weighted + bias
 
-    totals = (
+    totals: tuple[Callable[[], Tensor], ...] = (
         lambda: of_z,
         lambda: of_affine * unit,
         lambda: of_affine,
