@@ -31,9 +31,10 @@ configure-develop:
 develop: configure-develop
 	cmake --build --preset develop --parallel $(JOBS)
 
+# pytest's workers share the cores, so their idle threads must not spin.
 test: develop
 	$(RUN) ctest --preset develop --parallel $(JOBS) $(CTEST_SELECTION)
-	$(RUN) "$(VENV)/python" -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_SELECTION)
+	OMP_WAIT_POLICY=passive $(RUN) "$(VENV)/python" -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_SELECTION)
 
 bench: develop
 	$(RUN) "$(VENV)/python" -m bench $(BENCH)

@@ -7,13 +7,14 @@ import torch
 from test_harness import ScriptedMachine
 
 from bench import __main__ as command
-from bench import neighbours, report
+from bench import neighbours
 from bench.checks import MeasurementError
 from bench.distance import Distance
 from bench.machines import Cpu, Gpu
 from bench.measure import measure, rank
 from bench.memory import MemoryGroup
 from bench.neighbours import Search
+from bench.page import markdown, sections_of
 from bench.results import Bar, Run, summarise
 from bench.tables import row_cells
 
@@ -109,5 +110,5 @@ def test_memory_is_saved_and_reported(monkeypatch, tmp_path):
     monkeypatch.setattr(command, "GROUPS", {"memory": MemoryGroup("memory", "cpu", [SEARCH])})
     monkeypatch.setitem(command.MACHINES, "cpu", Frugal)
     assert command.main(["memory", "--json", str(tmp_path / "run.json")]) == 0
-    tables = report.markdown([Run.load(tmp_path / "run.json")])
+    tables = markdown(sections_of(Run.load(tmp_path / "run.json")))
     assert "| 300×5000×32 f32 10 nearest | 0.6 | 3.0 | 5.7 |" in tables
