@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/frames.hpp"
+#include "ops/gemm_types.hpp"
 
 namespace tilework::graph::detail {
 
@@ -22,7 +23,7 @@ constexpr bool is_reduction(Kind kind) {
 }
 
 constexpr bool is_real(std::optional<DType> dtype) {
-    return dtype == DType::f64 || dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
+    return dtype && tilework::detail::is_real(*dtype);
 }
 
 /// Of a node that has been found to have one.

@@ -12,15 +12,13 @@
 namespace tilework::graph::detail {
 namespace {
 
+using tilework::detail::is_byte_integer;
+
 /// The library's scales are for single rows or columns or for so many, and for at least so much of K.
 constexpr std::int64_t lines_in_a_block = 128;
 constexpr std::int64_t shortest_block = 32;
 /// So many products of bytes cannot wrap an i32.
 constexpr std::int64_t longest_exact_sum = 32768;
-
-bool is_byte(DType dtype) {
-    return dtype == DType::i8 || dtype == DType::u8;
-}
 
 /// Of the fastest digit that the frame has along an axis, or 1.
 Extent least_stride(const Frame& frame, int axis) {
@@ -128,7 +126,7 @@ private:
         const DType a = type_of(flow_[factors[0].values.node]);
         const DType b = type_of(flow_[factors[1].values.node]);
         const DType result = type_of(node_);
-        const bool of_bytes = is_byte(a) && is_byte(b);
+        const bool of_bytes = is_byte_integer(a) && is_byte_integer(b);
         if (!tilework::detail::multiplies(a, b) ||
             (product_.is_conv && !of_bytes && (a != b || !is_real(a)))) {
             return tilework::detail::text("no kernel multiplies ", name(a), " by ", name(b));
@@ -209,7 +207,7 @@ private:
         if (node.kind == Kind::convert) {
             const Node& source = flow_[node.inputs.front()];
             const DType from = type_of(source);
-            const bool is_quantised = is_fp8(from) || (is_byte(from) && !source.is_mask);
+            const bool is_quantised = is_fp8(from) || (is_byte_integer(from) && !source.is_mask);
             factor.values.node = node.inputs.front();
             if (std::optional<Factor> deeper =
                     is_quantised ? std::nullopt : narrow_source(factor, side, may_scale);

@@ -27,10 +27,8 @@ constexpr std::array<Names, 3> names_of = {{{"conv", "x", "w", "the output"},
                                             {"conv_backward_weight", "dy", "x", "dw"}}};
 
 void check_input_types(const Names& names, DType first, DType second, bool takes_integers) {
-    const auto is_byte = [](DType dtype) { return dtype == DType::i8 || dtype == DType::u8; };
-    const bool is_float =
-        first == DType::f16 || first == DType::bf16 || first == DType::f32 || first == DType::f64;
-    if ((is_float && first == second) || (takes_integers && is_byte(first) && is_byte(second))) {
+    if ((is_real(first) && first == second) ||
+        (takes_integers && is_byte_integer(first) && is_byte_integer(second))) {
         return;
     }
     const std::string message = text(

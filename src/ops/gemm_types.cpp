@@ -11,6 +11,7 @@
 namespace tilework {
 namespace {
 
+using detail::is_byte_integer;
 using detail::needs_f64;
 using detail::text;
 
@@ -23,10 +24,6 @@ bool is_half(DType dtype) {
 
 bool is_wide(DType dtype) {
     return dtype == DType::f32 || dtype == DType::f64;
-}
-
-bool is_byte_integer(DType dtype) {
-    return dtype == DType::i8 || dtype == DType::u8;
 }
 
 /// What a 16-bit factor may be multiplied by, besides its own type.

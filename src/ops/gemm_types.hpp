@@ -8,6 +8,15 @@
 
 namespace tilework::detail {
 
+/// The floating types of 16 bits or more.
+constexpr bool is_real(DType dtype) {
+    return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f32 || dtype == DType::f64;
+}
+
+constexpr bool is_byte_integer(DType dtype) {
+    return dtype == DType::i8 || dtype == DType::u8;
+}
+
 /// Whether the factors are one of the pairs that GemmProblem lists.
 bool multiplies(DType a, DType b);
 

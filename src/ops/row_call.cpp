@@ -6,6 +6,7 @@
 
 #include "backend/staging.hpp"
 #include "core/text.hpp"
+#include "ops/gemm_types.hpp"
 #include "ops/tensor_checks.hpp"
 #include "tilework/error.hpp"
 
@@ -13,10 +14,6 @@ namespace tilework::detail {
 namespace {
 
 static_assert(Grid::rank == kernel::most_row_axes + 1);
-
-bool is_real(DType dtype) {
-    return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f32 || dtype == DType::f64;
-}
 
 bool is_same_view(const Tensor& one, const Tensor& other) {
     bool is_same = one.data() == other.data() && one.dtype() == other.dtype();

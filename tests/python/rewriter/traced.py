@@ -22,11 +22,6 @@ def rewritten(function, *inputs, device=None, sizes="fake"):
     return module, report
 
 
-def widened(x):
-    """In f64, unless it has 8 bits or is an integer, and so means what it does only in its own type."""
-    return x.double() if x.is_floating_point() and x.element_size() > 1 else x
-
-
 def assert_same(found, wanted, **tolerances):
     for ours, theirs in zip(*map(torch.utils._pytree.tree_leaves, (found, wanted)), strict=True):
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
