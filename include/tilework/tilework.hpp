@@ -1,6 +1,7 @@
 // The whole host API.
 #pragma once
 
+#include "tilework/attention.hpp"
 #include "tilework/conv.hpp"
 #include "tilework/device.hpp"
 #include "tilework/distance.hpp"

@@ -10,9 +10,8 @@ namespace {
 /// No process has memory this high, so it overlaps no input; and it is as aligned as any allocation.
 constexpr std::uintptr_t unallocated_address = std::uintptr_t{1} << 60;
 
-/// tilework has int64 only for the indices that it makes.
 Array checked(Array array, const Argument& argument) {
-    if (array.tensor.dtype() == DType::i64) {
+    if (array.tensor.dtype() == DType::i64 && !argument.takes_int64) {
         argument.refuse_elements("int64");
     }
     return array;
@@ -52,13 +51,13 @@ std::optional<Tensor> Call::optional_output(std::string_view name, nb::handle va
 
 Tensor Call::output(nb::handle out, const Dimensions& shape, DType dtype, Order order) {
     if (out.is_none()) {
-        std::optional<Array>& result = result_ ? second_result_ : result_;
-        result = order.last_axis && framework_.has_strides(like_)
-                     ? framework_.allocate_ordered(like_, first().device(), shape, dtype, order)
-                     : framework_.allocate(like_, first().device(), shape, dtype);
-        return result->tensor;
+        const Array result = order.last_axis && framework_.has_strides(like_)
+                                 ? framework_.allocate_ordered(like_, first().device(), shape, dtype, order)
+                                 : framework_.allocate(like_, first().device(), shape, dtype);
+        results_.at(result_count_++).made = result;
+        return result.tensor;
     }
-    out_ = nb::borrow(out);
+    results_.at(result_count_++).given = nb::borrow(out);
     return borrow(argument("out", out), Access::write);
 }
 
@@ -96,15 +95,21 @@ nb::object Call::run(const std::function<Plan()>& make_plan) {
     for (const nb::handle written : further_outputs_) {
         required_framework(argument("an output", written)).mark_written(written);
     }
-    if (result_ && second_result_) {
-        return nb::make_tuple(framework_.publish(like_, *result_),
-                              framework_.publish(like_, *second_result_));
+    const auto publish = [&](const Result& result) {
+        if (result.made) {
+            return framework_.publish(like_, *result.made);
+        }
+        required_framework(argument("out", result.given)).mark_written(result.given);
+        return result.given;
+    };
+    if (result_count_ == 1) {
+        return publish(results_.front());
     }
-    if (result_) {
-        return framework_.publish(like_, *result_);
+    nb::list published;
+    for (const Result& result : std::span(results_).first(result_count_)) {
+        published.append(publish(result));
     }
-    required_framework(argument("out", out_)).mark_written(out_);
-    return out_;
+    return nb::tuple(published);
 }
 
 } // namespace tilework::python

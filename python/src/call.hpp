@@ -1,6 +1,7 @@
 // One call of an operator: the arrays that it borrows, its stream, and its result.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -32,16 +33,21 @@ public:
     std::optional<Tensor> optional_input(std::string_view name, nb::handle value);
     std::optional<Tensor> optional_output(std::string_view name, nb::handle value);
 
-    /// Views `out`, or allocates the result if `out` is None. A call may allocate two.
+    /// Views `out`, or allocates the result if `out` is None. A call may have three results.
     Tensor output(nb::handle out, const Dimensions& shape, DType dtype, Order order);
 
     /// As `output`, but it stands an address in for the allocation.
     Tensor planned_output(nb::handle out, const Dimensions& shape, DType dtype, Order order);
 
-    /// Plans and runs without the GIL, and returns the array that `output` viewed, or a tuple of two.
+    /// Plans and runs without the GIL, and returns the array that `output` viewed, or a tuple of several.
     nb::object run(const std::function<Plan()>& make_plan);
 
 private:
+    struct Result {
+        std::optional<Array> made;
+        nb::object given;
+    };
+
     Workspace workspace(std::size_t bytes);
 
     [[nodiscard]] Stream stream() const { return first_.stream.value_or(nullptr); }
@@ -51,10 +57,9 @@ private:
     const Framework& framework_;
     Array first_;
     std::vector<nb::object> owners_;
-    nb::object out_;
     std::vector<nb::object> further_outputs_;
-    std::optional<Array> result_;
-    std::optional<Array> second_result_;
+    std::array<Result, 3> results_;
+    std::size_t result_count_ = 0;
     std::uintptr_t planned_results_ = 0;
     /// Some array's library does not follow this call's stream, so it could read or reuse memory too early.
     bool must_wait_;

@@ -51,6 +51,7 @@ Filter read_filter(Call& call, nb::handle value, std::int64_t queries, std::int6
     std::string_view type;
     Argument argument = call.argument("filter", value);
     argument.filter_type = &type;
+    argument.remedy = "it must be bool, or bits packed in uint8, uint32 or int32";
     const Tensor values = call.borrow(argument, Access::read);
     if (values.dtype() != DType::u8 && values.dtype() != DType::i32) {
         argument.refuse_elements(name(values.dtype()));

@@ -15,10 +15,6 @@ void Argument::refuse_type(std::string_view accepted) const {
 }
 
 void Argument::refuse_elements(std::string_view elements) const {
-    const char* remedy = filter_type == nullptr
-                             ? "convert it to a floating-point type, int8 or uint8; offsets "
-                               "and what is added to a product may also be int32"
-                             : "it must be bool, or bits packed in uint8, uint32 or int32";
     throw nb::type_error(message("has elements of type " + std::string(elements) + "; " + remedy).c_str());
 }
 

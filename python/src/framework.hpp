@@ -19,8 +19,13 @@ struct Argument {
     std::string_view operation;
     std::string_view name;
     nb::handle value;
-    /// Only a filter has this. It may hold one of `filter_types`, whose name is then put here.
+    /// Only filters and masks have this. They may hold one of `filter_types`, whose name is then put here.
     std::string_view* filter_type = nullptr;
+    /// Only lengths and indices do.
+    bool takes_int64 = false;
+    /// For elements of a wrong type.
+    const char* remedy = "convert it to a floating-point type, int8 or uint8; offsets and what is added to a "
+                         "product may also be int32";
 
     /// "gemm: out is read-only"
     [[nodiscard]] std::string message(std::string_view complaint) const;

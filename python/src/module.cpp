@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "aten.hpp"
+#include "attention.hpp"
 #include "conv.hpp"
 #include "distance.hpp"
 #include "epilogue.hpp"
@@ -99,6 +100,7 @@ NB_MODULE(_core, module) {
     python::bind_distances(module);
     python::bind_convolutions(module);
     python::bind_rows(module);
+    python::bind_attention(module);
     python::bind_graph(module);
     python::bind_aten(module);
 }

@@ -1,5 +1,6 @@
 """Composable tile kernels for GPUs and CPUs."""
 
+from tilework._attention import attention, attention_backward
 from tilework._convolutions import conv, conv_backward_data, conv_backward_weight
 from tilework._core import (
     Device,
@@ -55,6 +56,8 @@ __all__ = [
     "Unsupported",
     "__version__",
     "abs",
+    "attention",
+    "attention_backward",
     "clamp",
     "cmake_prefix_path",
     "conv",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex
 
 from tilework import _core, _rows
+from tilework._attention import attention, attention_backward
 from tilework._calls import Array, ArrayT, call
 from tilework._convolutions import conv, conv_backward_data, conv_backward_weight
 from tilework._packed import Packed
@@ -214,6 +215,8 @@ _PLANNERS: dict[Callable[..., object], Callable[..., _core.Plan]] = {
     conv: _core.plan_conv,
     conv_backward_data: _core.plan_conv_backward_data,
     conv_backward_weight: _core.plan_conv_backward_weight,
+    attention: _core.plan_attention,
+    attention_backward: _core.plan_attention_backward,
     **_rows.PLANNERS,
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from tilework import _terms, _torch_conv_calls, _torch_distances, _torch_rows, torch_ops
+from tilework import _terms, _torch_attention, _torch_conv_calls, _torch_distances, _torch_rows, torch_ops
 from tilework import _torch_arguments as checked
 from tilework._packed import Packed
 from tilework._torch_formula import keeps_preactivation
@@ -123,5 +123,7 @@ DISPATCHERS: dict[str, Callable[[tuple[Any, ...]], Any]] = {
     "conv": _torch_conv_calls.conv,
     "conv_backward_data": _torch_conv_calls.conv_backward_data,
     "conv_backward_weight": _torch_conv_calls.conv_backward_weight,
+    "attention": _torch_attention.attention,
+    "attention_backward": _torch_attention.attention_backward,
     **{name: partial(_torch_rows.normalise, name) for name in ("softmax", "layer_norm", "rms_norm")},
 }

@@ -16,6 +16,7 @@
 
 namespace tilework::detail {
 
+struct AttentionProblem;
 struct ConvProblem;
 struct RowProblem;
 
@@ -94,6 +95,8 @@ using ConvKernel = KernelFor<ConvProblem>;
 using ConvCandidate = Candidate<ConvProblem>;
 using RowKernel = KernelFor<RowProblem>;
 using RowCandidate = Candidate<RowProblem>;
+using AttentionKernel = KernelFor<AttentionProblem>;
+using AttentionCandidate = Candidate<AttentionProblem>;
 
 class Backend {
 public:
@@ -119,6 +122,8 @@ public:
                                                                      const ConvProblem& problem) const = 0;
     [[nodiscard]] virtual std::vector<RowCandidate> row_candidates(int device,
                                                                    const RowProblem& problem) const = 0;
+    [[nodiscard]] virtual std::vector<AttentionCandidate>
+    attention_candidates(int device, const AttentionProblem& problem) const = 0;
 };
 
 const Backend& cpu_backend();
@@ -140,5 +145,7 @@ std::vector<DistanceCandidate> distance_candidates_for_target(std::string_view n
                                                               const DistanceProblem& problem);
 std::vector<ConvCandidate> conv_candidates_for_target(std::string_view name, const ConvProblem& problem);
 std::vector<RowCandidate> row_candidates_for_target(std::string_view name, const RowProblem& problem);
+std::vector<AttentionCandidate> attention_candidates_for_target(std::string_view name,
+                                                                const AttentionProblem& problem);
 
 } // namespace tilework::detail

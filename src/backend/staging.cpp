@@ -5,6 +5,7 @@
 
 #include "backend/mirror.hpp"
 #include "core/text.hpp"
+#include "ops/attention_problem.hpp"
 #include "ops/conv_problem.hpp"
 #include "ops/gemm_batches.hpp"
 #include "ops/row_problem.hpp"
@@ -74,24 +75,25 @@ public:
     }
 };
 
-class StagedRows final : public Staged<RowProblem> {
+template <class Problem>
+class StagedGrids final : public Staged<Problem> {
 public:
-    using Staged::Staged;
+    using Staged<Problem>::Staged;
 
-    void run(const RowProblem& problem, Stream stream, void* workspace) const override {
-        prepare();
-        RowProblem staged = problem;
-        staged.memory = device_;
+    void run(const Problem& problem, Stream stream, void* workspace) const override {
+        this->prepare();
+        Problem staged = problem;
+        staged.memory = this->device_;
         std::vector<GridMirror> inputs;
         std::vector<GridMirror> outputs;
-        for_each_row_grid(staged, [&](Grid& grid, bool is_output) {
-            const GridMirror& mirror = (is_output ? outputs : inputs).emplace_back(grid, device_);
+        for_each_tensor(staged, [&](Grid& grid, bool is_output) {
+            const GridMirror& mirror = (is_output ? outputs : inputs).emplace_back(grid, this->device_);
             if (!is_output) {
                 mirror.upload(stream);
             }
             grid = mirror.view();
         });
-        inner().run(staged, stream, workspace);
+        this->inner().run(staged, stream, workspace);
         for (const GridMirror& output : outputs) {
             output.download(stream);
         }
@@ -119,12 +121,22 @@ std::shared_ptr<const ConvKernel> with_staging(std::shared_ptr<const ConvKernel>
 }
 
 RowProblem as_staged(RowProblem problem) {
-    for_each_row_grid(problem, [](Grid& grid, bool /*is_output*/) { grid = packed(grid); });
+    for_each_tensor(problem, [](Grid& grid, bool /*is_output*/) { grid = packed(grid); });
     return problem;
 }
 
 std::shared_ptr<const RowKernel> with_staging(std::shared_ptr<const RowKernel> kernel, Device device) {
-    return std::make_shared<StagedRows>(std::move(kernel), device);
+    return std::make_shared<StagedGrids<RowProblem>>(std::move(kernel), device);
+}
+
+AttentionProblem as_staged(AttentionProblem problem) {
+    for_each_tensor(problem, [](Grid& grid, bool /*is_output*/) { grid = packed(grid); });
+    return problem;
+}
+
+std::shared_ptr<const AttentionKernel> with_staging(std::shared_ptr<const AttentionKernel> kernel,
+                                                    Device device) {
+    return std::make_shared<StagedGrids<AttentionProblem>>(std::move(kernel), device);
 }
 
 } // namespace tilework::detail

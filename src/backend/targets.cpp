@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/backend.hpp"
+#include "backend/gpu/attention/candidates.hpp"
 #include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
@@ -74,6 +75,11 @@ std::vector<detail::ConvCandidate> detail::conv_candidates_for_target(std::strin
 std::vector<detail::RowCandidate> detail::row_candidates_for_target(std::string_view name,
                                                                     const RowProblem& problem) {
     return gpu::row_candidates(typical_gpu(name), problem);
+}
+
+std::vector<detail::AttentionCandidate>
+detail::attention_candidates_for_target(std::string_view name, const AttentionProblem& problem) {
+    return gpu::attention_candidates(typical_gpu(name), problem);
 }
 
 } // namespace tilework

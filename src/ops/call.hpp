@@ -100,6 +100,16 @@ inline void add_to_form(std::vector<std::int64_t>& form, const Matrix& matrix) {
                  matrix.row_stride, matrix.column_stride, matrix.batch_stride});
 }
 
+/// For a problem whose tensors are grids.
+template <class Problem>
+bool any_tensor_touches(const Problem& problem, const Footprint& footprint) {
+    bool found = false;
+    for_each_tensor(problem, [&](const auto& grid, bool /*is_output*/) {
+        found = found || Footprint(as_tensor(grid)).overlaps(footprint);
+    });
+    return found;
+}
+
 /// Whether a GPU is to work on tensors in host memory.
 inline bool is_staged(const Request& request, Device memory) {
     return request.target.empty() && uses_host_memory(memory) && !uses_host_memory(request.device);

@@ -202,7 +202,7 @@ std::vector<std::int64_t> RowCall::form() const {
     std::vector<std::int64_t> form(problem_.x.extents.begin(), problem_.x.extents.end());
     form.push_back(joined(problem_.memory.kind, problem_.residual.has_value(), problem_.sum.has_value(),
                           problem_.weight.has_value(), problem_.bias.has_value()));
-    for_each_row_grid(problem_, [&](const Grid& grid, bool /*is_output*/) {
+    for_each_tensor(problem_, [&](const Grid& grid, bool /*is_output*/) {
         form.push_back(
             joined(grid.dtype, reinterpret_cast<std::uintptr_t>(grid.data) % alignment_that_counts));
         form.insert(form.end(), grid.strides.begin(), grid.strides.end());
@@ -216,11 +216,7 @@ std::string RowCall::summary() const {
 }
 
 bool RowCall::touches(const Footprint& footprint) const {
-    bool found = false;
-    for_each_row_grid(problem_, [&](const Grid& grid, bool /*is_output*/) {
-        found = found || Footprint(as_tensor(grid)).overlaps(footprint);
-    });
-    return found;
+    return any_tensor_touches(problem_, footprint);
 }
 
 std::vector<Offer> RowCall::offers(const Request& request) const {

@@ -1,6 +1,7 @@
 // Softmax or a norm, as back ends see it.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <string_view>
 
@@ -39,7 +40,8 @@ struct RowProblem {
 
 /// Calls `visit(grid, is_output)` for each that the problem has.
 template <class Problem, class Visit>
-void for_each_row_grid(Problem& problem, Visit visit) {
+    requires std::same_as<const Problem, const RowProblem>
+void for_each_tensor(Problem& problem, Visit visit) {
     visit(problem.x, false);
     visit(problem.y, true);
     for (auto* grid :

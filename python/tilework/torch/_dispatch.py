@@ -121,7 +121,9 @@ class Kernel:
             except (ValueError, Unsupported) as refusal:
                 # The library refuses before it writes. Overlap is among its reasons, so none is remembered.
                 # An address would give each call a count of its own.
-                reason = re.sub(r"0x[0-9a-f]+", "an address", re.sub(r"^(gemm|conv): ", "", str(refusal)))
+                reason = re.sub(
+                    r"0x[0-9a-f]+", "an address", re.sub(r"^(gemm|conv|attention): ", "", str(refusal))
+                )
             else:
                 taken[self._name] += 1
                 return result
@@ -169,10 +171,14 @@ class Kernel:
         expected = self._reference(args, kwargs)
         with _as_reference():
             # These come first because the job may overwrite the added tensor.
-            magnitudes: list[Any] = [part and part.magnitudes(*args, **kwargs) for part in _parts(job)]
+            magnitudes: list[Any] = [
+                part and part.magnitudes and part.magnitudes(*args, **kwargs) for part in _parts(job)
+            ]
             result: Any = job.run(*args, **kwargs)
             call = f"{self._describe(args, kwargs)}, call {taken.get(self._name, 0) + 1} of {self._name}"
-            if isinstance(job, Job):
+            if isinstance(job, Job) and job.verify:
+                job.verify(call, result, expected, *args, **kwargs)
+            elif isinstance(job, Job):
                 compare(call, result, expected, job.work, *magnitudes[0])
             else:
                 for index, part in enumerate(job.parts):

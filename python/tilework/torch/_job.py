@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -103,13 +103,16 @@ class Job:
 
     work: Work
     #: Takes the operator's arguments and returns its result. A `Multiplier` is repeated without Python.
-    run: Callable[..., Tensor]
+    run: Callable[..., Any]
     #: Takes the same arguments and returns f64 tensors that broadcast against the result: a bound on each
     #: element's partial sums, which is negative where PyTorch leaves the element undefined, and the size of
     #: what is added to the sum.
-    magnitudes: Callable[..., tuple[Tensor, Tensor | float]]
+    magnitudes: Callable[..., tuple[Tensor, Tensor | float]] | None = None
     #: Reads any settings of PyTorch that the job depends on, in place of the one for products of f32.
     settings: Callable[[], object] | None = None
+    #: In place of `magnitudes`, for results that are no sums of products. It takes the call's description,
+    #: its results, PyTorch's and the arguments, and raises `Mismatch`.
+    verify: Callable[..., None] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ at numbers and at the tensors' types, shapes, strides and alignment to 16 bytes,
 from collections.abc import Callable
 from functools import partial
 
+from tilework.torch import _attention
 from tilework.torch._convolutions import convolution, convolution_backward
 from tilework.torch._distances import distances, distances_by_product
 from tilework.torch._grouped import grouped_product
@@ -45,6 +46,7 @@ RULES: dict[str, Rule] = {
     "_euclidean_dist": distances_by_product,
     "convolution": convolution,
     "convolution_backward": convolution_backward,
+    **_attention.RULES,
 }
 #: PyTorch's `out=` forms of these call the plain ones and copy, so they need no rule.
 WITHOUT_OUT = ("convolution", "convolution_backward")

@@ -5,6 +5,7 @@ from functools import cache
 import torch
 
 import tilework
+from tilework.torch._attention import AttentionWork
 from tilework.torch._convolutions import ConvolutionWork, SumWork
 from tilework.torch._distances import DistanceWork
 from tilework.torch._job import Place, Work
@@ -53,12 +54,21 @@ def _why_pytorch_convolves_faster(place: Place, work: ConvolutionWork) -> str | 
     return None
 
 
+def _why_pytorch_attends_faster(place: Place, work: AttentionWork) -> str | None:
+    if place.on_gpu:
+        return "attention is not taken by default on a GPU"
+    is_narrow = work.dtype in (torch.float16, torch.bfloat16)
+    return "only f32 and f64 attention is taken by default on a CPU" if is_narrow else None
+
+
 def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
     if place.device not in (None, "cpu") or (place.on_gpu and torch.version.hip):
         # A named device is a request to run there. Nothing has been measured on AMD's GPUs.
         return None
     if isinstance(work, SumWork):
         return None
+    if isinstance(work, AttentionWork):
+        return _why_pytorch_attends_faster(place, work)
     target, family = _target_and_family(place.memory)
     if isinstance(work, DistanceWork) and (not place.on_gpu or family == "hopper"):
         is_small = _is_batch_of_small_matrices(place, work)

@@ -103,7 +103,7 @@ def device_for_host_tensors() -> str | None:
 def enable(
     always: bool = False, strict: bool = False, verify: bool = False, device: str | None = None
 ) -> AbstractContextManager[None]:
-    """Sends PyTorch's matrix products, distances and convolutions to tilework from now on, in all threads.
+    """Sends PyTorch's products, distances, convolutions and attention to tilework, in all threads.
 
     A later call replaces these settings. In a `with` statement, what held before is restored at its end.
     PyTorch's dispatcher must not change under a running operator, so no other thread may be in a product

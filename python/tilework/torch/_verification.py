@@ -49,17 +49,31 @@ def _agreement(ours: Tensor, theirs: Tensor, work: Work, sums: Tensor, added: Te
     return (x == y) | ((x - y).abs() <= bound.nan_to_num(0, 0)) | neither_finite | (sums < 0)
 
 
-def compare(call: str, ours: Tensor, theirs: Tensor, work: Work, sums: Tensor, added: Tensor | float) -> None:
-    """`sums` and `added` are what `Job.magnitudes` gave."""
+def _check_kinds(call: str, ours: Tensor, theirs: Tensor) -> None:
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         raise Mismatch(
             f"{call}: the result is {ours.dtype} of shape {tuple(ours.shape)}, "
             f"and PyTorch's is {theirs.dtype} of shape {tuple(theirs.shape)}"
         )
-    wrong = ~_agreement(ours, theirs, work, sums, added)
+
+
+def _report(call: str, ours: Tensor, theirs: Tensor, wrong: Tensor) -> None:
     if count := int(wrong.sum()):
         first = tuple(wrong.nonzero()[0].tolist())
         raise Mismatch(
             f"{call}: {count} of {wrong.numel()} elements differ from PyTorch's; the first, at {first}, "
             f"is {ours[first].item():.9g} for {theirs[first].item():.9g}"
         )
+
+
+def compare(call: str, ours: Tensor, theirs: Tensor, work: Work, sums: Tensor, added: Tensor | float) -> None:
+    """`sums` and `added` are what `Job.magnitudes` gave."""
+    _check_kinds(call, ours, theirs)
+    _report(call, ours, theirs, ~_agreement(ours, theirs, work, sums, added))
+
+
+def compare_within(call: str, ours: Tensor, theirs: Tensor, bound: float) -> None:
+    """Elements that PyTorch leaves without a finite value may be anything."""
+    _check_kinds(call, ours, theirs)
+    is_close = (ours.double() - theirs.double()).abs() <= bound + torch.finfo(ours.dtype).tiny
+    _report(call, ours, theirs, ~is_close & theirs.isfinite())

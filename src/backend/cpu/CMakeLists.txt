@@ -3,6 +3,7 @@ target_sources(tilework_objects PRIVATE
     backend.cpp blocking.cpp candidates.cpp cost.cpp epilogue.cpp factor.cpp features.cpp gatherer.cpp gemm.cpp
     instruction_sets.cpp processor.cpp reductions.cpp rows.cpp run.cpp schedule.cpp scratch.cpp threads.cpp
     tile.cpp tiling.cpp variants.cpp
+    attention/kernels.cpp attention/task.cpp
     conv/boxes.cpp conv/direct.cpp conv/kernels.cpp conv/patch.cpp conv/patches.cpp conv/product.cpp
     conv/windows.cpp
     distance/exact.cpp distance/kernels.cpp distance/pairwise.cpp distance/pass.cpp distance/recipe.cpp

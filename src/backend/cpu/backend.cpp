@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backend/cpu/attention/kernels.hpp"
 #include "backend/cpu/conv/kernels.hpp"
 #include "backend/cpu/distance/kernels.hpp"
 #include "backend/cpu/gemm.hpp"
@@ -88,6 +89,12 @@ public:
                                                            const RowProblem& problem) const override {
         check_index(device);
         return cpu::row_candidates(problem, cpu::default_instruction_set());
+    }
+
+    [[nodiscard]] std::vector<AttentionCandidate>
+    attention_candidates(int device, const AttentionProblem& problem) const override {
+        check_index(device);
+        return cpu::attention_candidates(problem, cpu::default_instruction_set());
     }
 };
 

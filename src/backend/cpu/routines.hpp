@@ -147,6 +147,10 @@ struct Arithmetic {
     void (*reduce)(Sink::Kind kind, Rows values, std::int64_t rows, std::int64_t columns,
                    void* totals) = nullptr;
     void (*apply_stencil)(const Stencil& stencil) = nullptr;
+    /// Both take `count` scores, a multiple of `lanes`. The second makes each exp(score − base), and sums
+    /// them.
+    double (*find_peak)(const void* scores, std::int64_t count) = nullptr;
+    double (*weigh_scores)(void* scores, std::int64_t count, double base) = nullptr;
 };
 
 struct DistanceRoutines;

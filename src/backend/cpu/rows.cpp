@@ -82,27 +82,14 @@ private:
         return total;
     }
 
-    /// Folds a copy in halves. A NaN that it misses still reaches every result, through the sum.
-    [[nodiscard]] Real peak_of(const Real* values, Real* spare) const {
-        const std::int64_t lanes = arithmetic_.lanes;
-        std::int64_t count = columns_;
-        Real peak = -std::numeric_limits<Real>::infinity();
-        for (; count >= 2 * lanes; values = spare) {
-            const std::int64_t half = count / (2 * lanes) * lanes;
-            peak = std::max(peak, *std::max_element(values + 2 * half - 1, values + count));
-            arithmetic_.apply(Operation::max, values, values + half, spare, half);
-            count = half;
-        }
-        return std::max(peak, *std::max_element(values, values + count));
-    }
-
     void shift(Real* values, Real by) const {
         std::transform(values, values + columns_, values, [by](Real x) { return x - by; });
     }
 
     /// These two return what multiplies the values that they leave.
-    Real exponentiate(Real* values, Real* spare) const {
-        shift(values, peak_of(values, spare));
+    Real exponentiate(Real* values) const {
+        std::fill(values + columns_, values + padded_, -std::numeric_limits<Real>::infinity());
+        shift(values, static_cast<Real>(arithmetic_.find_peak(values, padded_)));
         apply(Operation::exp, values, values);
         return static_cast<Real>(1 / sum_of(values));
     }
@@ -129,7 +116,7 @@ private:
             arithmetic_.store({values, 0}, row_of(*problem_.sum, row));
         }
         const Real factor =
-            problem_.function == RowFunction::softmax ? exponentiate(values, spare) : centre(values, spare);
+            problem_.function == RowFunction::softmax ? exponentiate(values) : centre(values, spare);
         const auto multiply = [&](Real by) {
             std::transform(values, values + columns_, values, [by](Real x) { return x * by; });
         };

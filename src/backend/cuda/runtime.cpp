@@ -64,7 +64,7 @@ int swizzle_code(std::uint32_t row_bytes) {
 }
 
 kernel::TensorMap encode(const gpu::TensorDescription& tensor) {
-    const std::array<std::uint32_t, 3> steps = {1, 1, 1};
+    const std::array<std::uint32_t, 4> steps = {1, 1, 1, 1};
     kernel::TensorMap map{};
     check(driver().cuTensorMapEncodeTiled(
               &map, element_code(tensor), tensor.rank, tensor.data, tensor.extents.data(),
@@ -92,7 +92,7 @@ kernel::TensorMap encode(const gpu::WindowDescription& images) {
 /// A map depends on nothing but its description, and a repeated call asks for the same few.
 template <class Description>
 kernel::TensorMap remembered_map(const Description& tensor) {
-    thread_local std::array<std::pair<Description, kernel::TensorMap>, 8> latest{};
+    thread_local std::array<std::pair<Description, kernel::TensorMap>, 16> latest{};
     thread_local std::size_t next = 0;
     for (const auto& [described, map] : latest) {
         if (described == tensor) {

@@ -5,11 +5,13 @@
 #include <charconv>
 
 #include "backend/emu/runtime.hpp"
+#include "backend/gpu/attention/candidates.hpp"
 #include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
 #include "backend/gpu/rows.hpp"
 #include "core/text.hpp"
+#include "ops/attention_problem.hpp"
 #include "ops/conv_problem.hpp"
 #include "tilework/error.hpp"
 
@@ -90,8 +92,9 @@ void allow(GlobalMemory& memory, const ConvProblem& problem) {
     });
 }
 
-void allow(GlobalMemory& memory, const RowProblem& problem) {
-    for_each_row_grid(problem, [&](const Grid& grid, bool is_output) {
+template <class Problem>
+void allow(GlobalMemory& memory, const Problem& problem) {
+    for_each_tensor(problem, [&](const Grid& grid, bool is_output) {
         memory.allow(is_output ? Use::write : Use::read, is_output ? "an output" : "an input",
                      as_tensor(grid));
     });
@@ -172,6 +175,11 @@ public:
     [[nodiscard]] std::vector<RowCandidate> row_candidates(int device,
                                                            const RowProblem& problem) const override {
         return confined(gpu::row_candidates(gpu_of(device, &runtime_), problem));
+    }
+
+    [[nodiscard]] std::vector<AttentionCandidate>
+    attention_candidates(int device, const AttentionProblem& problem) const override {
+        return confined(gpu::attention_candidates(gpu_of(device, &runtime_), problem));
     }
 
 private:

@@ -1,6 +1,7 @@
 // What the back ends of real GPUs share: given the GPU, their candidates are the same.
 #pragma once
 
+#include "backend/gpu/attention/candidates.hpp"
 #include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/gemm_candidates.hpp"
@@ -28,6 +29,11 @@ public:
     [[nodiscard]] std::vector<RowCandidate> row_candidates(int device,
                                                            const RowProblem& problem) const final {
         return gpu::row_candidates(gpu_of(device), problem);
+    }
+
+    [[nodiscard]] std::vector<AttentionCandidate>
+    attention_candidates(int device, const AttentionProblem& problem) const final {
+        return gpu::attention_candidates(gpu_of(device), problem);
     }
 
 private:

@@ -26,7 +26,7 @@ int widest_run(const RowProblem& problem) {
     bool fits = problem.columns() % run == 0;
     RowProblem in_runs = problem;
     in_runs.scale_tensor.reset();
-    for_each_row_grid(in_runs, [&](const Grid& grid, bool /*is_output*/) {
+    for_each_tensor(in_runs, [&](const Grid& grid, bool /*is_output*/) {
         const int bytes = size_in_bytes(grid.dtype);
         const int access = std::min(run * bytes, kernel::vector_bytes);
         fits = fits && grid.strides.back() == 1 &&

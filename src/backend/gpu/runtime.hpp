@@ -43,15 +43,15 @@ Argument argument(const T& value) {
     return {static_cast<const void*>(&value), sizeof(T), alignof(T)};
 }
 
-/// A tensor for TMA, innermost axis first. A box is swizzled by its width in bytes: 32, 64 or 128.
+/// A tensor for TMA, innermost axis first. A box is swizzled by its width in bytes, unless that is 16.
 struct TensorDescription {
     void* data;
     int element_bytes;
     std::uint32_t rank;
-    std::array<std::uint64_t, 3> extents;
+    std::array<std::uint64_t, 4> extents;
     /// In bytes, of all axes but the innermost.
-    std::array<std::uint64_t, 2> strides;
-    std::array<std::uint32_t, 3> box;
+    std::array<std::uint64_t, 3> strides;
+    std::array<std::uint32_t, 4> box;
     /// A load rounds each f32 to the nearest tf32.
     bool rounds_to_tf32 = false;
 

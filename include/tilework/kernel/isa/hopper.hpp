@@ -86,6 +86,15 @@ TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int o
                  : "memory");
 }
 
+/// The same in a tensor of four axes.
+TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int head, int layer,
+                        SharedAddress barrier) {
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
+                 "l"(&map), "r"(inner), "r"(outer), "r"(head), "r"(layer), "r"(barrier)
+                 : "memory");
+}
+
 /// Loads to the same address, and signals the same barrier, in each block whose bit is set.
 TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
                              SharedAddress barrier, u16 blocks) {

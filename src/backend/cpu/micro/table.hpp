@@ -10,6 +10,7 @@
 #include "backend/cpu/micro/pairings.hpp"
 #include "backend/cpu/micro/reduce.hpp"
 #include "backend/cpu/micro/row_measures.hpp"
+#include "backend/cpu/micro/softmax.hpp"
 #include "backend/cpu/micro/stencil.hpp"
 
 namespace tilework::detail::cpu {
@@ -35,6 +36,8 @@ consteval Arithmetic make_arithmetic() {
         arithmetic.apply = apply<Isa, T>;
         arithmetic.reduce = reduce<Isa, T>;
         arithmetic.apply_stencil = apply_stencil<Isa, T>;
+        arithmetic.find_peak = find_peak<Isa, T>;
+        arithmetic.weigh_scores = weigh_scores<Isa, T>;
     }
     return arithmetic;
 }

@@ -145,17 +145,24 @@ TW_INLINE V in_register(V vector) {
 }
 #endif
 
-/// Adds the lanes pairwise, always in the same order.
-template <class T, int Lanes>
-TW_INLINE T sum_lanes(const typename VectorOf<T, Lanes>::Type& vector) {
+/// Joins the lanes pairwise, always in the same order.
+template <class T, int Lanes, class Join>
+TW_INLINE T fold_lanes(const typename VectorOf<T, Lanes>::Type& vector, Join join) {
     if constexpr (Lanes == 2) {
-        return vector[0] + vector[1];
+        return join(vector[0], vector[1]);
     } else {
         return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
-            return sum_lanes<T, Lanes / 2>(__builtin_shufflevector(vector, vector, Lane...) +
-                                           __builtin_shufflevector(vector, vector, (Lane + Lanes / 2)...));
+            return fold_lanes<T, Lanes / 2>(
+                join(__builtin_shufflevector(vector, vector, Lane...),
+                     __builtin_shufflevector(vector, vector, (Lane + Lanes / 2)...)),
+                join);
         }(std::make_integer_sequence<int, Lanes / 2>{});
     }
+}
+
+template <class T, int Lanes>
+TW_INLINE T sum_lanes(const typename VectorOf<T, Lanes>::Type& vector) {
+    return fold_lanes<T, Lanes>(vector, [](auto x, auto y) __attribute__((always_inline)) { return x + y; });
 }
 
 /// Where a lane comes from when two rows, `distance` apart in a square, are shuffled into the first or the

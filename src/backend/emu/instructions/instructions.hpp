@@ -66,8 +66,8 @@ void check_no_visitors_are_due(const Block& block);
 // tma.cpp
 
 void fence_for_async_proxy(Thread& thread);
-void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, int inner, int outer, int layer,
-              u32 barrier, u32 blocks);
+void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, const int* corner, int rank, u32 barrier,
+              u32 blocks);
 void tma_store(Thread& thread, const kernel::TensorMap* map, int inner, int outer, int layer, u32 from);
 void wait_for_tma_stores(Thread& thread, int pending);
 

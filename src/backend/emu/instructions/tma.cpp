@@ -11,6 +11,8 @@
 namespace tilework::detail::emu {
 namespace {
 
+constexpr std::uint32_t most_axes = 4;
+
 /// What the emulator keeps in a tensor map.
 struct Encoding {
     static constexpr u64 genuine = 0x70616d726f736e65;
@@ -36,8 +38,8 @@ gpu::TensorDescription decode(const Thread& thread, const kernel::TensorMap* map
 
 /// The chunks of the box whose first element is at `corner`, checked against the thread's global memory.
 std::vector<ChunkCopy> chunks_of_box(const Thread& thread, Use global_use,
-                                     const gpu::TensorDescription& tensor, std::array<std::int64_t, 3> corner,
-                                     u32 shared) {
+                                     const gpu::TensorDescription& tensor,
+                                     std::array<std::int64_t, most_axes> corner, u32 shared) {
     BoxRows rows{corner[0], tensor.element_bytes, tensor.box[0] * tensor.element_bytes,
                  static_cast<std::int64_t>(tensor.extents[0] * tensor.element_bytes)};
     rows.check_start(shared);
@@ -45,19 +47,17 @@ std::vector<ChunkCopy> chunks_of_box(const Thread& thread, Use global_use,
         // An H100 stores the whole of the chunk in which a row ends.
         rows.tensor_bytes = kernel::round_up<std::int64_t>(rows.tensor_bytes, chunk_bytes);
     }
-    const auto inside = [&](std::int64_t index, int axis) {
-        return index >= 0 && static_cast<u64>(index) < tensor.extents[axis];
-    };
     std::vector<ChunkCopy> chunks;
-    for (std::int64_t layer = corner[2]; layer < corner[2] + tensor.box[2]; ++layer) {
-        for (std::int64_t row = corner[1]; row < corner[1] + tensor.box[1]; ++row) {
-            std::byte* global = inside(layer, 2) && inside(row, 1)
-                                    ? static_cast<std::byte*>(tensor.data) + layer * tensor.strides[1] +
-                                          row * tensor.strides[0]
-                                    : nullptr;
-            rows.add(thread, global_use, global, shared, chunks);
-            shared += rows.bytes;
+    for (u32 row = 0; row < tensor.box[1] * tensor.box[2] * tensor.box[3]; ++row) {
+        auto* global = static_cast<std::byte*>(tensor.data);
+        for (u32 axis = 1, rest = row; axis < most_axes; rest /= tensor.box[axis++]) {
+            const std::int64_t index = corner[axis] + rest % tensor.box[axis];
+            const bool inside =
+                global != nullptr && index >= 0 && static_cast<u64>(index) < tensor.extents[axis];
+            global = inside ? global + index * tensor.strides[axis - 1] : nullptr;
         }
+        rows.add(thread, global_use, global, shared, chunks);
+        shared += rows.bytes;
     }
     return chunks;
 }
@@ -128,10 +128,10 @@ void check_rows_of_map(const void* data, std::span<const std::uint64_t> strides,
 kernel::TensorMap encode_tensor_map(const gpu::TensorDescription& tensor) {
     constexpr std::int64_t largest_extent = std::int64_t{1} << 32;
     constexpr u32 largest_box = 256;
-    require_of_map(tensor.rank == 2 || tensor.rank == 3, "the rank", tensor.rank, "2 or 3");
+    require_of_map(tensor.rank >= 2 && tensor.rank <= most_axes, "the rank", tensor.rank, "from 2 to 4");
     Encoding encoding{Encoding::genuine, tensor};
-    if (tensor.rank == 2) {
-        encoding.tensor.extents[2] = encoding.tensor.box[2] = 1;
+    for (std::uint32_t axis = tensor.rank; axis < most_axes; ++axis) {
+        encoding.tensor.extents[axis] = encoding.tensor.box[axis] = 1;
     }
     for (std::uint32_t axis = 0; axis < tensor.rank; ++axis) {
         const auto extent = static_cast<std::int64_t>(tensor.extents[axis]);
@@ -151,11 +151,13 @@ void fence_for_async_proxy(Thread& thread) {
     thread.cluster->timeline.fence_proxies(thread.viewpoint.thread);
 }
 
-void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, int inner, int outer, int layer,
-              u32 barrier, u32 blocks) {
-    const gpu::TensorDescription tensor = decode(thread, map, 3);
-    start_box_load(thread, chunks_of_box(thread, Use::read, tensor, {inner, outer, layer}, to), barrier,
-                   blocks, tensor.rounds_to_tf32);
+void tma_load(Thread& thread, u32 to, const kernel::TensorMap* map, const int* corner, int rank, u32 barrier,
+              u32 blocks) {
+    const gpu::TensorDescription tensor = decode(thread, map, rank);
+    std::array<std::int64_t, most_axes> first{};
+    std::copy_n(corner, rank, first.begin());
+    start_box_load(thread, chunks_of_box(thread, Use::read, tensor, first, to), barrier, blocks,
+                   tensor.rounds_to_tf32);
 }
 
 void start_box_load(Thread& thread, const std::vector<ChunkCopy>& chunks, u32 barrier, u32 blocks,

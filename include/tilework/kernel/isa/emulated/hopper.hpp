@@ -59,12 +59,20 @@ TW_DEVICE void prefetch(const TensorMap& /*map*/) {}
 
 TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
                         SharedAddress barrier) {
-    isa::machine->tma_load(to, &map, inner, outer, layer, barrier, 1U << rank_in_cluster());
+    const int corner[] = {inner, outer, layer};
+    isa::machine->tma_load(to, &map, corner, 3, barrier, 1U << rank_in_cluster());
+}
+
+TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int head, int layer,
+                        SharedAddress barrier) {
+    const int corner[] = {inner, outer, head, layer};
+    isa::machine->tma_load(to, &map, corner, 4, barrier, 1U << rank_in_cluster());
 }
 
 TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
                              SharedAddress barrier, u16 blocks) {
-    isa::machine->tma_load(to, &map, inner, outer, layer, barrier, blocks);
+    const int corner[] = {inner, outer, layer};
+    isa::machine->tma_load(to, &map, corner, 3, barrier, blocks);
 }
 
 template <int axes>

@@ -89,7 +89,7 @@ struct Machine {
     void (*arrive)(u32 barrier, int rank, int expected_bytes);
     void (*wait)(u32 barrier, u32 parity);
     void (*fence_for_async_proxy)();
-    void (*tma_load)(u32 to, const TensorMap* map, int inner, int outer, int layer, u32 barrier, u32 blocks);
+    void (*tma_load)(u32 to, const TensorMap* map, const int* corner, int rank, u32 barrier, u32 blocks);
     void (*tma_load_windows)(u32 to, const TensorMap* map, const WindowBox* box, u32 barrier, u32 blocks);
     void (*tma_store)(const TensorMap* map, int inner, int outer, int layer, u32 from);
     void (*wait_for_tma_stores)(int pending);

@@ -1,0 +1,189 @@
+// Reads attention's masks, windows and lengths.
+#include "attention.hpp"
+
+#include "operator.hpp"
+#include "tilework/attention.hpp"
+
+namespace tilework::python {
+namespace {
+
+struct ForwardArguments {
+    nb::handle q, k, v, mask, causal, scale, device, window, return_lse, cu_seqlens_q, cu_seqlens_k,
+        page_table, out, lse, kernel;
+};
+
+struct BackwardArguments {
+    nb::handle d_out, q, k, v, o, lse, mask, causal, scale, device, window, cu_seqlens_q, cu_seqlens_k, d_lse,
+        out, kernel;
+};
+
+/// The items of a tuple or list of `count`.
+std::vector<nb::object> read_items(const Argument& argument, std::size_t count, const char* accepted) {
+    if (!nb::isinstance<nb::tuple>(argument.value) && !nb::isinstance<nb::list>(argument.value)) {
+        argument.refuse_type(accepted);
+    }
+    std::vector<nb::object> items;
+    for (const nb::handle item : argument.value) {
+        items.push_back(nb::borrow(item));
+    }
+    if (items.size() != count) {
+        throw InvalidArgument(
+            argument.message("has " + std::to_string(items.size()) + " items; it must be " + accepted));
+    }
+    return items;
+}
+
+/// What the two directions share.
+class AttentionReader : public OperatorCall<AttentionOptions> {
+public:
+    static nb::handle operands(const nb::tuple& /*values*/) { return nb::none(); }
+
+protected:
+    template <class Arguments>
+    AttentionReader(const char* operation, const Arguments& given)
+        : OperatorCall({operation, "q", given.q}, given), k_(call_.input("k", given.k)),
+          v_(call_.input("v", given.v)) {
+        read_mask(given.mask);
+        read_causal(call_.argument("causal", given.causal));
+        read_window(call_.argument("window", given.window));
+        if (!given.scale.is_none()) {
+            options_.scale = read_number(call_.argument("scale", given.scale));
+        }
+        options_.cu_seqlens_q = read_indices("cu_seqlens_q", given.cu_seqlens_q);
+        options_.cu_seqlens_k = read_indices("cu_seqlens_k", given.cu_seqlens_k);
+    }
+    ~AttentionReader() = default;
+
+    std::optional<Tensor> read_indices(std::string_view name, nb::handle value) {
+        if (value.is_none()) {
+            return std::nullopt;
+        }
+        Argument argument = call_.argument(name, value);
+        argument.takes_int64 = true;
+        argument.remedy = "it must be int32 or int64";
+        return call_.borrow(argument, Access::read);
+    }
+
+    Tensor k_;
+    Tensor v_;
+
+private:
+    void read_mask(nb::handle value) {
+        if (value.is_none()) {
+            return;
+        }
+        std::string_view type;
+        Argument argument = call_.argument("mask", value);
+        argument.filter_type = &type;
+        argument.remedy = "it must be bool, where True is seen, or floats that are added to the scores";
+        const Tensor mask = call_.borrow(argument, Access::read);
+        // Whether integers are to be added or to select would be a guess.
+        if (is_integer(mask.dtype()) && type != "bool") {
+            argument.refuse_elements(type.empty() ? name(mask.dtype()) : type);
+        }
+        options_.mask = mask;
+    }
+
+    void read_causal(const Argument& argument) {
+        if (!nb::isinstance<nb::str>(argument.value)) {
+            options_.causal = read_flag(argument);
+            return;
+        }
+        const std::string corner(read_text(argument));
+        if (corner != "top_left" && corner != "bottom_right") {
+            throw InvalidArgument(argument.message(
+                "is '" + corner + "'; it must be True, False, 'top_left' or 'bottom_right'"));
+        }
+        options_.causal = true;
+        options_.corner = corner == "top_left" ? Corner::top_left : Corner::bottom_right;
+    }
+
+    void read_window(const Argument& argument) {
+        if (argument.value.is_none()) {
+            return;
+        }
+        if (PyIndex_Check(argument.value.ptr()) != 0) {
+            options_.window_left = options_.window_right = read_count(argument);
+            return;
+        }
+        const auto reach = [&](const nb::object& side) {
+            return side.is_none() || (nb::isinstance<nb::int_>(side) && side.equal(nb::int_(-1)))
+                       ? std::nullopt
+                       : std::optional(read_count(call_.argument("a side of the window", side)));
+        };
+        const auto sides = read_items(argument, 2, "an integer, or a pair (left, right) of integers or None");
+        options_.window_left = reach(sides[0]);
+        options_.window_right = reach(sides[1]);
+    }
+};
+
+class Forward final : public AttentionReader {
+public:
+    static constexpr const char* operation = "attention";
+
+    Forward(const nb::tuple& values, Output output) : Forward(unpack<ForwardArguments>(values), output) {}
+
+private:
+    Forward(const ForwardArguments& given, Output output)
+        : AttentionReader(operation, given), o_(read_rest(given, output)) {}
+
+    /// Returns the output.
+    Tensor read_rest(const ForwardArguments& given, Output output) {
+        options_.page_table = read_indices("page_table", given.page_table);
+        const Tensor& q = call_.first();
+        const Dimensions shape = attention_shape(q, k_, v_, options_);
+        const Tensor o = (call_.*output)(given.out, shape, q.dtype(), {});
+        if (read_flag(call_.argument("return_lse", given.return_lse))) {
+            options_.lse = (call_.*output)(given.lse, Dimensions(std::span(shape.begin(), shape.end() - 1)),
+                                           q.dtype() == DType::f64 ? DType::f64 : DType::f32, {});
+        } else {
+            options_.lse = call_.optional_output("lse", given.lse);
+        }
+        return o;
+    }
+
+    [[nodiscard]] Plan plan() const override { return plan_attention(call_.first(), k_, v_, o_, options_); }
+
+    Tensor o_;
+};
+
+class Backward final : public AttentionReader {
+public:
+    static constexpr const char* operation = "attention_backward";
+
+    Backward(const nb::tuple& values, Output output) : Backward(unpack<BackwardArguments>(values), output) {}
+
+private:
+    Backward(const BackwardArguments& given, Output output)
+        : AttentionReader(operation, given), o_(call_.input("o", given.o)),
+          gradients_(read_gradients(given, output)) {
+        options_.lse = call_.input("lse", given.lse);
+    }
+
+    AttentionGradients read_gradients(const BackwardArguments& given, Output output) {
+        const auto outs = given.out.is_none() ? std::vector<nb::object>(3, nb::none())
+                                              : read_items(call_.argument("out", given.out), 3,
+                                                           "three arrays, for q, k and v");
+        const auto like = [&](const Tensor& input, const nb::object& out) {
+            return (call_.*output)(out, input.shape(), input.dtype(), {});
+        };
+        return {like(call_.first(), outs[0]), like(k_, outs[1]), like(v_, outs[2]),
+                call_.input("d_out", given.d_out), call_.optional_input("d_lse", given.d_lse)};
+    }
+
+    [[nodiscard]] Plan plan() const override {
+        return plan_attention_backward(call_.first(), k_, v_, o_, gradients_, options_);
+    }
+
+    Tensor o_;
+    AttentionGradients gradients_;
+};
+
+} // namespace
+
+void bind_attention(nb::module_& module) {
+    bind_operator<Forward>(module);
+    bind_operator<Backward>(module);
+}
+
+} // namespace tilework::python
