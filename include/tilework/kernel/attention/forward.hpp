@@ -19,7 +19,7 @@ public:
     TW_DEVICE void weigh(Scores<shape>& both, Step step, SharedAddress /*statistics*/) {
         auto& scores = both.of_qk;
         rows_.mask(scores, step);
-        f32 highest[lines];
+        f32 highest[lines] = {};
         for_each_register(scores, [&](int i, RegisterPlace place) {
             highest[place.line] =
                 place.place == 0 ? scores.values[i] : isa::maximum(highest[place.line], scores.values[i]);

@@ -29,25 +29,26 @@ public:
     }
 
     TW_DEVICE void copy_step(Step step, int stage) const {
-        // A lane looks up all its pages before it waits for the first.
-        int pages[divide_up(shape.block, rows_at_once)];
         const PageTable& table = arguments_.page_table;
         const bool paged = shape.pass == AttentionPass::forward && table.data != nullptr;
         const auto in_page = [&](int row) {
             return table.page_size.divide(greater(step.first + own_row() + row, 0));
         };
-        if (paged) {
-            for_each_row<shape.block>([&](int row) {
-                pages[row / rows_at_once] =
-                    load_global(table.data + (tile_.columns.batch * table.sequence_stride +
-                                              in_page(row).quotient * table.page_stride));
-            });
+        const auto look_up = [&](int row) {
+            return load_global(table.data + (tile_.columns.batch * table.sequence_stride +
+                                             in_page(row).quotient * table.page_stride));
+        };
+        // No load moves past an asynchronous copy, so all the pages are looked up before the first.
+        int pages[divide_up(shape.block, rows_at_once)];
+        if (asynchronous && paged) {
+            for_each_row<shape.block>([&](int row) { pages[row / rows_at_once] = look_up(row); });
         }
         for_each_row<shape.block>([&](int row) {
             const int position = step.first + own_row() + row;
             Origin from{tile_.columns.batch, step.head, tile_.columns.start + position, position >= 0};
             if (paged) {
-                from.batch = greater(lesser(pages[row / rows_at_once], table.pages - 1), 0);
+                from.batch = greater(
+                    lesser(asynchronous ? pages[row / rows_at_once] : look_up(row), table.pages - 1), 0);
                 from.position = in_page(row).remainder;
             }
             copy<qk, shape.block>(Places::template stream<qk>(stage), row, arguments_.streams[qk], from);

@@ -93,10 +93,6 @@ public:
                     multiply<atom.after_sums>(&sums.values[(i * atoms_across + j) * atom_registers], own[i],
                                               other);
                 }
-                if constexpr (this_target.family.vendor == Vendor::amd) {
-                    // Left alone, the compiler starts all the loads first and runs out of registers.
-                    keep_instruction_order();
-                }
             }
         }
     }
@@ -137,6 +133,14 @@ private:
             multiply_atom<atom.atom, T, T>(sums, own, other);
         } else {
             multiply_atom<atom.atom, T, T>(sums, other, own);
+        }
+        // Left alone, AMD's compiler makes all the loads before any product, and RDNA runs out of registers.
+        if constexpr (this_target.family.vendor == Vendor::amd && wave_size == 32) {
+            TW_UNROLL
+            for (int i = 0; i < (rows == wave_size ? atom_registers : 1); ++i) {
+                sums[i] = copy_here(sums[i]);
+            }
+            keep_instruction_order();
         }
     }
 };

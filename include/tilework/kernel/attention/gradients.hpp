@@ -113,7 +113,7 @@ public:
         constexpr u32 stride = sizeof(QueryStatistics);
         rows_.mask(scores.of_qk, step);
         const SharedAddress first = statistics + static_cast<u32>(Rows::first_column()) * stride;
-        Vector<f32, shape.biased ? 4 : 2> columns[scores.of_qk.size / Rows::lines];
+        Vector<f32, shape.biased ? 4 : 2> columns[decltype(scores.of_qk)::size / Rows::lines];
         for_each_register(scores.of_qk, [&](int i, RegisterPlace place) {
             auto& column = columns[place.place];
             if (place.line == 0) {

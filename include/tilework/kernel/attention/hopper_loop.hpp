@@ -96,6 +96,10 @@ private:
             pass_turn();
             wgmma_wait<1>();
             weigh(pass, scores, step, left == 1);
+            // ptxas would move the wait for the sums above the exponentials, but not past a branch. This
+            // wait has one, and passes at once.
+            hold(scores);
+            wait(rings_.streams[shape.has_sums(vo) ? vo : qk].full(weights.stage), weights.parity);
             end_sums(sums, weights);
             pass.rescale(sums);
             weights = round(scores);
@@ -155,10 +159,7 @@ private:
 
     /// The scores' products must have finished.
     TW_DEVICE void weigh(Pass& pass, Scores<shape>& scores, Step step, bool is_last) {
-        hold_until_here(scores.of_qk.values);
-        if constexpr (shape.has_scores(vo)) {
-            hold_until_here(scores.of_vo.values);
-        }
+        hold(scores);
         if constexpr (!shape.has_sums(qk) || !shape.has_sums(vo)) {
             release(rings_.streams[shape.has_sums(qk) ? vo : qk], ring().stage);
         }
@@ -228,7 +229,14 @@ private:
         }
     }
 
-    /// Keeps other uses of the registers that the sums' wgmma has on their side of this call.
+    /// These two keep other uses of the registers on their side of the call.
+    static TW_DEVICE void hold(Scores<shape>& scores) {
+        hold_until_here(scores.of_qk.values);
+        if constexpr (shape.has_scores(vo)) {
+            hold_until_here(scores.of_vo.values);
+        }
+    }
+
     static TW_DEVICE void hold(Sums<shape>& sums, Weights& weights) {
         if constexpr (shape.has_sums(qk)) {
             hold_until_here(sums.of_qk.values);

@@ -45,7 +45,8 @@ struct AttentionShape {
     int depths[2];
     /// Sums that would not fit in registers are cut into parts by columns, and each is a tile of its own.
     int parts = 1;
-    /// Every tensor has contiguous rows that start and end on multiples of 16 bytes.
+    /// Every tensor has contiguous rows that start and end on multiples of 16 bytes, and a mask is
+    /// contiguous along the keys.
     bool vectors = true;
     /// Scores are scaled before their peak is sought, as an additive mask or a scale below 0 demands.
     bool biased = false;

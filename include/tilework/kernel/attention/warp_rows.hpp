@@ -28,7 +28,7 @@ TW_DEVICE auto packed(const Tile<f32, layout>& tile) {
         u32 words[layout.registers.size() / 2];
     } pairs;
     TW_UNROLL
-    for (int i = 0; i < tile.size; i += 2) {
+    for (int i = 0; i < Tile<f32, layout>::size; i += 2) {
         pairs.words[i / 2] = round_pair_to<T>(tile.values[i], tile.values[i + 1]);
     }
     return pairs;
@@ -58,10 +58,10 @@ TW_INLINE constexpr auto register_places() {
 
 /// Calls `body` with every `step`-th register's index and place.
 template <int step = 1, Layout layout, class Body>
-TW_DEVICE void for_each_register(const Tile<f32, layout>& tile, Body body) {
+TW_DEVICE void for_each_register(const Tile<f32, layout>& /*tile*/, Body body) {
     constexpr auto table = register_places<layout.registers>();
     TW_UNROLL
-    for (int i = 0; i < tile.size; i += step) {
+    for (int i = 0; i < Tile<f32, layout>::size; i += step) {
         body(i, table.values[i]);
     }
 }
@@ -184,16 +184,17 @@ private:
     TW_DEVICE void apply_mask(Tile<f32, layout>& scores, Step step) const {
         const HeadView& mask = arguments_.mask;
         const int origin = step.first + first_column();
+        const i64 stride = shape.vectors && shape.pass != AttentionPass::keys ? 1 : mask.column_stride;
         const Mask* starts[lines];
         TW_UNROLL
         for (int line = 0; line < lines; ++line) {
             Row row = at(line);
             row.head = shape.pass == AttentionPass::keys ? step.head : row.head;
-            starts[line] = start<const Mask>(mask, row);
+            starts[line] = start<const Mask>(mask, row) + origin * stride;
         }
         for_each_register(scores, [&](int i, RegisterPlace place) {
             const Mask element =
-                load_global(starts[place.line] + greater(origin + place.column, 0) * mask.column_stride);
+                place.column >= -origin ? load_global(starts[place.line] + place.column * stride) : Mask{};
             if constexpr (is_same<Mask, u8>) {
                 scores.values[i] = element != 0 ? scores.values[i] : -infinity<f32>();
             } else {

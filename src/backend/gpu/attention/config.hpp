@@ -29,7 +29,8 @@ inline constexpr std::int64_t most_attention_work = 1 << 30;
 AttentionLaunch cut_for(const Gpu& gpu, const AttentionProblem& problem, const kernel::AttentionShape& shape,
                         bool splits);
 
-/// Whether the rows of q, k, v, the output and their gradients are all whole, aligned vectors.
+/// Whether the rows of q, k, v, the output and their gradients are all whole, aligned vectors, and those of
+/// a mask contiguous.
 bool has_vector_rows(const AttentionProblem& problem);
 
 /// Why TMA cannot load the problem's tensors; empty if it can.

@@ -30,13 +30,32 @@ int blocks_together(const Gpu& gpu, const AttentionShape& shape) {
                                         warps_with_all_registers / shape.warps);
 }
 
-/// Of a multiprocessor that is full of such blocks, for one step of one.
-double step_clocks(const Gpu& gpu, const AttentionShape& shape) {
+/// The multiplications for each score.
+double depth_of(const AttentionShape& shape) {
     double depth = 0;
     for (const kernel::Side side : {qk, vo}) {
         depth += (shape.has_scores(side) ? shape.depths[side] : 0) +
                  (shape.has_sums(side) ? shape.width(side) : 0);
     }
+    return depth;
+}
+
+/// For one step of a block that has its multiprocessor to itself. Each warp of the fragment loop starts its
+/// copies, multiplies and weighs, one after another.
+double lone_step_clocks(const AttentionShape& shape) {
+    constexpr double copy_clocks = 20;
+    constexpr double weighing_clocks = 300;
+    const double copies =
+        1.0 * (shape.stream_bytes(qk) + shape.stream_bytes(vo)) / kernel::vector_bytes / shape.threads();
+    const double products = depth_of(shape) * shape.block * shape.rows / shape.warps;
+    return shape.is_hopper() ? 0
+                             : copies * copy_clocks +
+                                   8 * products / products_per_clock(shape.instruction, 2) + weighing_clocks;
+}
+
+/// A block's share of a multiprocessor that is full of such blocks, for one step.
+double step_clocks(const Gpu& gpu, const AttentionShape& shape) {
+    const double depth = depth_of(shape);
     const double scores = static_cast<double>(shape.rows) * shape.block;
     const double multiplying =
         scores * depth /
@@ -126,11 +145,9 @@ double seconds_of(const Gpu& gpu, const AttentionProblem& problem, const Extents
                          heads * splits * shape.parts;
     const double together = blocks_together(gpu, shape);
     const double waves = std::ceil(tiles / (gpu.processors * together));
-    // A block that has its multiprocessor to itself is at most twice as fast as in a full one.
-    const double sharing =
-        std::clamp(std::ceil(tiles / gpu.processors), std::max(together / 2, 1.0), together);
-    const double computing =
-        waves * halves * (steps * step_clocks(gpu, shape) * sharing + tile_clocks) / clocks_per_second;
+    const double sharing = std::min(std::ceil(tiles / gpu.processors), together);
+    const double step = std::max(step_clocks(gpu, shape) * sharing, lone_step_clocks(shape));
+    const double computing = waves * halves * (steps * step + tile_clocks) / clocks_per_second;
 
     // Memory is at its full rate only with its latency's worth of bytes in flight.
     constexpr double latency_seconds = 1.5e-6;

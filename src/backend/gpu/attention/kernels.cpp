@@ -92,7 +92,7 @@ std::vector<std::string> notes_on(const AttentionProblem& problem, const Attenti
     std::vector<std::string> notes;
     if (!shape.vectors) {
         notes.emplace_back("elements are moved one by one; vectors need contiguous rows that start and end "
-                           "on multiples of 16 bytes");
+                           "on multiples of 16 bytes, and a mask that is contiguous along the keys");
     }
     if (shape.depths[kernel::qk] != problem.q.extents[column_axis] ||
         shape.depths[kernel::vo] != problem.v.extents[column_axis]) {

@@ -73,14 +73,16 @@ bool has_vector_rows(const AttentionProblem& problem) {
                 std::all_of(grid.strides.begin(), grid.strides.end() - 1, is_whole));
     };
     const auto& gradients = problem.gradients;
-    return fits(problem.q) && fits(problem.k) && fits(problem.v) && fits(problem.o) &&
+    const bool mask_fits = !problem.mask || problem.mask->strides[column_axis] == 1 || problem.keys() <= 1;
+    return mask_fits && fits(problem.q) && fits(problem.k) && fits(problem.v) && fits(problem.o) &&
            (!gradients ||
             (fits(gradients->q) && fits(gradients->k) && fits(gradients->v) && fits(gradients->o)));
 }
 
 std::string tma_obstacle(const AttentionProblem& problem) {
     if (!has_vector_rows(problem)) {
-        return "TMA needs contiguous rows that start and end on multiples of 16 bytes";
+        return "TMA needs contiguous rows that start and end on multiples of 16 bytes, and a mask must be "
+               "contiguous along the keys";
     }
     if (problem.page_table) {
         return "a block of TMA's cannot gather pages";
@@ -115,7 +117,9 @@ std::vector<AttentionShape> hopper_shapes(const Gpu& gpu, const AttentionProblem
                                                   {2, true, true, 2},
                                                   {1, true, false}}};
     // Addresses, counters and each row's statistics; a mask's addresses and loads need more.
-    const int other_registers = (pass == AttentionPass::forward ? 36 : 40) + (problem.mask ? 32 : 0);
+    const int other_registers = (pass == AttentionPass::keys ? 40 : 36) + (problem.mask ? 32 : 0);
+    // Over keys, each column has its statistics in registers too.
+    const int longest = pass == AttentionPass::keys ? 64 : 128;
     std::vector<AttentionShape> shapes;
     for (const Variant& variant : variants) {
         AttentionShape shape = least_shape(gpu, problem, pass, Instruction::wgmma);
@@ -130,7 +134,7 @@ std::vector<AttentionShape> hopper_shapes(const Gpu& gpu, const AttentionProblem
         const int least_stages = shape.overlaps && pass != AttentionPass::forward ? 3 : 2;
         for (const int block : {128, 64, 32}) {
             shape.block = block / variant.block_divisor;
-            if (block * (score_registers(shape) + rounded) <= room && shape.block >= 32 &&
+            if (block * (score_registers(shape) + rounded) <= room && block <= longest && shape.block >= 32 &&
                 fit_stages(shape, gpu.target->shared_memory_bytes, least_stages, 4)) {
                 shapes.push_back(shape);
                 break;
