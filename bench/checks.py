@@ -1,12 +1,13 @@
 """Ways to hold a contender's result against a reference in f64."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 
-#: One tensor, or a search's distances and indices.
-Result = torch.Tensor | tuple[torch.Tensor, torch.Tensor]
+#: One tensor, a search's distances and indices, or attention's gradients.
+Result = torch.Tensor | tuple[torch.Tensor, ...]
 
 #: Peers round intermediate results to the output's type; tilework may not.
 PEER_ROUNDINGS = 16
@@ -56,6 +57,24 @@ class EveryElement:
         rounding = torch.finfo(result.dtype).eps if result.is_floating_point() else 0
         bound = rounding * (self.reference.abs() + PEER_ROUNDINGS * of_peer) + self.accumulation_error
         _require_close(result, self.reference, bound)
+
+
+@dataclass(frozen=True)
+class EveryHead:
+    """For attention, whose weights are rounded too. Errors count against the size of a whole head."""
+
+    references: Sequence[torch.Tensor]
+    accumulation_error: float
+
+    def __call__(self, result: Result, *, of_peer: bool) -> None:
+        parts = (result,) if isinstance(result, torch.Tensor) else result
+        for given, reference in zip(parts, self.references, strict=True):
+            part = _shaped(given, reference.shape)
+            error = (4 if of_peer else 1) * (2 * torch.finfo(part.dtype).eps + self.accumulation_error)
+            _require_close(part, reference, error * reference.abs().amax((-2, -1), keepdim=True))
+            # Most elements are far smaller than the largest.
+            gaps, sizes = (torch.linalg.matrix_norm(x) for x in (part - reference, reference))
+            _require_close(gaps, torch.zeros_like(gaps), error * sizes, "heads")
 
 
 def sample_rows(rows: int, device: torch.device) -> torch.Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from bench.attention import Attention, AttentionGradients, Decoding
 from bench.cases import Case, Group
 from bench.conv import Conv
 from bench.distance import Distance
@@ -110,7 +111,25 @@ _CONV_OTHER = [
     Conv(64, 64, 32, 3, batch=8, axes=3),
 ]
 _ROWS = [Rows(function, 16384, 4096) for function in ("softmax", "layer_norm", "rms_norm")]
-_CPU_NN = [replace(case, batch=8, dtype=torch.float32) for case in _CONV]
+_HEADS = ((64, False), (128, False), (128, True))
+_ATTENTION = [Attention(4, 16, 4096, size, causal) for size, causal in _HEADS]
+_ATTENTION_GRAD = [
+    AttentionGradients(4, 16, 4096, size, causal, deterministic=deterministic)
+    for deterministic in (False, True)
+    for size, causal in _HEADS
+]
+_DECODING = [Decoding(8, 32, 8192, 128, page_size=page_size) for page_size in (None, 16)]
+_CPU_NN: list[Case] = [
+    *(replace(case, batch=8, dtype=torch.float32) for case in _CONV),
+    Attention(1, 12, 1024, 64, dtype=torch.float32),
+]
+_CPU_ATTENTION: list[Case] = [
+    Attention(1, 12, 1024, 64, causal=True, dtype=torch.float32),
+    Attention(32, 12, 64, 64, dtype=torch.float32),
+    Attention(1, 12, 1024, 64),
+    *(AttentionGradients(1, 12, 1024, 64, causal, torch.float32) for causal in (False, True)),
+    Decoding(1, 32, 4096, 128, dtype=torch.float32),
+]
 
 
 def _fp8(*, fast: bool) -> list[Fp8]:
@@ -149,11 +168,16 @@ GROUPS = [
     Group("conv", "cuda", _CONV, first=Bar(0.85), final=Bar(1.00, 0.80)),
     Group("conv-grad", "cuda", _CONV_GRAD, first=Bar(0.70), final=Bar(0.90)),
     Group("conv-other", "cuda", _CONV_OTHER, moves=False),
+    Group("attention", "cuda", _ATTENTION, first=Bar(0.85), final=Bar(1.00, 0.92)),
+    Group("attention-grad", "cuda", _ATTENTION_GRAD[:3], first=Bar(0.65), final=Bar(0.85)),
+    Group("attention-grad-deterministic", "cuda", _ATTENTION_GRAD[3:], first=Bar(0.65), final=Bar(0.85)),
+    Group("decoding", "cuda", _DECODING, first=Bar(0.75, 0.75), final=Bar(0.75, 0.75)),
     Group("rows", "cuda", _ROWS, first=Bar(0.85), final=Bar(0.93)),
     Group("cpu", "cpu", _CPU, first=Bar(0.90), final=Bar(1.02, 0.90)),
     Group("cpu-narrow", "cpu", _CPU_NARROW, first=Bar(0.80, 0.70), final=Bar(1.00, 0.85)),
     Group("cpu-distance", "cpu", _CPU_DISTANCE, first=Bar(1.10, of_peak=0.6), final=Bar(1.30, of_peak=0.6)),
     Group("cpu-nn", "cpu", _CPU_NN, first=Bar(0.75), final=Bar(1.00)),
+    Group("cpu-attention", "cpu", _CPU_ATTENTION, moves=False),
     Group("cpu-fashion", "cpu", _FASHION, moves=False, timeout_seconds=900),
     MemoryGroup("cpu-knn-memory", "cpu", _CPU_KNN_MEMORY, timeout_seconds=900),
 ]

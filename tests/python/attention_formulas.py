@@ -82,7 +82,7 @@ def assert_near(ours, wanted, floor, name):
 
 def check(q, k, v, device=None, kernel=None, gradients=True, backward_kernel=None, **options):
     """Checks the result, the log-sums and the gradients. Returns the plans."""
-    wide = [x.double().requires_grad_() for x in (q, k, v)]
+    wide = [x.detach().double().requires_grad_() for x in (q, k, v)]
     wanted, wanted_lse = formula(*wide, **options)
     out, out_is_whole = guarded(wanted.shape, q.dtype, q.device)
     lse, lse_is_whole = guarded(wanted_lse.shape, torch.promote_types(q.dtype, torch.float32), q.device)
@@ -100,8 +100,11 @@ def check(q, k, v, device=None, kernel=None, gradients=True, backward_kernel=Non
         outs, are_whole = zip(*(guarded(x.shape, x.dtype, x.device) for x in (q, k, v)), strict=True)
         call = options | {"device": device, "kernel": backward_kernel, "d_lse": d_lse, "out": outs}
         tw.attention_backward(d_out, q, k, v, out, lse, **call)
-        for name, ours, theirs in zip("qkv", outs, expected, strict=True):
-            assert_near(ours, theirs, 2, f"the gradient of {name}")
+        # With few keys, each sums the errors of many queries, and each of those sums a head's.
+        crowding = max(q.shape[:-1].numel() / max(k.shape[:-1].numel(), 1), 1)
+        floor = 2 * math.sqrt(max(v.shape[-1] / max(q.shape[-1], 1), 1))
+        for name, ours, theirs, terms in zip("qkv", outs, expected, (1, crowding, crowding), strict=True):
+            assert_near(ours, theirs, floor * math.sqrt(terms), f"the gradient of {name}")
         assert all(is_whole() for is_whole in are_whole)
         plans.append(tw.explain(tw.attention_backward, d_out, q, k, v, out, lse, **call))
     return plans

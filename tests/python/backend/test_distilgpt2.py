@@ -62,3 +62,16 @@ def test_twenty_training_steps_follow_the_same_loss(published, device):
         assert train() == pytest.approx(expected, rel=1e-3)
     per_step = {"addmm": 4 * LAYERS, "bmm": 6 * LAYERS, "mm": 8 * LAYERS + 3}
     assert backend.stats().taken == {name: steps * count for name, count in per_step.items()}
+
+
+def test_greedy_text_is_the_same_with_its_attention_taken(published):
+    model, tokens = copy.deepcopy(published[0]), published[1][:, :10]
+    model.set_attn_implementation("sdpa")
+    options = {"min_new_tokens": 24, "max_new_tokens": 24, "do_sample": False}
+    expected = model.generate(tokens, attention_mask=torch.ones_like(tokens), **options)
+    with backend.enable(strict=True):
+        assert torch.equal(
+            model.generate(tokens, attention_mask=torch.ones_like(tokens), **options), expected
+        )
+    assert backend.stats().taken["_scaled_dot_product_flash_attention_for_cpu"] == LAYERS * 24
+    assert "bmm" not in backend.stats().taken

@@ -1,8 +1,9 @@
-"""PyTorch's own samples for its matrix products, distances and convolutions, forward and gradient."""
+"""PyTorch's own samples for its products, distances, convolutions and attention, forward and gradient."""
 
 import pytest
 import torch
 
+import tilework as tw
 import tilework.torch as backend
 
 pytest.importorskip("expecttest", reason="PyTorch's OpInfo needs expecttest; see scripts/requirements.txt")
@@ -108,3 +109,34 @@ def test_cdist_samples_agree_with_f64(infos, device, dtype):
     calls = [backend.stats().taken[name] for name in ("_cdist_forward", "_euclidean_dist")]
     assert sum(calls) == len(cases)
     assert all(calls)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_attention_samples_agree_with_f64(infos, device, dtype):
+    if device != "cpu" and dtype.itemsize > 2:
+        pytest.skip("GPUs take only f16 and bf16")
+    for info, sample in samples(infos, "nn.functional.scaled_dot_product_attention", device, dtype):
+        options = sample.kwargs | {"dropout_p": 0.0}
+        if (mask := options.get("attn_mask")) is not None:
+            options["attn_mask"] = mask = mask.detach()
+        sample.kwargs = options | (
+            {"attn_mask": mask.double()} if mask is not None and mask.is_floating_point() else {}
+        )
+        expected = result_and_gradients(info, sample, torch.float64)
+        sample.kwargs = options
+        theirs = result_and_gradients(info, sample, dtype)
+        with backend.enable(always=True, verify=True):
+            results = result_and_gradients(info, sample, dtype)
+        tensors = [x.detach() for x in (sample.input, *sample.args)]
+        direct = tw.attention(*tensors, mask, causal=options.get("is_causal", False))
+        for result, their, wanted in zip(
+            (direct, *results), (theirs[0], *theirs), (expected[0], *expected), strict=True
+        ):
+            # The samples' scores reach the hundreds, and a weight's error grows with its score.
+            floor = max(
+                torch.finfo(dtype).eps, 256 * torch.finfo(torch.promote_types(dtype, torch.float32)).eps
+            )
+            bound = 2 * (their - wanted).abs().max() + floor * wanted.abs().max().clamp(min=9)
+            torch.testing.assert_close(result.double(), wanted, rtol=0, atol=float(bound.detach()))
+    assert len([name for name in backend.stats().taken if "attention" in name]) >= 2
+    assert not [name for name in backend.stats().declined if "attention" in name]

@@ -39,8 +39,7 @@ std::string refusal_of(const AttentionProblem& problem) {
     return "";
 }
 
-/// The sets of launches that one instruction offers. For the gradients, each shape of one pass comes with
-/// the other pass's best.
+/// The sets of launches that one instruction offers.
 std::vector<std::vector<AttentionLaunch>> launches_of(const Gpu& gpu, const AttentionProblem& problem,
                                                       Instruction instruction) {
     const auto cut_each = [&](AttentionPass pass, bool splits) {
@@ -50,7 +49,6 @@ std::vector<std::vector<AttentionLaunch>> launches_of(const Gpu& gpu, const Atte
                                                : fragment_shapes(gpu, problem, pass, instruction)) {
             launches.push_back(cut_for(gpu, problem, shape, splits));
         }
-        std::ranges::stable_sort(launches, {}, &AttentionLaunch::seconds);
         return launches;
     };
     std::vector<std::vector<AttentionLaunch>> sets;
@@ -62,11 +60,10 @@ std::vector<std::vector<AttentionLaunch>> launches_of(const Gpu& gpu, const Atte
         }
         return sets;
     }
-    const auto of_queries = cut_each(AttentionPass::queries, false);
     const auto of_keys = cut_each(AttentionPass::keys, false);
-    for (std::size_t i = 0; i < of_queries.size(); ++i) {
-        for (std::size_t j = 0; j < of_keys.size() && (i == 0 || j == 0); ++j) {
-            sets.push_back({of_queries[i], of_keys[j]});
+    for (const AttentionLaunch& first : cut_each(AttentionPass::queries, false)) {
+        for (const AttentionLaunch& second : of_keys) {
+            sets.push_back({first, second});
         }
     }
     return sets;
