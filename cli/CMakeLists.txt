@@ -40,7 +40,7 @@ function(tilework_cli_unit name)
 endfunction()
 tilework_cli_unit(loops arrays verify)
 tilework_cli_unit(commands commands bench)
-tilework_cli_unit(problems conv replay)
+tilework_cli_unit(problems attention conv replay)
 tilework_cli_unit(formats files layout terminal)
 
 add_library(tilework_cli_loops OBJECT ${loops_sources})

@@ -102,6 +102,15 @@ void add_choices(CLI::App& command, ConvChoices& choices, const std::string& dty
     add_word(command, "--precision", "NAME", choices.precision, "Of f32 products: f32 (default) or tf32");
 }
 
+void add_choices(CLI::App& command, AttentionChoices& choices, const std::string& dtype_help) {
+    add_common_choices(command, choices, dtype_help);
+    command.add_flag("--causal", choices.causal, "A query sees no key past the diagonal");
+    add_word(command, "--window", "LEFT,RIGHT", choices.window,
+             "The keys seen on each side of the diagonal; -1 for all");
+    command.add_flag("--bottom-right", choices.bottom_right, "The diagonal ends at the last query and key");
+    add_word(command, "--scale", "NUMBER", choices.scale, "Of the scores; by default 1 / sqrt(head size)");
+}
+
 /// After the options that it replaces.
 void add_epilogue(CLI::App& command, std::string& formula, std::vector<std::string>& operands,
                   std::initializer_list<const char*> shorthands) {
@@ -220,6 +229,48 @@ void add_conv(CLI::App& command) {
     add_verification(command, arguments.verify, arguments.check);
 }
 
+void add_attention(CLI::App& command) {
+    AttentionArguments& arguments = on_run(command, run_attention);
+    command.footer("A FILE is name.npy, name.safetensors or name.safetensors:TENSOR.");
+    add_word(command, "Q", "FILE", arguments.q, "The queries: batch × heads × positions × head size")
+        ->required();
+    add_word(command, "K", "FILE", arguments.k, "The keys, which may have fewer heads")->required();
+    add_word(command, "V", "FILE", arguments.v, "The values")->required();
+    add_word(command, "-o,--output", "FILE", arguments.output, "Where the result goes");
+    add_device(command, arguments.device);
+    add_choices(command, arguments.choices, "Convert Q, K and V to this type");
+    add_word(command, "--mask", "FILE", arguments.mask, "bool, where true is seen, or floats to add");
+    add_word(command, "--cu-seqlens-q", "FILE", arguments.cu_seqlens_q,
+             "Running sums of the packed queries' lengths");
+    add_word(command, "--cu-seqlens-k", "FILE", arguments.cu_seqlens_k, "The same for the keys");
+    add_word(command, "--page-table", "FILE", arguments.page_table, "Each sequence's pages of K and V");
+    add_verification(command, arguments.verify, arguments.check);
+}
+
+std::shared_ptr<Recipe> add_attention_recipe(CLI::App& command) {
+    const auto recipe = std::make_shared<AttentionRecipe>();
+    add_size(command, "--batch", recipe->batch, "Sequences; by default 1");
+    add_size(command, "--heads", recipe->heads, "Of the queries; by default 1");
+    add_size(command, "--key-heads", recipe->key_heads, "By default as many");
+    add_size(command, "-m", recipe->queries, "Queries in a sequence")->required();
+    add_size(command, "-n", recipe->keys, "Keys in a sequence; by default as many");
+    add_size(command, "-d", recipe->head_size, "The head size")->required();
+    command.add_flag("--backward", recipe->backward, "The gradients of Q, K and V");
+    add_choices(command, recipe->choices, "The inputs' type; by default bf16 on a GPU and f32 on the CPU");
+    return recipe;
+}
+
+std::shared_ptr<Recipe> add_row_recipe(CLI::App& command, std::string_view function) {
+    const auto recipe = std::make_shared<RowRecipe>();
+    recipe->function = function;
+    add_size(command, "-m", recipe->rows, "Rows")->required();
+    add_size(command, "-n", recipe->columns, "Elements of a row")->required();
+    add_common_choices(command, recipe->choices,
+                       "The input's type; by default bf16 on a GPU and f32 on the CPU");
+    add_word(command, "--out-dtype", "TYPE", recipe->out_dtype, "The result's type; by default the input's");
+    return recipe;
+}
+
 std::shared_ptr<Recipe> add_conv_recipe(CLI::App& command) {
     const auto recipe = std::make_shared<ConvRecipe>();
     add_size(command, "-n,--batch", recipe->batch, "Images; by default 1");
@@ -279,6 +330,12 @@ void add_operators(CLI::App& group, void (*add)(CLI::App&, std::shared_ptr<Recip
     add(knn, add_distance_recipe(knn, true));
     CLI::App& conv = *group.add_subcommand("conv", "A convolution of these sizes, or one of its gradients");
     add(conv, add_conv_recipe(conv));
+    CLI::App& attention = *group.add_subcommand("attention", "Attention of these sizes, or its gradients");
+    add(attention, add_attention_recipe(attention));
+    for (const char* function : {"softmax", "layer_norm", "rms_norm"}) {
+        CLI::App& rows = *group.add_subcommand(function, "Along the rows of a matrix of these sizes");
+        add(rows, add_row_recipe(rows, function));
+    }
 }
 
 void add_layout(CLI::App& command) {
@@ -332,6 +389,7 @@ int run(int count, char** words) {
     add_distance(*app.add_subcommand("distance", "The distances between the rows of files"));
     add_knn(*app.add_subcommand("knn", "Each query's nearest rows in a file"));
     add_conv(*app.add_subcommand("conv", "Y = epilogue(X ⋆ W) or a gradient, on tensors from files"));
+    add_attention(*app.add_subcommand("attention", "softmax(Q Kᵀ) V, on tensors from files"));
     add_bench_group(*app.add_subcommand("bench", "Verify an operator on random data, then time it"));
     add_operators(with_subcommands(*app.add_subcommand("compile", "Save an operator's GPU kernels")),
                   add_compile);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tilework/device.hpp"
@@ -113,6 +114,26 @@ struct ConvArguments : JobArguments {
 
 void run_conv(const ConvArguments& arguments);
 
+struct AttentionChoices : Choices {
+    bool causal = false;
+    bool bottom_right = false;
+    std::string window;
+    std::string scale;
+};
+
+struct AttentionArguments : JobArguments {
+    std::string q;
+    std::string k;
+    std::string v;
+    std::string mask;
+    std::string cu_seqlens_q;
+    std::string cu_seqlens_k;
+    std::string page_table;
+    AttentionChoices choices;
+};
+
+void run_attention(const AttentionArguments& arguments);
+
 class Synthetic;
 
 /// A call given by its sizes instead of files.
@@ -169,6 +190,32 @@ struct ConvRecipe : Recipe {
     bool bias = false;
     bool residual = false;
     ConvChoices choices;
+
+    [[nodiscard]] const Choices& common_choices() const override { return choices; }
+    [[nodiscard]] std::unique_ptr<Synthetic> make(DeviceKind device) const override;
+};
+
+struct AttentionRecipe : Recipe {
+    std::int64_t batch = 1;
+    std::int64_t heads = 1;
+    std::int64_t queries = 0;
+    std::int64_t head_size = 0;
+    /// 0 for as many as the queries have.
+    std::int64_t key_heads = 0;
+    std::int64_t keys = 0;
+    bool backward = false;
+    AttentionChoices choices;
+
+    [[nodiscard]] const Choices& common_choices() const override { return choices; }
+    [[nodiscard]] std::unique_ptr<Synthetic> make(DeviceKind device) const override;
+};
+
+struct RowRecipe : Recipe {
+    std::string_view function;
+    std::int64_t rows = 0;
+    std::int64_t columns = 0;
+    std::string out_dtype;
+    Choices choices;
 
     [[nodiscard]] const Choices& common_choices() const override { return choices; }
     [[nodiscard]] std::unique_ptr<Synthetic> make(DeviceKind device) const override;

@@ -45,6 +45,7 @@ enum {
     TILEWORK_UINT = 1,   ///< 8 bits, and 32 for the words of a filter
     TILEWORK_FLOAT = 2,  ///< 16, 32 or 64 bits
     TILEWORK_BFLOAT = 4, ///< 16 bits
+    TILEWORK_BOOL = 6,   ///< 8 bits, and only for the mask of attention
     TILEWORK_E4M3 = 10,  ///< This and the next four have 8 bits.
     TILEWORK_E4M3FNUZ = 11,
     TILEWORK_E5M2 = 12,
@@ -346,6 +347,106 @@ tilework_status tilework_conv_backward_data_with_plan(const tilework_plan* plan,
 tilework_status tilework_conv_backward_weight_with_plan(const tilework_plan* plan, const tilework_tensor* dy,
                                                         const tilework_tensor* x, const tilework_tensor* dw,
                                                         const tilework_conv_options* options);
+
+/// The fields of `tilework::AttentionOptions`, under the rules of `tilework_gemm_options`.
+typedef struct tilework_attention_options {
+    size_t size;
+
+    const tilework_tensor* mask;
+    /// Any value but 0 asks for each.
+    int32_t causal;
+    int32_t bottom_right;
+    /// -1, the default, is no limit.
+    int64_t window_left;
+    int64_t window_right;
+    /// NaN, the default, stands for 1 / √(head size).
+    double scale;
+
+    /// An output of `tilework_attention`, and an input of `tilework_attention_backward`.
+    const tilework_tensor* lse;
+    const tilework_tensor* cu_seqlens_q;
+    const tilework_tensor* cu_seqlens_k;
+    const tilework_tensor* page_table;
+
+    const char* device;
+    const char* target;
+    const char* kernel;
+
+    void* stream;
+    void* workspace;
+    size_t workspace_bytes;
+} tilework_attention_options;
+
+/// Those of q, k and v are outputs. That of lse may be null.
+typedef struct tilework_attention_gradients {
+    const tilework_tensor* q;
+    const tilework_tensor* k;
+    const tilework_tensor* v;
+    const tilework_tensor* o;
+    const tilework_tensor* lse;
+} tilework_attention_gradients;
+
+tilework_status tilework_attention_options_init(tilework_attention_options* options, size_t size);
+
+/// o = softmax(scale × q kᵀ + mask) v. Each is batch… × heads × positions × head size.
+tilework_status tilework_attention(const tilework_tensor* q, const tilework_tensor* k,
+                                   const tilework_tensor* v, const tilework_tensor* o,
+                                   const tilework_attention_options* options);
+tilework_status tilework_attention_backward(const tilework_tensor* q, const tilework_tensor* k,
+                                            const tilework_tensor* v, const tilework_tensor* o,
+                                            const tilework_attention_gradients* gradients,
+                                            const tilework_attention_options* options);
+
+tilework_status tilework_plan_attention(const tilework_tensor* q, const tilework_tensor* k,
+                                        const tilework_tensor* v, const tilework_tensor* o,
+                                        const tilework_attention_options* options, tilework_plan** plan);
+tilework_status tilework_plan_attention_backward(const tilework_tensor* q, const tilework_tensor* k,
+                                                 const tilework_tensor* v, const tilework_tensor* o,
+                                                 const tilework_attention_gradients* gradients,
+                                                 const tilework_attention_options* options,
+                                                 tilework_plan** plan);
+
+/// As for GEMM, and the masks must be the plan's too.
+tilework_status tilework_attention_with_plan(const tilework_plan* plan, const tilework_tensor* q,
+                                             const tilework_tensor* k, const tilework_tensor* v,
+                                             const tilework_tensor* o,
+                                             const tilework_attention_options* options);
+tilework_status tilework_attention_backward_with_plan(const tilework_plan* plan, const tilework_tensor* q,
+                                                      const tilework_tensor* k, const tilework_tensor* v,
+                                                      const tilework_tensor* o,
+                                                      const tilework_attention_gradients* gradients,
+                                                      const tilework_attention_options* options);
+
+/// The fields of `tilework::RowOptions`, under the rules of `tilework_gemm_options`.
+typedef struct tilework_row_options {
+    size_t size;
+
+    const tilework_tensor* weight;
+    const tilework_tensor* bias;
+    double eps;
+    const tilework_tensor* residual;
+    const tilework_tensor* sum;
+    tilework_scale scale_d;
+
+    const char* device;
+    const char* target;
+    const char* kernel;
+
+    void* stream;
+    void* workspace;
+    size_t workspace_bytes;
+} tilework_row_options;
+
+tilework_status tilework_row_options_init(tilework_row_options* options, size_t size);
+
+/// `function` is "softmax", "layer_norm" or "rms_norm". It runs along x's last axis.
+tilework_status tilework_rows(const char* function, const tilework_tensor* x, const tilework_tensor* y,
+                              const tilework_row_options* options);
+tilework_status tilework_plan_rows(const char* function, const tilework_tensor* x, const tilework_tensor* y,
+                                   const tilework_row_options* options, tilework_plan** plan);
+tilework_status tilework_rows_with_plan(const tilework_plan* plan, const char* function,
+                                        const tilework_tensor* x, const tilework_tensor* y,
+                                        const tilework_row_options* options);
 
 /// Longer texts are cut.
 typedef struct tilework_device_info {

@@ -12,6 +12,7 @@ namespace tilework::detail::c_api {
 Device read_device(tilework_device device, std::string_view label);
 Tensor read_tensor(const tilework_tensor* tensor, std::string_view label);
 std::optional<Tensor> read_optional(const tilework_tensor* tensor, std::string_view label);
+Scale read_scale(const tilework_scale& scale, std::string_view label);
 Expression read_epilogue(const char* epilogue, const tilework_operand* given, std::size_t operand_count);
 GemmOptions read_options(const tilework_gemm_options* options);
 

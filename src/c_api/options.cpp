@@ -14,11 +14,11 @@ constexpr OptionsLayout layout{"tilework_gemm_options",
                                offsetof(tilework_gemm_options, workspace_bytes) + sizeof(std::size_t),
                                sizeof(tilework_gemm_options)};
 
+} // namespace
+
 Scale read_scale(const tilework_scale& scale, std::string_view label) {
     return scale.tensor == nullptr ? Scale(scale.number) : Scale(read_tensor(scale.tensor, label));
 }
-
-} // namespace
 
 std::optional<Tensor> read_optional(const tilework_tensor* tensor, std::string_view label) {
     return tensor == nullptr ? std::nullopt : std::optional(read_tensor(tensor, label));

@@ -9,6 +9,9 @@ namespace tilework::detail {
 
 class RowCall final : public Call {
 public:
+    /// What a plan is made for, beyond the tensors.
+    static constexpr std::string_view planned_options = "operands";
+
     /// Throws InvalidArgument or Unsupported for what no device could run.
     RowCall(RowFunction function, const Tensor& x, const Tensor& y, const RowOptions& options);
 

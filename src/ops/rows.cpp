@@ -10,8 +10,6 @@ namespace {
 using detail::RowCall;
 using detail::RowFunction;
 
-constexpr std::string_view planned_options = "operands";
-
 } // namespace
 
 void softmax(const Tensor& x, const Tensor& y, const RowOptions& options) {
@@ -23,7 +21,7 @@ Plan plan_softmax(const Tensor& x, const Tensor& y, const RowOptions& options) {
 }
 
 void softmax(const Plan& plan, const Tensor& x, const Tensor& y, const RowOptions& options) {
-    run_again(plan, RowCall(RowFunction::softmax, x, y, options), options, planned_options);
+    run_again(plan, RowCall(RowFunction::softmax, x, y, options), options, RowCall::planned_options);
 }
 
 void layer_norm(const Tensor& x, const Tensor& y, const RowOptions& options) {
@@ -35,7 +33,7 @@ Plan plan_layer_norm(const Tensor& x, const Tensor& y, const RowOptions& options
 }
 
 void layer_norm(const Plan& plan, const Tensor& x, const Tensor& y, const RowOptions& options) {
-    run_again(plan, RowCall(RowFunction::layer_norm, x, y, options), options, planned_options);
+    run_again(plan, RowCall(RowFunction::layer_norm, x, y, options), options, RowCall::planned_options);
 }
 
 void rms_norm(const Tensor& x, const Tensor& y, const RowOptions& options) {
@@ -47,7 +45,7 @@ Plan plan_rms_norm(const Tensor& x, const Tensor& y, const RowOptions& options) 
 }
 
 void rms_norm(const Plan& plan, const Tensor& x, const Tensor& y, const RowOptions& options) {
-    run_again(plan, RowCall(RowFunction::rms_norm, x, y, options), options, planned_options);
+    run_again(plan, RowCall(RowFunction::rms_norm, x, y, options), options, RowCall::planned_options);
 }
 
 } // namespace tilework

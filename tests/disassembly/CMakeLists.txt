@@ -1,7 +1,7 @@
 # What the real compilers make of the kernels, for every target of the table.
 tilework_test(disassembly_tests
-    SOURCES convolutions_test.cpp distances_test.cpp inner_loop_test.cpp instructions_test.cpp listing.cpp
-        rows_test.cpp types_test.cpp
+    SOURCES attention_test.cpp convolutions_test.cpp distances_test.cpp inner_loop_test.cpp instructions_test.cpp
+        listing.cpp rows_test.cpp types_test.cpp
     LIBRARIES tilework_internal hip_test_support)
 
 file(GLOB nvidia_tools ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cu13/bin)

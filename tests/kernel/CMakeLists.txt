@@ -6,7 +6,7 @@ tilework_test(kernel_tests
 target_compile_definitions(kernel_tests PRIVATE CUSTOM_KERNEL="${CMAKE_CURRENT_SOURCE_DIR}/custom_kernel.cu")
 
 find_program(TILEWORK_NVCC nvcc)
-foreach(source conv_kernels custom_kernel distance_kernels library_kernels row_kernels)
+foreach(source attention_kernels conv_kernels custom_kernel distance_kernels library_kernels row_kernels)
     if(TILEWORK_NVCC)
         add_test(NAME Nvcc.Builds/${source} COMMAND ${TILEWORK_NVCC} -std=c++20 --Werror all-warnings
             -gencode=arch=compute_90a,code=sm_90a -I${PROJECT_SOURCE_DIR}/include

@@ -290,6 +290,20 @@ def test_errors_are_within_twice_pytorchs(place, dtype):
         assert (our - right).norm() <= 2 * (their - right).norm()
 
 
+def test_small_weights_count_where_the_instruction_flushes_subnormals():
+    """One key has 90% of the weight, and each of the others less than f16's least normal number."""
+    q, k, v = inputs(1, 1, 1, 2, 2048, 72, f16, value_size=40)
+    mask = torch.full((2, 2048), -10.0).index_fill(1, torch.tensor(2047), 0)
+    q, v = q / 8, v.abs()
+    options = {"mask": mask, "device": "emu:gfx90a"}
+    check(q, k, v, **options, kernel="attention_mfma_16x32", gradients=False)
+    out, lse = tw.attention(q, k, v, **options, return_lse=True)
+    wide = [x.double().requires_grad_() for x in (q, k, v)]
+    wanted = torch.autograd.grad(formula(*wide, mask=mask)[0], wide[1:], out.double())
+    for ours, right in zip(tw.attention_backward(out, q, k, v, out, lse, **options)[1:], wanted, strict=True):
+        assert (ours - right)[:, :, :-1].norm() < 0.05 * right[:, :, :-1].norm()
+
+
 def test_the_gradients_are_the_same_each_time(place):
     memory, options = place
     q, k, v = inputs(1, 4, 1, 70 if memory == "cpu" else 2000, 300, 64, f16, memory)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilework/kernel/attention/fragment_copies.hpp"
+#include "tilework/kernel/attention/lift.hpp"
 
 namespace tilework::kernel {
 
@@ -12,6 +13,7 @@ class FragmentAttention {
     using Places = AttentionPlaces<shape>;
     using Copies = FragmentCopies<shape, T>;
     using Products = FragmentProducts<shape, T>;
+    static constexpr bool lifts = this_target.flushes_subnormals && is_same<T, f16>;
     static_assert(Copies::asynchronous == (shape.stages > 1), "only asynchronous copies take several stages");
 
 public:
@@ -20,6 +22,8 @@ public:
         for_each_tile<shape>(arguments.order, [&](const AttentionTile& tile) {
             Pass pass(arguments, tile, warp);
             Sums<shape> sums{};
+            Lift<shape, lifts && shape.has_sums(qk)> lift_of_qk;
+            Lift<shape, lifts && shape.has_sums(vo)> lift_of_vo;
             for_each_step(Copies(arguments, tile), tile, [&](Step step, int stage) {
                 Scores<shape> scores;
                 scores.of_qk = score<qk>(warp, stage);
@@ -28,6 +32,8 @@ public:
                 }
                 pass.weigh(scores, step, Places::statistics(stage));
                 pass.rescale(sums);
+                lift_of_qk.raise(scores.of_vo, sums.of_qk);
+                lift_of_vo.raise(scores.of_qk, sums.of_vo);
                 if constexpr (shape.has_sums(vo)) {
                     Products::add(sums.of_vo, scores.of_qk, Places::template stream<vo>(stage), tile.part);
                 }
@@ -35,6 +41,8 @@ public:
                     Products::add(sums.of_qk, scores.of_vo, Places::template stream<qk>(stage), tile.part);
                 }
             });
+            lift_of_qk.lower(sums.of_qk);
+            lift_of_vo.lower(sums.of_vo);
             pass.finish(sums);
         });
     }

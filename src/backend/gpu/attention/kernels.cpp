@@ -135,7 +135,7 @@ public:
             std::ranges::for_each(notes_on(problem, launch), add_note);
         }
         if (gpu.target->flushes_subnormals) {
-            add_note("the instruction takes subnormal inputs and weights as zero");
+            add_note("the instruction takes subnormal inputs as zero");
         }
         if (first.splits > 1) {
             merge_.emplace(gpu, problem, first.splits, layout_);
