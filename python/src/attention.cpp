@@ -8,13 +8,13 @@ namespace tilework::python {
 namespace {
 
 struct ForwardArguments {
-    nb::handle q, k, v, mask, causal, scale, device, window, return_lse, cu_seqlens_q, cu_seqlens_k,
+    nb::handle q, k, v, mask, causal, scale, device, window, corner, return_lse, cu_seqlens_q, cu_seqlens_k,
         page_table, out, lse, kernel;
 };
 
 struct BackwardArguments {
-    nb::handle d_out, q, k, v, o, lse, mask, causal, scale, device, window, cu_seqlens_q, cu_seqlens_k, d_lse,
-        out, kernel;
+    nb::handle d_out, q, k, v, o, lse, mask, causal, scale, device, window, corner, cu_seqlens_q,
+        cu_seqlens_k, d_lse, out, kernel;
 };
 
 /// The items of a tuple or list of `count`.
@@ -33,6 +33,14 @@ std::vector<nb::object> read_items(const Argument& argument, std::size_t count, 
     return items;
 }
 
+/// As in PyTorch, a result has its heads inside its positions if the input that it is like has.
+Order order_like(const Tensor& input, const Dimensions& shape) {
+    const int heads = input.rank() - 3;
+    const bool are_inside = heads >= 0 && input.shape()[heads] > 1 && input.shape()[heads + 1] > 1 &&
+                            input.strides()[heads] > 0 && input.strides()[heads] < input.strides()[heads + 1];
+    return are_inside ? Order{shape.size() - 3, 1} : Order{};
+}
+
 /// What the two directions share.
 class AttentionReader : public OperatorCall<AttentionOptions> {
 public:
@@ -44,7 +52,7 @@ protected:
         : OperatorCall({operation, "q", given.q}, given), k_(call_.input("k", given.k)),
           v_(call_.input("v", given.v)) {
         read_mask(given.mask);
-        read_causal(call_.argument("causal", given.causal));
+        read_diagonal(call_.argument("causal", given.causal), call_.argument("corner", given.corner));
         read_window(call_.argument("window", given.window));
         if (!given.scale.is_none()) {
             options_.scale = read_number(call_.argument("scale", given.scale));
@@ -74,6 +82,10 @@ private:
         }
         std::string_view type;
         Argument argument = call_.argument("mask", value);
+        // It is a tensor whose elements mean nothing.
+        if (is_instance_of(value, "torch.nn.attention.bias", "CausalBias")) {
+            argument.refuse_type("an array; for this one, pass causal='top_left' or causal='bottom_right'");
+        }
         argument.filter_type = &type;
         argument.remedy = "it must be bool, where True is seen, or floats that are added to the scores";
         const Tensor mask = call_.borrow(argument, Access::read);
@@ -84,33 +96,37 @@ private:
         options_.mask = mask;
     }
 
-    void read_causal(const Argument& argument) {
-        if (!nb::isinstance<nb::str>(argument.value)) {
-            options_.causal = read_flag(argument);
+    void read_diagonal(const Argument& causal, const Argument& corner) {
+        const bool names_corner = nb::isinstance<nb::str>(causal.value);
+        options_.causal = names_corner || read_flag(causal);
+        if (!names_corner && corner.value.is_none()) {
             return;
         }
-        const std::string corner(read_text(argument));
-        if (corner != "top_left" && corner != "bottom_right") {
-            throw InvalidArgument(argument.message(
-                "is '" + corner + "'; it must be True, False, 'top_left' or 'bottom_right'"));
+        const Argument& naming = names_corner ? causal : corner;
+        const std::string name(read_text(naming));
+        if (name != "top_left" && name != "bottom_right") {
+            throw InvalidArgument(
+                naming.message("is '" + name + "'; a corner is 'top_left' or 'bottom_right'"));
         }
-        options_.causal = true;
-        options_.corner = corner == "top_left" ? Corner::top_left : Corner::bottom_right;
+        if (!corner.value.is_none() && read_text(corner) != name) {
+            throw InvalidArgument(causal.message("is '" + name + "', and corner is another"));
+        }
+        options_.corner = name == "top_left" ? Corner::top_left : Corner::bottom_right;
     }
 
     void read_window(const Argument& argument) {
         if (argument.value.is_none()) {
             return;
         }
+        const auto reach = [&](nb::handle side) {
+            return side.is_none() || (PyIndex_Check(side.ptr()) != 0 && as_number(side) == -1)
+                       ? std::nullopt
+                       : std::optional(read_count(call_.argument("window", side)));
+        };
         if (PyIndex_Check(argument.value.ptr()) != 0) {
-            options_.window_left = options_.window_right = read_count(argument);
+            options_.window_left = options_.window_right = reach(argument.value);
             return;
         }
-        const auto reach = [&](const nb::object& side) {
-            return side.is_none() || (nb::isinstance<nb::int_>(side) && side.equal(nb::int_(-1)))
-                       ? std::nullopt
-                       : std::optional(read_count(call_.argument("a side of the window", side)));
-        };
         const auto sides = read_items(argument, 2, "an integer, or a pair (left, right) of integers or None");
         options_.window_left = reach(sides[0]);
         options_.window_right = reach(sides[1]);
@@ -132,12 +148,11 @@ private:
         options_.page_table = read_indices("page_table", given.page_table);
         const Tensor& q = call_.first();
         const Dimensions shape = attention_shape(q, k_, v_, options_);
-        const Tensor o = (call_.*output)(given.out, shape, q.dtype(), {});
+        const Tensor o = (call_.*output)(given.out, shape, q.dtype(), order_like(q, shape));
+        options_.lse = call_.optional_output("lse", given.lse);
         if (read_flag(call_.argument("return_lse", given.return_lse))) {
             options_.lse = (call_.*output)(given.lse, Dimensions(std::span(shape.begin(), shape.end() - 1)),
                                            q.dtype() == DType::f64 ? DType::f64 : DType::f32, {});
-        } else {
-            options_.lse = call_.optional_output("lse", given.lse);
         }
         return o;
     }
@@ -165,7 +180,7 @@ private:
                                               : read_items(call_.argument("out", given.out), 3,
                                                            "three arrays, for q, k and v");
         const auto like = [&](const Tensor& input, const nb::object& out) {
-            return (call_.*output)(out, input.shape(), input.dtype(), {});
+            return (call_.*output)(out, input.shape(), input.dtype(), order_like(input, input.shape()));
         };
         return {like(call_.first(), outs[0]), like(k_, outs[1]), like(v_, outs[2]),
                 call_.input("d_out", given.d_out), call_.optional_input("d_lse", given.d_lse)};

@@ -20,7 +20,7 @@ void Argument::refuse_elements(std::string_view elements) const {
 
 Dimensions Order::stored(const Dimensions& values) const {
     Dimensions result = values;
-    for (int axis = last_axis.value_or(values.size()); axis + 1 < values.size(); ++axis) {
+    for (int axis = last_axis.value_or(values.size()); axis + 1 < values.size() - staying; ++axis) {
         std::swap(result[axis], result[axis + 1]);
     }
     return result;
@@ -28,7 +28,7 @@ Dimensions Order::stored(const Dimensions& values) const {
 
 Dimensions Order::shown(const Dimensions& values) const {
     Dimensions result = values;
-    for (int axis = values.size() - 1; axis > last_axis.value_or(values.size()); --axis) {
+    for (int axis = values.size() - 1 - staying; axis > last_axis.value_or(values.size()); --axis) {
         std::swap(result[axis], result[axis - 1]);
     }
     return result;

@@ -45,9 +45,11 @@ struct Array {
     std::optional<Stream> stream = std::nullopt;
 };
 
-/// How a dense result lies in memory: row-major, except that one axis may come last.
+/// How a dense result lies in memory: row-major, except that one axis may come last, but for `staying`
+/// others.
 struct Order {
     std::optional<int> last_axis = std::nullopt;
+    int staying = 0;
 
     /// Extents, or any other values for each axis, in the order of memory.
     [[nodiscard]] Dimensions stored(const Dimensions& values) const;

@@ -6,7 +6,8 @@ from typing import Any, Literal, SupportsFloat, SupportsIndex
 from tilework import _core
 from tilework._calls import Array, ArrayT, call
 
-Causal = bool | Literal["top_left", "bottom_right"]
+Corner = Literal["top_left", "bottom_right"]
+Causal = bool | Corner
 Window = SupportsIndex | Sequence[SupportsIndex | None] | None
 
 
@@ -20,6 +21,7 @@ def attention(
     scale: SupportsFloat | None = None,
     device: object = None,
     window: Window = None,
+    corner: Corner | None = None,
     return_lse: bool = False,
     cu_seqlens_q: Array | None = None,
     cu_seqlens_k: Array | None = None,
@@ -40,6 +42,7 @@ def attention(
         scale: By default 1 / sqrt(head size).
         window: (left, right): a query sees the key on the diagonal and at most this many on each side. None
             or -1 is no limit, and one number is for both sides.
+        corner: Where the diagonal lies, for a window that is not causal. By default "top_left".
         return_lse: Also returns the logarithm of each query's sum of exp(score), in f32, or f64 for f64.
         cu_seqlens_q: The running sum of the sequences' lengths, from 0 on. q and the result are then packed
             as (positions, heads, head size).
@@ -52,7 +55,7 @@ def attention(
         `out`, or else a new array of `q`'s kind. With `return_lse`, a pair of that and the logarithms.
     """
     lengths = (cu_seqlens_q, cu_seqlens_k, page_table)
-    arguments = (q, k, v, mask, causal, scale, device, window, return_lse, *lengths, out, lse, kernel)
+    arguments = (q, k, v, mask, causal, scale, device, window, corner, return_lse, *lengths, out, lse, kernel)
     return call("attention", _core.try_attention, arguments)
 
 
@@ -69,6 +72,7 @@ def attention_backward(
     scale: SupportsFloat | None = None,
     device: object = None,
     window: Window = None,
+    corner: Corner | None = None,
     cu_seqlens_q: Array | None = None,
     cu_seqlens_k: Array | None = None,
     d_lse: Array | None = None,
@@ -82,7 +86,7 @@ def attention_backward(
         o, lse: What `attention` gave for the other arguments, whose batches must not broadcast.
         out: Three arrays, which receive the gradients.
     """
-    options = (causal, scale, device, window, cu_seqlens_q, cu_seqlens_k, d_lse, out, kernel)
+    options = (causal, scale, device, window, corner, cu_seqlens_q, cu_seqlens_k, d_lse, out, kernel)
     gradients: tuple[ArrayT, ArrayT, ArrayT] = call(
         "attention_backward", _core.try_attention_backward, (d_out, q, k, v, o, lse, mask, *options)
     )

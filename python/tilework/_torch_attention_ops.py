@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from tilework import _core
-from tilework._torch_broadcast import samples_of, summed_to
+from tilework._torch_broadcast import summed_to
 from tilework._torch_frames import never_compiled
+from tilework._torch_transforms import register
 
 _OPTIONS = "Tensor? mask, Tensor? cu_seqlens_q, Tensor? cu_seqlens_k"
-_SETTINGS = "str? causal, float? scale, str? device, SymInt[2] window, str? kernel"
+_SETTINGS = "bool causal, float? scale, str? device, SymInt left, SymInt right, str corner, str? kernel"
 _library = torch.library.Library("tilework", "FRAGMENT")
 for _schema in (
     f"attention(Tensor q, Tensor k, Tensor v, {_OPTIONS}, Tensor? page_table, {_SETTINGS}) "
@@ -28,18 +29,25 @@ def with_contiguous_rows(gradient: Tensor) -> Tensor:
 
 @never_compiled
 def _forward(*given: Any) -> Any:
-    q, k, v, mask, *indices, causal, scale, device, window, kernel = given
-    causal = False if causal is None else causal
-    return _core.attention(q, k, v, mask, causal, scale, device, window, True, *indices, None, None, kernel)
+    q, k, v, mask, *indices, causal, scale, device, left, right, corner, kernel = given
+    settings = (causal, scale, device, (left, right), corner)
+    return _core.attention(q, k, v, mask, *settings, True, *indices, None, None, kernel)
 
 
 @never_compiled
 def _backward(*given: Any) -> Any:
-    d_out, *inputs, d_lse, mask, cu_seqlens_q, cu_seqlens_k, causal, scale, device, window, kernel = given
-    settings = (False if causal is None else causal, scale, device, window, cu_seqlens_q, cu_seqlens_k)
+    d_out, q, k, v, o, lse, d_lse, mask, *bounds, causal, scale, device, left, right, corner, kernel = given
+    settings = (causal, scale, device, (left, right), corner, *bounds)
     return _core.attention_backward(
-        with_contiguous_rows(d_out), *inputs, mask, *settings, d_lse, None, kernel
+        with_contiguous_rows(d_out), q, k, v, o, lse, mask, *settings, d_lse, None, kernel
     )
+
+
+def _new_like(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """With the heads inside the positions if x has them so, as the extension makes it."""
+    if x.ndim > 2 and x.shape[-3] > 1 and x.shape[-2] > 1 and 0 < x.stride(-3) < x.stride(-2):
+        return x.new_empty((*shape[:-3], shape[-2], shape[-3], shape[-1])).transpose(-3, -2)
+    return x.new_empty(shape)
 
 
 def _expanded(q: Tensor, k: Tensor, v: Tensor, indices: tuple[Tensor | None, ...]) -> list[Tensor]:
@@ -68,15 +76,20 @@ def _expanded(q: Tensor, k: Tensor, v: Tensor, indices: tuple[Tensor | None, ...
 
 
 def _fake_forward(q: Tensor, k: Tensor, v: Tensor, _: object, *others: Any) -> tuple[Tensor, Tensor]:
+    if not q.dtype == k.dtype == v.dtype:
+        raise ValueError(
+            f"attention: q is {q.dtype}, k is {k.dtype} and v is {v.dtype}; they must have one type"
+        )
     rows = _expanded(q, k, v, others[:3])[0].shape[:-1]
-    return q.new_empty((*rows, v.shape[-1])), q.new_empty(
+    return _new_like(q, (*rows, v.shape[-1])), q.new_empty(
         rows, dtype=torch.promote_types(q.dtype, torch.float32)
     )
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     _, k, _, _, _, cu_seqlens_k, page_table = inputs[:7]
-    if page_table is not None or (cu_seqlens_k is not None and k.ndim != 3):
+    is_cache = page_table is not None or (cu_seqlens_k is not None and k.ndim != 3)
+    if is_cache and any(x.requires_grad for x in inputs[:3]):
         raise ValueError(
             "attention: an input requires grad, and a cache that is paged or partly filled has no gradient; "
             "call it under torch.no_grad() or pass .detach()"
@@ -89,7 +102,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 
 def _gradients(context: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
     q, k, v, mask, *bounds, o, lse = context.saved_tensors
-    gradients = torch.ops.tilework.attention_backward(
+    gradients = attention_backward(
         torch.zeros_like(o) if d_out is None else d_out,
         *_expanded(q, k, v, (*bounds, None)),
         *(o, lse, d_lse, mask, *bounds),
@@ -97,7 +110,7 @@ def _gradients(context: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tupl
     )
     return (
         *(summed_to(gradient, x.shape) for gradient, x in zip(gradients, (q, k, v), strict=True)),
-        *[None] * 9,
+        *[None] * 11,
     )
 
 
@@ -105,27 +118,15 @@ def _refuse_second_derivative(*_: object) -> NoReturn:
     raise NotImplementedError("attention: there is no second derivative")
 
 
-def _register_vmap(name: str) -> None:
-    def by_samples(info: Any, axes: tuple[Any, ...], *given: Any) -> tuple[Any, ...]:
-        mapped = [(x, axis if isinstance(x, Tensor) else None) for x, axis in zip(given, axes, strict=True)]
-        samples = [
-            getattr(torch.ops.tilework, name)(*sample) for sample in samples_of(mapped, info.batch_size)
-        ]
-        results = tuple(torch.stack(parts)[: info.batch_size] for parts in zip(*samples, strict=True))
-        return results, (0,) * len(results)
-
-    torch.library.register_vmap(f"tilework::{name}", by_samples, lib=_library)
-
-
 _library.impl("attention", _forward, "CompositeExplicitAutograd")
 _library.impl("attention_backward", _backward, "CompositeExplicitAutograd")
 torch.library.register_fake("tilework::attention", _fake_forward, lib=_library)
 torch.library.register_fake(
     "tilework::attention_backward",
-    lambda _, *inputs: tuple(x.new_empty(x.shape) for x in inputs[:3]),
+    lambda _, *inputs: tuple(_new_like(x, x.shape) for x in inputs[:3]),
     lib=_library,
 )
-torch.library.register_autograd("tilework::attention", _gradients, setup_context=_save, lib=_library)
-torch.library.register_autograd("tilework::attention_backward", _refuse_second_derivative, lib=_library)
-_register_vmap("attention")
-_register_vmap("attention_backward")
+attention = register(_library, "attention", _save, _gradients)
+attention_backward = register(
+    _library, "attention_backward", lambda *_, **__: None, _refuse_second_derivative
+)

@@ -9,6 +9,7 @@ from torch import Tensor
 from tilework import _core
 from tilework._torch_broadcast import summed_to
 from tilework._torch_frames import never_compiled
+from tilework._torch_transforms import register
 
 _ARGUMENTS = (
     "str function, Tensor x, Tensor? weight, Tensor? bias, Tensor? residual, Tensor? scale_tensor, "
@@ -85,4 +86,4 @@ torch.library.register_fake(
     "tilework::rows", lambda _, x, *rest: x.new_empty(x.shape, dtype=rest[6]), lib=_library
 )
 torch.library.register_fake("tilework::rows_into", lambda *_: None, lib=_library)
-torch.library.register_autograd("tilework::rows", _backward, setup_context=_save, lib=_library)
+rows = register(_library, "rows", _save, _backward)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from tilework import _torch_arguments as checked
-from tilework import _torch_row_ops  # noqa: F401
+from tilework import _torch_row_ops
 
 
 def normalise(name: str, arguments: tuple[Any, ...]) -> Any:
@@ -21,7 +21,7 @@ def normalise(name: str, arguments: tuple[Any, ...]) -> Any:
     dtype = checked.dtype(name, out_dtype) or (x if out is None else out).dtype
     settings = (scale, checked.number(name, "eps", eps), dtype, checked.device_name(device), kernel)
     if out is None and total is None:
-        return torch.ops.tilework.rows(name, *inputs, *settings)
+        return _torch_row_ops.rows(name, *inputs, *settings)
     for tensor in (*inputs, *outputs.values()):
         if tensor is not None and tensor.requires_grad and torch.is_grad_enabled():
             checked.refuse_in_place(name, "a tensor", "sum" if out is None else "out")

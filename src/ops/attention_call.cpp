@@ -19,8 +19,8 @@ void check_inputs(const AttentionShapes& shapes, const Tensor& q, const Tensor& 
     }
     if (const auto& mask = options.mask;
         mask && mask->dtype() != DType::u8 && mask->dtype() != DType::f32 && mask->dtype() != q.dtype()) {
-        shapes.refuse("the mask is ", name(mask->dtype()), "; it must be boolean, f32 or of q's type, ",
-                      name(q.dtype()));
+        shapes.refuse("the mask is ", name(mask->dtype()), " and q is ", name(q.dtype()),
+                      "; the mask must be boolean, f32 or of q's type");
     }
     const double largest =
         q.dtype() == DType::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
@@ -83,6 +83,10 @@ void check_bounds(std::string_view operation, const Grid& bounds, const char* la
     for (std::int64_t index = 0; index < bounds.extents[column_axis]; ++index) {
         const std::int64_t end = integer_at(bounds, index);
         const std::int64_t limit = (packed ? 0 : start) + positions;
+        if (index == 0 && end != 0) {
+            throw InvalidArgument(text(operation, ": ", label, " starts with ", end,
+                                       "; it must start with 0, and then have the end of each sequence"));
+        }
         if (end < start || end > limit) {
             throw InvalidArgument(text(operation, ": ", label, "[", index, "] is ", end,
                                        "; it must lie between ", start, " and ", limit,
@@ -92,13 +96,23 @@ void check_bounds(std::string_view operation, const Grid& bounds, const char* la
     }
 }
 
+/// Those that no query sees may be anything.
 void check_pages(std::string_view operation, const AttentionProblem& problem, const Grid& table) {
     const std::int64_t pages = problem.k.extents[batch_axis];
+    const std::int64_t size = problem.k.extents[position_axis];
     for (std::int64_t sequence = 0; sequence < problem.sequences; ++sequence) {
-        const auto& bounds = problem.key_bounds;
-        const std::int64_t length =
-            bounds ? integer_at(*bounds, sequence + 1) - integer_at(*bounds, sequence) : problem.keys();
-        for (std::int64_t index = 0; index * problem.k.extents[position_axis] < length; ++index) {
+        const auto length = [&](const std::optional<Grid>& bounds, std::int64_t most) {
+            return static_cast<int>(bounds ? integer_at(*bounds, sequence + 1) - integer_at(*bounds, sequence)
+                                           : most);
+        };
+        const int queries = length(problem.query_bounds, problem.queries());
+        const int keys = length(problem.key_bounds, problem.keys());
+        const kernel::Interval seen =
+            problem.band.between(queries, keys).seen_by_any({0, queries}, {0, keys});
+        if (queries == 0 || seen.end <= seen.begin) {
+            continue;
+        }
+        for (std::int64_t index = seen.begin / size; index * size < seen.end; ++index) {
             if (const std::int64_t page = integer_at(table, index, sequence); page < 0 || page >= pages) {
                 throw InvalidArgument(text(operation, ": page_table[", sequence, ", ", index, "] is ", page,
                                            ", but k has ", pages, " pages"));

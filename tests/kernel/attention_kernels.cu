@@ -42,7 +42,7 @@ TW_KERNEL(warp_size) keys(TW_ARGUMENT AttentionArguments arguments) {
 }
 
 TW_KERNEL(pass_threads) merge(TW_ARGUMENT MergeArguments arguments) {
-    merge_splits<f16>(arguments);
+    merge_splits<f16, false>(arguments);
 }
 
 } // namespace tilework::kernel

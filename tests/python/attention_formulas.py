@@ -8,25 +8,22 @@ import torch
 import tilework as tw
 
 
-def seen_keys(queries, keys, causal=False, window=None):
+def seen_keys(queries, keys, causal=False, window=None, corner=None):
     left, right = window if isinstance(window, tuple) else (window, window)
-    past = (
-        torch.arange(keys)
-        - torch.arange(queries)[:, None]
-        - (keys - queries if causal == "bottom_right" else 0)
-    )
+    shift = keys - queries if "bottom_right" in (causal, corner) else 0
+    past = torch.arange(keys) - torch.arange(queries)[:, None] - shift
     right = 0 if causal else right
     return (past >= (-math.inf if left is None else -left)) & (past <= (math.inf if right is None else right))
 
 
-def plain(q, k, v, mask=None, causal=False, window=None, scale=None):
+def plain(q, k, v, mask=None, causal=False, window=None, corner=None, scale=None):
     """The result and the log-sums."""
     if q.ndim > 2 and k.ndim > 2 and 1 < k.shape[-3] < q.shape[-3]:
         k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     scores = q @ k.mT * (max(q.shape[-1], 1) ** -0.5 if scale is None else scale)
     if mask is not None:
         scores = scores.where(mask, -math.inf) if mask.dtype == torch.bool else scores + mask
-    scores = scores.where(seen_keys(*scores.shape[-2:], causal, window).to(q.device), -math.inf)
+    scores = scores.where(seen_keys(*scores.shape[-2:], causal, window, corner).to(q.device), -math.inf)
     sees = (scores > -math.inf).any(-1, keepdim=True)
     scores = scores.where(sees, 0)
     weights = scores.softmax(-1) * sees
@@ -66,10 +63,19 @@ def formula(q, k, v, cu_seqlens_q=None, cu_seqlens_k=None, page_table=None, mask
 
 
 def guarded(shape, dtype, device):
-    """A poisoned tensor with guards around its rows, and a check of those."""
-    room = torch.full((*shape[:-1], shape[-1] + 16), 77.0, dtype=dtype, device=device)
-    inner = room[..., 8:-8].fill_(math.nan)
-    return inner, lambda: bool((room[..., :8] == 77).all() and (room[..., -8:] == 77).all())
+    """A poisoned tensor with guards at both ends of its last three axes, and a check of those."""
+    margins = [0, 0, 0, 1, 1, 8][-len(shape) :]
+    room = torch.full([n + 2 * margin for n, margin in zip(shape, margins, strict=True)], 77.0).to(
+        device, dtype
+    )
+    inside = tuple(slice(margin, margin + n) for n, margin in zip(shape, margins, strict=True))
+
+    def is_whole():
+        outside = room.clone()
+        outside[inside] = 77
+        return bool((outside == 77).all())
+
+    return room[inside].fill_(math.nan), is_whole
 
 
 def assert_near(ours, wanted, floor, name):

@@ -7,7 +7,7 @@ import re
 
 import pytest
 import torch
-from attention_formulas import check, formula, inputs
+from attention_formulas import check, formula, guarded, inputs
 from torch.nn.functional import scaled_dot_product_attention
 
 import tilework as tw
@@ -36,6 +36,7 @@ def random_case(draw, dtype, sizes, mask_type, memory="cpu", longest=160):
         "window": draw.choice([None, None, draw.randint(0, 70), (draw.randint(0, 70), None), (None, 3)]),
         "scale": draw.choice([None, None, 0.5 / math.sqrt(sizes[0])]),
     }
+    options["corner"] = None if options["causal"] else draw.choice([None, "bottom_right"])
     batch, queries, keys = draw.randint(1, 2), length(), length()
     if mask_type is None and draw.random() < 0.4:
         of_queries, of_keys = ([length() // 2 for _ in range(4)] for _ in range(2))
@@ -259,15 +260,16 @@ def test_nan_reaches_the_rows_that_see_it(place):
     )
 
 
-def test_the_gradients_of_a_part_of_the_keys_follow_the_whole_log_sum(place):
+@pytest.mark.parametrize("offset", [0, 5000])
+def test_the_gradients_of_a_part_of_the_keys_follow_the_whole_log_sum(place, offset):
     """As in ring attention."""
     memory, options = place
     q, k, v = inputs(1, 1, 1, 20, 40, 64, f16, memory)
-    mask = torch.randn(20, 40, device=memory)
+    mask = torch.randn(20, 40, device=memory) + offset
     out, lse = tw.attention(q, k, v, mask, return_lse=True, **options)
     whole = tw.attention_backward(q, q, k, v, out, lse, mask, **options)
     part = tw.attention_backward(q, q, k[:, :, :16], v[:, :, :16], out, lse, mask[:, :16], **options)
-    torch.testing.assert_close(part[1:], tuple(x[:, :, :16] for x in whole[1:]))
+    torch.testing.assert_close(part[1:], tuple(x[:, :, :16] for x in whole[1:]), rtol=2e-3, atol=2e-3)
 
 
 @pytest.mark.parametrize("dtype", [f16, full(bf16)])
@@ -302,6 +304,31 @@ def test_small_weights_count_where_the_instruction_flushes_subnormals():
     wanted = torch.autograd.grad(formula(*wide, mask=mask)[0], wide[1:], out.double())
     for ours, right in zip(tw.attention_backward(out, q, k, v, out, lse, **options)[1:], wanted, strict=True):
         assert (ours - right)[:, :, :-1].norm() < 0.05 * right[:, :, :-1].norm()
+
+
+def test_keys_that_no_query_sees_are_not_read(place):
+    memory, options = place
+    q, k, v = inputs(1, 1, 1, 3, 256, 64, f16, memory)
+    options = options | {"causal": "bottom_right", "window": 15}
+    expected = tw.attention(q, k, v, **options)
+    k[:, :, :238] = v[:, :, :238] = math.nan
+    assert torch.equal(tw.attention(q, k, v, **options), expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"causal": True}, {"window": 100}])
+def test_the_cpu_gives_the_same_bits_by_any_scheme_and_threads(options):
+    q, k, v = inputs(1, 2, 1, 700, 700, 32, f32)
+    threads, results = torch.get_num_threads(), []
+    try:
+        for count, scheme in ((1, "one_pass"), (3, "two_passes")):
+            # Both libraries ask one OpenMP runtime.
+            torch.set_num_threads(count)
+            assert tw.devices()[-1].processors == count
+            out, lse = tw.attention(q, k, v, return_lse=True, **options)
+            results.append((out, lse, *tw.attention_backward(q, q, k, v, out, lse, kernel=scheme, **options)))
+    finally:
+        torch.set_num_threads(threads)
+    assert all(map(torch.equal, *results))
 
 
 def test_the_gradients_are_the_same_each_time(place):
@@ -339,6 +366,34 @@ def test_decoding_reads_only_what_is_filled_of_a_cache(anywhere, page_size, quer
     }
     (plan,) = check(q, k, v, device, gradients=False, causal="bottom_right", **options)
     assert device == "cpu" or "split" in plan.kernel
+
+
+def test_pages_that_have_left_the_window_may_be_gone(anywhere):
+    memory, device = anywhere
+    q, (_, k, v) = inputs(1, 2, 1, 1, 0, 64, f16, memory)[0], inputs(3, 1, 1, 0, 16, 64, f16, memory)
+    options = {"causal": "bottom_right", "window": 20}
+    table = torch.tensor([[-1, -1, 2, 1]], device=memory)
+    wanted = formula(q.double(), k.double(), v.double(), page_table=table, **options)[0]
+    k[0] = v[0] = math.nan
+    out = tw.attention(q, k, v, page_table=table, device=device, **options)
+    torch.testing.assert_close(out.double(), wanted, rtol=0, atol=2e-3)
+
+
+def test_splits_count_by_their_keys_under_the_lowest_number(anywhere):
+    memory, device = anywhere
+    q, k, v = (x.zero_() for x in inputs(1, 1, 1, 1, 1025, 64, f16, memory))
+    v[:, :, 0] = 1025
+    options = {"mask": torch.full((1025,), torch.finfo(f32).min, device=memory), "device": device}
+    assert device == "cpu" or "split" in tw.explain(tw.attention, q, k, v, **options).kernel
+    assert torch.equal(tw.attention(q, k, v, **options), torch.ones_like(q))
+
+
+def test_bounds_may_pass_31_bits(anywhere):
+    memory, device = anywhere
+    q = torch.zeros(9, 1, 1, 8, dtype=f16, device=memory)
+    cache = torch.ones(8, dtype=f16, device=memory).expand(9, 1, 2**28, 8)
+    options = {"cu_seqlens_k": torch.arange(10, device=memory) * 2**28, "window": 3, "device": device}
+    assert tw.attention(q, cache, cache, **options).eq(1).all()
 
 
 def test_any_strides_and_batches(anywhere):
@@ -379,9 +434,12 @@ def test_every_target_multiplies_with_its_best_instruction(target):
 
 
 def test_lengths_on_a_gpu_cannot_lead_outside_the_tensors(cuda):
-    q, k, v = inputs(None, 2, 2, 100, 100, 64, f16, cuda)
+    q, k, v = (guarded((100, 2, 64), f16, cuda)[0].fill_(1) for _ in range(3))
     wild = torch.tensor([-5, 2**30, 3, 50], device=cuda)
-    for kernel in ("wgmma", "mma_sync"):
-        tw.attention(q, k, v, cu_seqlens_q=wild, cu_seqlens_k=wild, kernel=kernel)
-    tw.attention(q, k[:, :, None], v[:, :, None], cu_seqlens_q=wild, page_table=wild.expand(3, 4))
-    check(q, k, v, cu_seqlens_q=running_sum([100], cuda), cu_seqlens_k=running_sum([100], cuda))
+    packed = [((k, v), {"cu_seqlens_k": wild, "kernel": kernel}) for kernel in ("wgmma", "mma_sync")]
+    for cache, options in [*packed, ((k[:, :, None], v[:, :, None]), {"page_table": wild.expand(3, 4)})]:
+        out, is_whole = guarded(q.shape, f16, cuda)
+        tw.attention(q, *cache, cu_seqlens_q=wild, out=out, **options)
+        assert is_whole()
+        # A value from a guard would raise a mean above 1.
+        assert ((out == 0) | ((out - 1).abs() < 0.01)).all()

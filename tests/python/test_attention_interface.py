@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from attention_formulas import formula, inputs
+from torch.nn.attention.bias import causal_upper_left
 
 import tilework as tw
 
@@ -16,7 +17,7 @@ def integers(*values):
     return torch.tensor(values)
 
 
-PACKED = {"q": ones(5, 2, 8), "k": ones(6, 2, 8), "v": ones(6, 2, 8), "out": None}
+PACKED = {"q": ones(5, 2, 8), "k": ones(6, 2, 8), "v": ones(6, 2, 8)}
 BOUNDS = {"cu_seqlens_q": integers(0, 2, 5), "cu_seqlens_k": integers(0, 3, 6)}
 
 
@@ -38,6 +39,10 @@ BOUNDS = {"cu_seqlens_q": integers(0, 2, 5), "cu_seqlens_k": integers(0, 3, 6)}
         ({"mask": ones(3, 5, dtype=torch.int64)}, TypeError, "it must be bool, where True is seen"),
         ({"mask": ones(3, 5).half()}, ValueError, "the mask is f16"),
         ({"causal": "lower"}, ValueError, "'top_left' or 'bottom_right'"),
+        ({"causal": "top_left", "corner": "bottom_right"}, ValueError, "corner is another"),
+        ({"mask": causal_upper_left(3, 5)}, TypeError, "pass causal='top_left'"),
+        ({"lse": [0.0], "return_lse": True}, TypeError, "lse has type list"),
+        (PACKED | BOUNDS | {"cu_seqlens_q": integers(2, 3, 5)}, ValueError, "it must start with 0"),
         ({"causal": 1}, TypeError, "causal has type int"),
         ({"window": (1, 2, 3)}, ValueError, "window has 3 items"),
         ({"window": -2}, ValueError, "window is -2"),
@@ -65,7 +70,7 @@ BOUNDS = {"cu_seqlens_q": integers(0, 2, 5), "cu_seqlens_k": integers(0, 3, 6)}
     ],
 )
 def test_refusals_name_the_argument_and_leave_the_output(given, error, words):
-    out = torch.full((2, 4, 3, 8), 7.0)
+    out = torch.full((5, 2, 8) if "cu_seqlens_q" in given else (2, 4, 3, 8), 7.0)
     call = {"q": ones(2, 4, 3, 8), "k": ones(2, 2, 5, 8), "v": ones(2, 2, 5, 8), "out": out}
     with pytest.raises(error, match=words):
         tw.attention(**call | given)
@@ -115,7 +120,9 @@ def test_numpy_arrays_give_numpy_arrays():
     tensors = inputs(2, 2, 1, 5, 7, 8, torch.float64)
     mask = torch.rand(5, 7) > 0.3
     q, k, v = (x.numpy() for x in tensors)
-    results = tw.attention(q[:, :, ::-1], k, v, mask.numpy()[::-1], window=(np.int64(9), -1), return_lse=True)
+    results = tw.attention(
+        q[:, :, ::-1], k, v, mask.numpy()[::-1], window=(np.int64(9), np.int64(-1)), return_lse=True
+    )
     for result, wanted in zip(results, formula(*tensors, mask=mask), strict=True):
         np.testing.assert_allclose(result[:, :, ::-1], wanted.numpy(), atol=1e-14)
 
@@ -165,3 +172,24 @@ def test_meta_tensors_vmap_and_autocast():
     assert torch.equal(torch.vmap(tw.attention, (0, 0, None))(q, k, v[0]), tw.attention(q, k, v[0]))
     with torch.autocast("cpu"):
         assert torch.equal(tw.attention(q, k, v), tw.attention(q.bfloat16(), k.bfloat16(), v.bfloat16()))
+
+
+def test_results_lie_as_their_inputs_do():
+    q, k, v = (x.transpose(1, 2).requires_grad_() for x in torch.randn(3, 2, 5, 4, 8))
+    assert tw.attention(q.detach(), k.detach(), v.detach()).stride() == q.stride()
+    settings = (None, None, None, None, True, None, None, -1, -1, "top_left", None)
+    tw.attention(q, k, v)
+    assert set(torch.library.opcheck(torch.ops.tilework.attention, (q, k, v, *settings)).values()) == {
+        "SUCCESS"
+    }
+
+
+def test_gradients_of_each_sample():
+    tensors = inputs(3, 2, 1, 4, 5, 8, torch.float64)
+    ours, wanted = (
+        torch.vmap(torch.func.grad(lambda *x, attend=attend: attend(*x, causal=True).sin().sum(), (0, 1, 2)))(
+            *tensors
+        )
+        for attend in (tw.attention, lambda *x, **options: formula(*x, **options)[0])
+    )
+    torch.testing.assert_close(ours, wanted)

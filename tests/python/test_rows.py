@@ -132,6 +132,23 @@ def test_a_large_mean_does_not_cancel_the_variance(place):
     torch.testing.assert_close(tw.layer_norm(x + 2**16, eps=0, device=device), x, rtol=1e-6, atol=0)
 
 
+@pytest.mark.parametrize("value", [1000.1, 123456.7])
+def test_a_constant_row_is_normalised_to_zeros(place, value):
+    memory, device = place
+    assert not tw.layer_norm(torch.full((1, 1000), value, device=memory), device=device).any()
+
+
+def test_gradients_of_each_sample():
+    x, weight = torch.randn(3, 2, 8, dtype=f64), torch.randn(8, dtype=f64)
+    ours, wanted = (
+        torch.vmap(torch.func.grad(lambda weight, x, norm=norm: norm(x, weight).sin().sum()), (None, 0))(
+            weight, x
+        )
+        for norm in (tw.rms_norm, lambda x, weight: formula("rms_norm", x, weight))
+    )
+    torch.testing.assert_close(ours, wanted)
+
+
 def test_host_arrays_go_to_a_named_gpu(cuda):
     x, residual, total = torch.randn(3, 9, 100)
     assert_right(tw.rms_norm(x, residual=residual, sum=total, device=cuda), "rms_norm", x, residual=residual)

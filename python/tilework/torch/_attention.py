@@ -33,6 +33,9 @@ def _work(place: Place, dialect: Dialect, x: Inputs) -> AttentionWork:
     types = (torch.float16, torch.bfloat16) if place.runs_on_gpu else REAL_TYPES
     require(x.q.dtype in types, f"the type is {x.q.dtype}")
     rank = 4 if x.bounds == (None, None) else 3
+    require(
+        rank == 4 or not torch.version.hip, "ROCm lays out the log-sums of packed sequences in its own way"
+    )
     require(all(tensor.dim() == rank for tensor in tensors), "the tensors have the wrong number of axes")
     require(x.k.shape[:-1] == x.v.shape[:-1] and (rank == 3 or len(x.q) == len(x.k)), "the shapes do not fit")
     require(x.q.shape[1] >= x.k.shape[1], "the shapes do not fit")
@@ -46,30 +49,22 @@ def _work(place: Place, dialect: Dialect, x: Inputs) -> AttentionWork:
 
 
 def _options(place: Place, dialect: Dialect, x: Inputs) -> tuple[Any, ...]:
-    """mask, causal, scale, device and window."""
-    causal, window = (dialect.corner if x.causal else False), x.window
-    if not x.causal and dialect.corner == "bottom_right" and window != (None, None):
-        # The diagonal of a window alone starts at the top left, so it is moved.
-        require(x.bounds == (None, None), "a window of packed sequences is not causal")
-        shift = x.k.shape[2] - x.q.shape[2]
-        left, right = (
-            None if side is None else side + sign * shift for side, sign in zip(window, (-1, 1), strict=True)
-        )
-        require(
-            all(side is None or side >= 0 for side in (left, right)), "the window lies beside the diagonal"
-        )
-        window = (left, right)
-    return x.mask, causal, x.scale, place.device, window
+    """From `mask` to `corner`."""
+    return x.mask, x.causal, x.scale, place.device, x.window, dialect.corner
 
 
 def _largest(tensor: Tensor) -> float:
     return float(tensor.double().nan_to_num(0, 0, 0).abs().max())
 
 
+def _is_huge(lse: Tensor) -> Tensor:
+    """As for a row whose every key has a mask of the lowest number."""
+    return lse.isfinite() & (lse.abs() > torch.finfo(lse.dtype).eps ** -0.5)
+
+
 def _relative_error(work: Work, x: Inputs, lse: Tensor) -> float:
     accumulator = torch.finfo(torch.promote_types(work.dtype, torch.float32))
-    # Rows whose every key has a huge mask would make the bound useless for the others.
-    scores = _largest(lse.where(lse.abs() < 1 / accumulator.eps**0.5, 0))
+    scores = _largest(lse.masked_fill(_is_huge(lse), 0))
     terms = math.sqrt(work.m + work.n + work.k) + scores
     return _ROUNDINGS * (torch.finfo(x.q.dtype).eps + accumulator.eps * terms)
 
@@ -77,7 +72,6 @@ def _relative_error(work: Work, x: Inputs, lse: Tensor) -> float:
 def _forward(dialect: Dialect, place: Place, *args: Any, **kwargs: Any) -> Job:
     x = dialect.read(*args, **kwargs)
     work = _work(place, dialect, x)
-    _options(place, dialect, x)
 
     def run(*args: Any, **kwargs: Any) -> Any:
         with torch._C.DisableTorchFunction():
@@ -96,16 +90,16 @@ def _forward(dialect: Dialect, place: Place, *args: Any, **kwargs: Any) -> Job:
 
     def verify(call: str, ours: Any, theirs: Any, *args: Any, **kwargs: Any) -> None:
         x = dialect.read(*args, **kwargs)
-        lse = dialect.lse_rows(theirs[1], x) if theirs[1].numel() else torch.zeros(1)
+        lse = dialect.lse_rows(theirs[1], x) if x.keeps_lse else torch.zeros(1)
         compare_within(call, ours[0], theirs[0], _relative_error(work, x, lse) * _largest(x.v))
 
     return Job(work, run, verify=verify)
 
 
 def _backward(dialect: Dialect, place: Place, *args: Any, **kwargs: Any) -> Job:
-    x = dialect.read_backward(*args, **kwargs)[0]
+    x, d_out, *_ = dialect.read_backward(*args, **kwargs)
+    require(d_out is not None, "the output has no gradient")
     work = _work(place, dialect, x)
-    _options(place, dialect, x)
 
     def run(*args: Any, **kwargs: Any) -> Any:
         with torch._C.DisableTorchFunction():
@@ -125,7 +119,12 @@ def _backward(dialect: Dialect, place: Place, *args: Any, **kwargs: Any) -> Job:
 
     def verify(call: str, ours: Any, theirs: Any, *args: Any, **kwargs: Any) -> None:
         x, d_out, _, lse = dialect.read_backward(*args, **kwargs)
-        error = _relative_error(work, x, dialect.lse_rows(lse, x))
+        lse = dialect.lse_rows(lse, x)
+        error = _relative_error(work, x, lse)
+        if (is_huge := _is_huge(lse)).any():
+            # PyTorch takes such a row's weights from a log-sum that has lost their total, so it is left out.
+            args = (d_out.masked_fill(x.view(is_huge[..., None]), 0), *args[1:])
+            ours, theirs = run(*args, **kwargs), getattr(torch.ops.aten, dialect.backward)(*args, **kwargs)
         # The scores' gradient is a difference, which may cancel.
         slope = (
             _largest(d_out)

@@ -145,7 +145,7 @@ class FlashByPositions(Flash):
             k,
             v,
             dropout,
-            causal or right == 0,
+            causal,
             scale,
             None,
             lacking,

@@ -70,7 +70,9 @@ def _tensors(args: Arguments, kwargs: Keywords) -> list[Tensor]:
 def _common_memory(tensors: list[Tensor]) -> torch.device:
     require(not any(tensor.is_neg() for tensor in tensors), "a tensor is a negated view")
     memory = tensors[0].device
-    require(all(tensor.device == memory for tensor in tensors), "the tensors are on different devices")
+    # Attention keeps its random generator's state in host scalars.
+    placed = [tensor for tensor in tensors if tensor.dim() > 0 or tensor.dtype != torch.int64]
+    require(all(tensor.device == memory for tensor in placed), "the tensors are on different devices")
     require(all(tensor.data_ptr() or not tensor.numel() for tensor in tensors), "a tensor has no memory")
     return memory
 
@@ -122,7 +124,9 @@ class Kernel:
                 # The library refuses before it writes. Overlap is among its reasons, so none is remembered.
                 # An address would give each call a count of its own.
                 reason = re.sub(
-                    r"0x[0-9a-f]+", "an address", re.sub(r"^(gemm|conv|attention): ", "", str(refusal))
+                    r"0x[0-9a-f]+",
+                    "an address",
+                    re.sub(r"^(gemm|conv|attention|attention_backward): ", "", str(refusal)),
                 )
             else:
                 taken[self._name] += 1

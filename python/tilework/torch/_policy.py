@@ -62,13 +62,13 @@ def _why_pytorch_attends_faster(place: Place, work: AttentionWork) -> str | None
 
 
 def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
+    if isinstance(work, AttentionWork) and place.device in (None, "cpu"):
+        return _why_pytorch_attends_faster(place, work)
     if place.device not in (None, "cpu") or (place.on_gpu and torch.version.hip):
         # A named device is a request to run there. Nothing has been measured on AMD's GPUs.
         return None
     if isinstance(work, SumWork):
         return None
-    if isinstance(work, AttentionWork):
-        return _why_pytorch_attends_faster(place, work)
     target, family = _target_and_family(place.memory)
     if isinstance(work, DistanceWork) and (not place.on_gpu or family == "hopper"):
         is_small = _is_batch_of_small_matrices(place, work)

@@ -97,6 +97,8 @@ private:
     Real centre(Real* values, Real* spare) const {
         const auto count = static_cast<double>(columns_);
         if (problem_.function == RowFunction::layer_norm) {
+            // Counted from one of the elements, the mean's rounding is small beside their spread.
+            shift(values, values[0]);
             shift(values, static_cast<Real>(sum_of(values) / count));
         }
         std::transform(values, values + columns_, spare, [](Real x) { return x * x; });

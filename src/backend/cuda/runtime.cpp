@@ -64,7 +64,7 @@ int swizzle_code(std::uint32_t row_bytes) {
 }
 
 kernel::TensorMap encode(const gpu::TensorDescription& tensor) {
-    const std::array<std::uint32_t, 4> steps = {1, 1, 1, 1};
+    const std::array<std::uint32_t, 5> steps = {1, 1, 1, 1, 1};
     kernel::TensorMap map{};
     check(driver().cuTensorMapEncodeTiled(
               &map, element_code(tensor), tensor.rank, tensor.data, tensor.extents.data(),

@@ -48,10 +48,10 @@ struct TensorDescription {
     void* data;
     int element_bytes;
     std::uint32_t rank;
-    std::array<std::uint64_t, 4> extents;
+    std::array<std::uint64_t, 5> extents;
     /// In bytes, of all axes but the innermost.
-    std::array<std::uint64_t, 3> strides;
-    std::array<std::uint32_t, 4> box;
+    std::array<std::uint64_t, 4> strides;
+    std::array<std::uint32_t, 5> box;
     /// A load rounds each f32 to the nearest tf32.
     bool rounds_to_tf32 = false;
 

@@ -10,7 +10,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 import tilework.torch as backend
+from tilework._core import Router
 from tilework.torch import _operators
+from tilework.torch._dispatch import Kernel, Settings
 from tilework.torch._job import Place, Refusal
 
 aten = torch.ops.aten
@@ -54,6 +56,23 @@ def test_either_library_can_make_the_gradients_of_the_others_result(ours_comes_f
     assert sum(backend.stats().taken.values()) == 1
 
 
+def test_an_output_without_a_gradient_is_left_to_pytorch():
+    leaves = [x.requires_grad_() for x in inputs(1, 1, 1, 3, 4, 4, torch.float64)]
+    with backend.enable():
+        assert torch.autograd.gradcheck(scaled_dot_product_attention, leaves)
+    assert set(backend.stats().reasons) == {f"{ON_THE_CPU}_backward: the output has no gradient"}
+
+
+def test_rows_under_the_lowest_number_get_the_gradient_of_their_result():
+    tensors = inputs(1, 2, 2, 33, 40, 16, torch.float32)
+    mask = torch.zeros(33, 40).masked_fill(~MASK, torch.finfo(torch.float32).min)
+    expected = with_gradients(lambda *x: formula(*x, mask=mask)[0], tensors)
+    with backend.enable(strict=True, verify=True):
+        torch.testing.assert_close(
+            with_gradients(scaled_dot_product_attention, tensors, attn_mask=mask), expected
+        )
+
+
 def test_dropout_declines_with_its_reason(device):
     tensors = inputs(1, 2, 2, 8, 8, 16, torch.float16, device)
     with backend.enable(always=True):
@@ -84,9 +103,21 @@ def test_verify_finds_a_wrong_result(monkeypatch, direction):
         with_gradients(scaled_dot_product_attention, inputs(1, 2, 2, 33, 40, 16, torch.float32))
 
 
+@pytest.fixture
+def _gpu_operators_on_the_cpu():
+    """PyTorch has no kernel for them there, so a call that is declined fails."""
+    library = torch.library.Library("aten", "IMPL")
+    for name, rule in _operators.RULES.items():
+        if "attention" in name and "cpu" not in name:
+            kernel = Kernel(name, rule, None, Settings(always=True, strict=False, verify=False, device=None))
+            library.impl(name, Router(kernel).run, "CPU")
+    yield
+    library._destroy()
+
+
 def run_rule(name, *args, **kwargs):
     """Runs a GPU's operator on CPU tensors, and checks its results' layouts against the meta kernel's."""
-    results = _operators.RULES[name](Place(torch.device("cpu"), None), *args, **kwargs).run(*args, **kwargs)
+    results = getattr(aten, name)(*args, **kwargs)
     metas = [
         torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta") if torch.is_tensor(x) else x
         for x in args
@@ -149,6 +180,7 @@ def efficient(d_out, q, k, v):
         (efficient, {"mask": BIAS}),
     ],
 )
+@pytest.mark.usefixtures("_gpu_operators_on_the_cpu")
 def test_the_rules_for_gpus_keep_each_operators_meaning_and_layouts(operators, meaning):
     tensors = inputs(None if "cu_seqlens_q" in meaning else 2, 2, 2, 33, 40, 16, torch.float32)
     expected = with_gradients(lambda *x: formula(*x, **meaning)[0], tensors)

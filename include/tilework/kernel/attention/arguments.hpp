@@ -62,8 +62,8 @@ struct AttentionOrder {
     int count;
 };
 
-/// With several splits, the forward pass's sums are f32, and they and the log-sums have the heads of each
-/// split one after another.
+/// With several splits, the forward pass's sums are f32, a log-sum is its peak and its total, and both have
+/// the heads of each split one after another.
 struct AttentionArguments {
     AttentionOrder order;
     HeadView residents[2];
@@ -81,13 +81,13 @@ struct AttentionArguments {
     f32 scale;
 };
 
-/// Its axes are column, position, head and layer. A layer is an item of the batch, or the first position of
-/// a packed stream's sequence: TMA clips only at a tensor's edges, and so what lies before that is outside.
+/// Its axes are column, position, head, batch and origin. The last moves by a position too, and is where a
+/// box's positions count from: TMA clips only at a tensor's edges, and so what lies before it is outside.
 struct HeadMap {
     TensorMap map;
     /// 0 along an axis that is broadcast, or else all ones.
     int head_mask;
-    int layer_mask;
+    int batch_mask;
 };
 
 struct AttentionMaps {

@@ -67,7 +67,12 @@ public:
             auto row = rows_.at(line);
             row.head += heads_on;
             if (arguments_.log_sums.data != nullptr && rows_.speaks_for(row)) {
-                store_global(rows_.template start<f32>(arguments_.log_sums, row), softmax.log_sum());
+                f32* const log_sum = rows_.template start<f32>(arguments_.log_sums, row);
+                if (order.splits.value() > 1) {
+                    store_global(reinterpret_cast<Vector<f32, 2>*>(log_sum), {{softmax.peak, softmax.total}});
+                } else {
+                    store_global(log_sum, softmax.log_sum());
+                }
             }
         }
         if (order.splits.value() > 1) {

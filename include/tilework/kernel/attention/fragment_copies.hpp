@@ -6,8 +6,8 @@
 
 namespace tilework::kernel {
 
-/// Each row has an address of its own, so it may lie in any page or head. What lies outside a sequence or a
-/// head is not read, and arrives as zeros.
+/// Each row has an address of its own, so it may lie in any page or head. What the tile does not see, and
+/// what lies outside a head, is not read and arrives as zeros.
 template <AttentionShape shape, class T>
 class FragmentCopies {
 public:
@@ -19,40 +19,45 @@ public:
     TW_DEVICE void copy_residents() const {
         for_each_row<shape.rows>([&](int row) {
             const auto [position, head] = arguments_.order.sharers.divide(tile_.first_row + own_row() + row);
-            const Origin from{tile_.rows.batch, tile_.head + head, tile_.rows.start + position,
-                              position < tile_.rows.length};
-            copy<qk, shape.rows>(Places::template resident<qk>(), row, arguments_.residents[qk], from);
-            if constexpr (shape.pass != AttentionPass::forward) {
-                copy<vo, shape.rows>(Places::template resident<vo>(), row, arguments_.residents[vo], from);
+            const bool is_inside = position < tile_.rows.length;
+            const T* starts[2];
+            TW_UNROLL
+            for (int side = 0; side < 2; ++side) {
+                starts[side] = arguments_.residents[side].row<const T>(tile_.rows.batch, tile_.head + head,
+                                                                       tile_.rows.start + position);
+            }
+            copy<qk, shape.rows>(Places::template resident<qk>(), row, starts[qk], arguments_.residents[qk],
+                                 is_inside);
+            if constexpr (shape.has_scores(vo)) {
+                copy<vo, shape.rows>(Places::template resident<vo>(), row, starts[vo],
+                                     arguments_.residents[vo], is_inside);
             }
         });
     }
 
     TW_DEVICE void copy_step(Step step, int stage) const {
-        const PageTable& table = arguments_.page_table;
-        const bool paged = shape.pass == AttentionPass::forward && table.data != nullptr;
-        const auto in_page = [&](int row) {
-            return table.page_size.divide(greater(step.first + own_row() + row, 0));
-        };
-        const auto look_up = [&](int row) {
-            return load_global(table.data + (tile_.columns.batch * table.sequence_stride +
-                                             in_page(row).quotient * table.page_stride));
-        };
+        const int first = step.first + own_row();
         // No load moves past an asynchronous copy, so all the pages are looked up before the first.
-        int pages[divide_up(shape.block, rows_at_once)];
-        if (asynchronous && paged) {
-            for_each_row<shape.block>([&](int row) { pages[row / rows_at_once] = look_up(row); });
+        [[maybe_unused]] Page pages[divide_up(shape.block, rows_at_once)];
+        if constexpr (shape.paged && asynchronous) {
+            for_each_row<shape.block>([&](int row) { pages[row / rows_at_once] = page_of(first + row); });
         }
-        for_each_row<shape.block>([&](int row) {
-            const int position = step.first + own_row() + row;
-            Origin from{tile_.columns.batch, step.head, tile_.columns.start + position, position >= 0};
-            if (paged) {
-                from.batch = greater(
-                    lesser(asynchronous ? pages[row / rows_at_once] : look_up(row), table.pages - 1), 0);
-                from.position = in_page(row).remainder;
+        const auto start_of = [&](const HeadView& view, int row) {
+            if constexpr (shape.paged) {
+                const Page page = asynchronous ? pages[row / rows_at_once] : page_of(first + row);
+                return view.row<const T>(page.index, step.head, page.position);
+            } else {
+                return view.row<const T>(tile_.columns.batch, step.head, tile_.columns.start + first) +
+                       row * view.position_stride;
             }
-            copy<qk, shape.block>(Places::template stream<qk>(stage), row, arguments_.streams[qk], from);
-            copy<vo, shape.block>(Places::template stream<vo>(stage), row, arguments_.streams[vo], from);
+        };
+        for_each_row<shape.block>([&](int row) {
+            const auto& [keys, values] = arguments_.streams;
+            const bool is_seen = first + row >= tile_.first_seen;
+            copy<qk, shape.block>(Places::template stream<qk>(stage), row, start_of(keys, row), keys,
+                                  is_seen);
+            copy<vo, shape.block>(Places::template stream<vo>(stage), row, start_of(values, row), values,
+                                  is_seen);
         });
         if constexpr (shape.pass == AttentionPass::keys) {
             TW_NO_UNROLL
@@ -61,7 +66,7 @@ public:
                 copy_vector(Places::statistics(stage) + static_cast<u32>(row * vector_bytes),
                             arguments_.statistics.row<const Words>(tile_.columns.batch, step.head,
                                                                    tile_.columns.start + position),
-                            position >= 0);
+                            position >= tile_.first_seen);
             }
         }
     }
@@ -71,21 +76,29 @@ private:
     static constexpr int run = vector_bytes / sizeof(T);
     using Words = Packed<T, run>;
     static constexpr int threads = shape.threads();
-    static constexpr int vectors_in_row = shape.pitch(qk) / run;
-    static constexpr int rows_at_once = threads / vectors_in_row;
+    /// A cache line of a row at a time leaves each thread the fewest rows to find.
+    static constexpr int columns_at_once = lesser(shape.pitch(qk), panel_width);
+    static constexpr u32 lanes_in_row = columns_at_once / run;
+    static constexpr int rows_at_once = threads / lanes_in_row;
 
-    struct Origin {
-        int batch;
-        int head;
+    struct Page {
+        int index;
         int position;
-        bool is_inside;
     };
 
     static TW_DEVICE int own_row() {
-        return static_cast<int>(static_cast<u32>(thread_index()) / vectors_in_row);
+        return static_cast<int>(static_cast<u32>(thread_index()) / lanes_in_row);
     }
     static TW_DEVICE int own_column() {
-        return static_cast<int>(static_cast<u32>(thread_index()) % vectors_in_row * run);
+        return static_cast<int>(static_cast<u32>(thread_index()) % lanes_in_row * run);
+    }
+
+    [[nodiscard]] TW_DEVICE Page page_of(int position) const {
+        const PageTable& table = arguments_.page_table;
+        const auto [place, rest] = table.page_size.divide(greater(position, tile_.first_seen));
+        const int index = load_global(
+            table.data + (tile_.columns.batch * table.sequence_stride + place * table.page_stride));
+        return {greater(lesser(index, table.pages - 1), 0), rest};
     }
 
     /// Calls `body` with how far each of this thread's rows lies past its first.
@@ -114,23 +127,31 @@ private:
         }
     }
 
+    /// `start` is the row's in `view`.
     template <Side side, int rows>
-    TW_DEVICE void copy(SharedAddress tile, int row, const HeadView& view, const Origin& from) const {
-        const SharedAddress to = HeadStage<shape, T, rows>{tile}.at({own_row(), own_column()}, {row, 0});
-        const T* const start = view.row<const T>(from.batch, from.head, from.position);
-        const int columns = from.is_inside ? arguments_.head_sizes[side] : 0;
-        if constexpr (shape.vectors) {
-            copy_vector(to, reinterpret_cast<const Words*>(start + own_column()), own_column() < columns);
-        } else {
-            Words words{};
-            TW_UNROLL
-            for (int i = 0; i < run; ++i) {
-                if (const int column = own_column() + i; column < columns) {
-                    words.values[i / 2] |= u32{load_global(start + column * view.column_stride).bits}
-                                           << (i % 2 * 16);
+    TW_DEVICE void copy(SharedAddress tile, int row, const T* start, const HeadView& view,
+                        bool is_inside) const {
+        constexpr int depth = shape.depths[side];
+        const int columns = is_inside ? arguments_.head_sizes[side] - own_column() : 0;
+        TW_UNROLL
+        for (int column = 0; column < depth; column += columns_at_once) {
+            const SharedAddress to =
+                HeadStage<shape, T, rows>{tile}.at({own_row(), own_column()}, {row, column});
+            if constexpr (shape.vectors) {
+                copy_vector(to, reinterpret_cast<const Words*>(start + own_column() + column),
+                            column < columns);
+            } else {
+                Words words{};
+                TW_UNROLL
+                for (int i = 0; i < run; ++i) {
+                    if (column + i < columns) {
+                        const T element =
+                            load_global(start + (own_column() + column + i) * view.column_stride);
+                        words.values[i / 2] |= u32{element.bits} << (i % 2 * 16);
+                    }
                 }
+                store_shared(to, words);
             }
-            store_shared(to, words);
         }
     }
 

@@ -57,8 +57,7 @@ public:
         for (int line = 0; line < lines; ++line) {
             f32 share = 1;
             if constexpr (shape.biased) {
-                const OnlineSoftmax<f32> again{0, across_lanes<Rows::sharing_lanes>(totals_[line], plus)};
-                share = hides_total(bases_[line]) ? again.share() : 1;
+                share = share_of_hidden(bases_[line], across_lanes<Rows::sharing_lanes>(totals_[line], plus));
             }
             factors[line] = share * arguments_.scale;
             if (const auto row = rows_.at(line); rows_.speaks_for(row)) {

@@ -61,13 +61,22 @@ struct HopperRings {
     }
 
 private:
+    struct Box {
+        int position;
+        int head;
+        int batch;
+        int origin;
+    };
+
     template <int panels>
-    static TW_DEVICE void load(SharedAddress to, int rows, const HeadMap& from, int position, int head,
-                               int layer, SharedAddress barrier) {
+    static TW_DEVICE void load(SharedAddress to, int rows, const HeadMap& from, const Box& box,
+                               SharedAddress barrier) {
         TW_UNROLL
         for (int panel = 0; panel < panels; ++panel) {
-            tma_load(to + static_cast<u32>(panel * rows * swizzle_bytes), from.map, panel * panel_width,
-                     position, head & from.head_mask, layer & from.layer_mask, barrier);
+            tma_load(to + static_cast<u32>(panel * rows * swizzle_bytes), from.map,
+                     {panel * panel_width, box.position, box.head & from.head_mask,
+                      box.batch & from.batch_mask, box.origin},
+                     barrier);
         }
     }
 
@@ -75,15 +84,14 @@ private:
     TW_DEVICE void load_residents(const AttentionMaps& maps, const AttentionTile& tile) {
         constexpr int bytes = shape.resident_bytes(qk) + shape.resident_bytes(vo);
         const SharedAddress full = residents.full(0);
-        const int position = tile.rows.start + tile.first_row;
+        const Box box{tile.rows.start + tile.first_row, tile.head, tile.rows.batch, 0};
         residents.wait_until_empty();
         arrive_expecting(full, bytes);
         load<shape.pitch(qk) / panel_width>(Places::template resident<qk>(), shape.rows, maps.residents[qk],
-                                            position, tile.head, tile.rows.batch, full);
+                                            box, full);
         if constexpr (shape.has_scores(vo)) {
             load<shape.pitch(vo) / panel_width>(Places::template resident<vo>(), shape.rows,
-                                                maps.residents[vo], position, tile.head, tile.rows.batch,
-                                                full);
+                                                maps.residents[vo], box, full);
         }
         residents.advance();
     }
@@ -94,13 +102,14 @@ private:
         constexpr int bytes = shape.stream_bytes(side) + of_statistics;
         StageRing& ring = streams[side];
         const SharedAddress full = ring.full(ring.stage);
-        const int layer = tile.columns.batch + tile.columns.start;
+        const Box box{step.first - tile.first_seen, step.head, tile.columns.batch,
+                      tile.columns.start + tile.first_seen};
         ring.wait_until_empty();
         arrive_expecting(full, bytes);
         load<shape.pitch(side) / panel_width>(Places::template stream<side>(ring.stage), shape.block,
-                                              maps.streams[side], step.first, step.head, layer, full);
+                                              maps.streams[side], box, full);
         if constexpr (of_statistics > 0) {
-            load<1>(Places::statistics(ring.stage), 0, maps.statistics, step.first, step.head, layer, full);
+            load<1>(Places::statistics(ring.stage), 0, maps.statistics, box, full);
         }
         ring.advance();
     }

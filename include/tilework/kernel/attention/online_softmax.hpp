@@ -55,4 +55,13 @@ TW_INLINE bool hides_total(Real log_sum) {
     return isa::magnitude(log_sum) > limit && isa::magnitude(log_sum) < infinity<Real>();
 }
 
+/// What makes such a row's weights add up to 1, if they add up to `total`. Where rounding cannot explain the
+/// gap, the keys are only a part of those that the log-sum is for, and their weights stay as they are.
+template <Floating Real>
+TW_INLINE Real share_of_hidden(Real log_sum, Real total) {
+    const Real last_place = isa::magnitude(log_sum) / exponential::Constants<Real>::unit_spacing;
+    return hides_total(log_sum) && total > 0 && isa::magnitude(kernel::log(total)) <= last_place ? 1 / total
+                                                                                                 : 1;
+}
+
 } // namespace tilework::kernel

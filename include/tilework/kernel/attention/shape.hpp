@@ -50,10 +50,14 @@ struct AttentionShape {
     bool vectors = true;
     /// Scores are scaled before their peak is sought, as an additive mask or a scale below 0 demands.
     bool biased = false;
+    /// Of the fragment loop: the streams are pages.
+    bool paged = false;
     /// Of the Hopper loop: a warpgroup weighs a block while its own wgmma sums the one before.
     bool overlaps = false;
     /// Of the Hopper loop: warpgroups start their products in turn, so one weighs while another multiplies.
     bool takes_turns = false;
+
+    constexpr bool operator==(const AttentionShape&) const = default;
 
     [[nodiscard]] TW_INLINE constexpr bool is_hopper() const { return instruction == Instruction::wgmma; }
     [[nodiscard]] TW_INLINE constexpr HopperShape roles() const {

@@ -17,11 +17,12 @@ struct Sequence {
 /// One block of the stream.
 struct Step {
     int head;
-    /// It is below 0 if the block starts before the sequence.
+    /// It may lie before the sequence.
     int first;
 };
 
 /// Its blocks are counted back from the last column that it sees, so none passes the sequence's end.
+/// What the last of them has before the first column that it sees is not read.
 struct AttentionTile {
     Sequence rows;
     Sequence columns;
@@ -32,6 +33,7 @@ struct AttentionTile {
     Interval positions;
     int part;
     int split;
+    int first_seen;
     Step first_step;
     /// Where the last block of each streamed head starts.
     int last_first;
@@ -64,8 +66,10 @@ TW_DEVICE Sequence sequence_of(const Sequences& all, int count, int index) {
         return {index, 0, all.positions};
     }
     const i32* const bound = all.bounds + index * all.stride;
-    const i64 length = i64{load_global(bound + all.stride)} - load_global(bound);
-    return {index, 0, static_cast<int>(greater<i64>(lesser<i64>(length, all.positions), 0))};
+    // The low words of bounds in i64 may wrap.
+    const u32 length =
+        static_cast<u32>(load_global(bound + all.stride)) - static_cast<u32>(load_global(bound));
+    return {index, 0, greater(lesser(static_cast<int>(length), all.positions), 0)};
 }
 
 /// Finds the packed sequence that owns `slot`, and makes that count from the sequence's first. Each owns the
@@ -106,6 +110,7 @@ TW_DEVICE void place_tile(const AttentionOrder& order, int index, AttentionTile&
     tile.first_step = {streams_queries ? tile.head * order.group.value()
                                        : order.group.divide(tile.head).quotient,
                        end - shape.block};
+    tile.first_seen = seen.begin;
     tile.last_first = end - blocks * shape.block;
     tile.steps = streams_queries ? blocks * order.group.value() : blocks;
 }

@@ -45,7 +45,7 @@ template <Floating Real>
 TW_INLINE Real multiply_add(Real x, Real y, Real z) {
 #if defined(__CUDA_ARCH__)
     return ::fma(x, y, z);
-#elif defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__AMDGCN__)
+#elif defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__AMDGCN__) || defined(TW_EMULATED_TARGET)
     if constexpr (is_same<Real, f32>) {
         return __builtin_fmaf(x, y, z);
     } else {

@@ -1,7 +1,7 @@
 // What freestanding code needs from each compiler: qualifiers, fixed-width integers and bit casts.
 #pragma once
 
-// TW_INLINE marks code for host and device, TW_DEVICE code for the device alone. Both always inline, so no
+// TW_INLINE marks code for host and device, TW_DEVICE code for the device alone. Both inline, so no
 // copy built for one CPU instruction set is left for the linker to hand to another.
 //
 // TW_KERNEL opens a kernel of at most `threads` a block. It may use all of a multiprocessor's registers.
@@ -19,8 +19,9 @@
 #define TW_UNROLL _Pragma("unroll")
 #define TW_NO_UNROLL _Pragma("unroll 1")
 #elif defined(TW_EMULATED_TARGET)
-#define TW_INLINE inline __attribute__((always_inline))
-#define TW_DEVICE TW_INLINE
+// Code that the host can run has no instruction to trace, and compiles sooner as calls.
+#define TW_INLINE inline __attribute__((noinline))
+#define TW_DEVICE inline __attribute__((always_inline))
 // With even its lambdas inlined, one address tells the whole chain of calls that led to a fault.
 #define TW_KERNEL(threads) __attribute__((flatten)) void
 #define TW_ARGUMENT const

@@ -86,12 +86,13 @@ TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int o
                  : "memory");
 }
 
-/// The same in a tensor of four axes.
-TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int head, int layer,
+/// The same in a tensor of five axes, the innermost first.
+TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, const int (&corner)[5],
                         SharedAddress barrier) {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
-                 "l"(&map), "r"(inner), "r"(outer), "r"(head), "r"(layer), "r"(barrier)
+    asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(to),
+                 "l"(&map), "r"(corner[0]), "r"(corner[1]), "r"(corner[2]), "r"(corner[3]), "r"(corner[4]),
+                 "r"(barrier)
                  : "memory");
 }
 

@@ -1,4 +1,4 @@
-// Joins the attention of each split of the keys. That is a softmax again, whose scores are the log-sums.
+// Joins the attention of each split of the keys. That is a softmax again, over the splits' peaks.
 #pragma once
 
 #include "tilework/kernel/attention/arguments.hpp"
@@ -8,7 +8,8 @@
 
 namespace tilework::kernel {
 
-template <class T>
+/// `natural` is as for the OnlineSoftmax that made the splits.
+template <class T, bool natural>
 TW_DEVICE void merge_splits(const MergeArguments& arguments) {
     using Run = Vector<f32, merged_run>;
     // Their loads are in flight together.
@@ -20,24 +21,26 @@ TW_DEVICE void merge_splits(const MergeArguments& arguments) {
         const auto [of_position, position] = arguments.positions.divide(row);
         const auto [batch, head] = arguments.heads.divide(of_position);
         const int column = run * merged_run;
-        OnlineSoftmax<f32> softmax;
+        OnlineSoftmax<f32, natural> softmax;
         Run sums{};
         TW_NO_UNROLL
         for (int first = 0; first < arguments.splits; first += together) {
-            f32 scores[together];
+            Vector<f32, 2> log_sums[together];
             Run means[together];
             TW_UNROLL
             for (int i = 0; i < together; ++i) {
                 const int own_head = lesser(first + i, arguments.splits - 1) * arguments.heads.value() + head;
-                scores[i] = load_global(arguments.partial_log_sums.row<const f32>(batch, own_head, position));
+                log_sums[i] = load_global(reinterpret_cast<const Vector<f32, 2>*>(
+                    arguments.partial_log_sums.row<const f32>(batch, own_head, position)));
                 means[i] = load_global(reinterpret_cast<const Run*>(
                     arguments.sums.row<const f32>(batch, own_head, position) + column));
             }
             TW_UNROLL
             for (int i = 0; i < together; ++i) {
-                const f32 score = first + i < arguments.splits ? scores[i] : -infinity<f32>();
+                const auto [peak, total] = log_sums[i].values;
+                const f32 score = first + i < arguments.splits ? peak : -infinity<f32>();
                 const f32 factor = softmax.raise(score);
-                const f32 weight = softmax.weight(score, softmax.base());
+                const f32 weight = softmax.weight(score, softmax.base()) * total;
                 softmax.total += weight;
                 TW_UNROLL
                 for (int j = 0; j < merged_run; ++j) {

@@ -21,17 +21,20 @@ TW_DEVICE void softmax_row(Team<size>& team, const Row& row, Finish finish) {
     });
 }
 
-/// The variance is taken about the mean, in a pass of its own, so that a large mean does not cancel it.
+/// The variance is taken about the mean, in a pass of its own, so that a large mean does not cancel it. The
+/// mean counts from `origin`, one of the row's elements, so that its rounding is small beside their spread.
 template <bool centres, class Real, int size, class Row, class Finish>
-TW_DEVICE void norm_row(Team<size>& team, const Row& row, Real columns, Real eps, Finish finish) {
+TW_DEVICE void norm_row(Team<size>& team, const Row& row, Real origin, Real columns, Real eps,
+                        Finish finish) {
     Real mean = 0;
     if constexpr (centres) {
-        mean = reduced(team, row, mean, Plus{}) / columns;
+        mean = reduced(team, row.mapped([origin](Real x) { return x - origin; }), mean, Plus{}) / columns;
     }
-    const auto squares = row.mapped([mean](Real x) { return (x - mean) * (x - mean); });
+    const auto centred = [origin, mean](Real x) { return centres ? x - origin - mean : x; };
+    const auto squares = row.mapped([centred](Real x) { return centred(x) * centred(x); });
     const Real factor = kernel::rsqrt(reduced(team, squares, Real{0}, Plus{}) / columns + eps);
     row.for_each([&](const auto& run, int column) {
-        finish(run.mapped([&](Real x) { return (x - mean) * factor; }), column, run);
+        finish(run.mapped([&](Real x) { return centred(x) * factor; }), column, run);
     });
 }
 
@@ -110,8 +113,9 @@ TW_DEVICE void normalise_row(const NormaliseArguments& arguments, Team<shape.tea
     if constexpr (shape.function == RowFunction::softmax) {
         softmax_row<Real>(team, row, finish);
     } else {
-        norm_row<shape.function == RowFunction::layer_norm>(team, row, static_cast<Real>(arguments.columns),
-                                                            static_cast<Real>(arguments.eps), finish);
+        constexpr bool centres = shape.function == RowFunction::layer_norm;
+        norm_row<centres>(team, row, centres ? read(0).values[0] : Real{0},
+                          static_cast<Real>(arguments.columns), static_cast<Real>(arguments.eps), finish);
     }
 }
 

@@ -76,8 +76,9 @@ private:
                                          : problem_.band.between(queries.length, keys.length)
                                                .transposed()
                                                .seen_by_any(written, all);
-            tasks.push_back({queries, keys, 0, seeing.begin * problem_.group(), seeing.end * problem_.group(),
-                             is_whole, written});
+            // With the same blocks of rows, both schemes give the same bits.
+            const std::int64_t first_row = seeing.begin * problem_.group() / block_rows * block_rows;
+            tasks.push_back({queries, keys, 0, first_row, seeing.end * problem_.group(), is_whole, written});
             most_written_keys = std::max<std::int64_t>(most_written_keys, written.end - written.begin);
         };
         if (scheme_ == Scheme::one_pass) {

@@ -161,9 +161,7 @@ private:
             });
         });
         for (std::int64_t row = 0; row < this->rows_; ++row) {
-            if (kernel::hides_total(statistics_[row].base)) {
-                statistics_[row].share = kernel::OnlineSoftmax<Real>{0, total_of(row)}.share();
-            }
+            statistics_[row].share = kernel::share_of_hidden(statistics_[row].base, total_of(row));
         }
     }
 

@@ -11,7 +11,7 @@
 namespace tilework::detail::emu {
 namespace {
 
-constexpr std::uint32_t most_axes = 4;
+constexpr std::uint32_t most_axes = 5;
 
 /// What the emulator keeps in a tensor map.
 struct Encoding {
@@ -48,7 +48,7 @@ std::vector<ChunkCopy> chunks_of_box(const Thread& thread, Use global_use,
         rows.tensor_bytes = kernel::round_up<std::int64_t>(rows.tensor_bytes, chunk_bytes);
     }
     std::vector<ChunkCopy> chunks;
-    for (u32 row = 0; row < tensor.box[1] * tensor.box[2] * tensor.box[3]; ++row) {
+    for (u32 row = 0; row < tensor.box[1] * tensor.box[2] * tensor.box[3] * tensor.box[4]; ++row) {
         auto* global = static_cast<std::byte*>(tensor.data);
         for (u32 axis = 1, rest = row; axis < most_axes; rest /= tensor.box[axis++]) {
             const std::int64_t index = corner[axis] + rest % tensor.box[axis];
@@ -128,7 +128,7 @@ void check_rows_of_map(const void* data, std::span<const std::uint64_t> strides,
 kernel::TensorMap encode_tensor_map(const gpu::TensorDescription& tensor) {
     constexpr std::int64_t largest_extent = std::int64_t{1} << 32;
     constexpr u32 largest_box = 256;
-    require_of_map(tensor.rank >= 2 && tensor.rank <= most_axes, "the rank", tensor.rank, "from 2 to 4");
+    require_of_map(tensor.rank >= 2 && tensor.rank <= most_axes, "the rank", tensor.rank, "from 2 to 5");
     Encoding encoding{Encoding::genuine, tensor};
     for (std::uint32_t axis = tensor.rank; axis < most_axes; ++axis) {
         encoding.tensor.extents[axis] = encoding.tensor.box[axis] = 1;

@@ -139,7 +139,11 @@ double seconds_of(const Gpu& gpu, const AttentionProblem& problem, const Extents
     const double heads = sequences * static_cast<double>(launch.heads);
     const double streamed_heads =
         shape.pass == AttentionPass::keys ? static_cast<double>(problem.group()) : 1;
-    const double steps = std::ceil(std::ceil(extents.seen / shape.block) / splits) * streamed_heads;
+    // Where tiles differ, a last block is half empty on average, unless it ends where they do.
+    const double blocks = extents.is_uneven
+                              ? extents.seen / shape.block + (shape.rows % shape.block == 0 ? 0 : 0.5)
+                              : std::ceil(extents.seen / shape.block);
+    const double steps = (launch.splits > 1 ? std::ceil(blocks / splits) : blocks) * streamed_heads;
     const double halves = launch.paired ? 2 : 1;
     const double tiles = std::ceil(extents.rows * static_cast<double>(launch.sharers) / shape.rows / halves) *
                          heads * splits * shape.parts;

@@ -50,9 +50,12 @@ class MergePass {
 public:
     MergePass(const Gpu& gpu, const AttentionProblem& problem, std::int64_t splits, WorkspaceLayout& layout)
         : sums_(problem, splits, merged_runs(problem) * kernel::merged_run, layout),
-          log_sums_(problem, splits, 1, layout), splits_(static_cast<int>(splits)),
+          log_sums_(problem, splits, 2, layout), splits_(static_cast<int>(splits)),
           shape_(pass_shape(gpu, merge_work(problem))),
-          function_(pass_source("merge_splits", std::string(name(problem.q.dtype)), "MergeArguments"), gpu) {}
+          function_(pass_source("merge_splits",
+                                text(name(problem.q.dtype), problem.is_biased() ? ", true" : ", false"),
+                                "MergeArguments"),
+                    gpu) {}
 
     void prepare() const { function_.prepare(); }
     [[nodiscard]] CompiledKernel compile() const { return function_.compile(shape_); }

@@ -32,7 +32,8 @@ Source source_of(const AttentionProblem& problem, const AttentionShape& shape) {
              ",\n    .rows = ", shape.rows, ", .warps = ", shape.warps, ", .block = ", shape.block,
              ", .stages = ", shape.stages, ", .depths = {", shape.depths[qk], ", ", shape.depths[vo],
              "}, .parts = ", shape.parts, ",\n    .vectors = ", shape.vectors, ", .biased = ", shape.biased,
-             ", .overlaps = ", shape.overlaps, ", .takes_turns = ", shape.takes_turns, "};\n\n",
+             ", .paged = ", shape.paged, ", .overlaps = ", shape.overlaps,
+             ", .takes_turns = ", shape.takes_turns, "};\n\n",
              entry_point(entry, "shape.threads()", parameters,
                          text("attend<", hopper ? "HopperAttention" : "FragmentAttention", ", shape, ",
                               name(problem.q.dtype), ", ", problem.mask ? name(problem.mask->dtype) : "void",
@@ -103,9 +104,8 @@ Roles roles_of(const AttentionProblem& problem, AttentionPass pass) {
                          : std::nullopt};
 }
 
-kernel::HeadMap map_of(const Runtime& runtime, const Grid& grid, int box_rows, bool layers_are_positions) {
+kernel::HeadMap map_of(const Runtime& runtime, const Grid& grid, int box_rows) {
     const int element = size_in_bytes(grid.dtype);
-    const HeadAxis layer_axis = layers_are_positions ? position_axis : batch_axis;
     const auto moves = [&](HeadAxis axis) { return grid.strides[axis] != 0; };
     const auto extent = [&](HeadAxis axis) {
         return static_cast<std::uint64_t>(moves(axis) ? grid.extents[axis] : 1);
@@ -120,11 +120,12 @@ kernel::HeadMap map_of(const Runtime& runtime, const Grid& grid, int box_rows, b
     const TensorDescription tensor{
         .data = grid.data,
         .element_bytes = element,
-        .rank = 4,
-        .extents = {extent(column_axis), extent(position_axis), extent(head_axis), extent(layer_axis)},
-        .strides = {stride(position_axis), stride(head_axis), stride(layer_axis)},
-        .box = {static_cast<std::uint32_t>(box_columns), static_cast<std::uint32_t>(box_rows), 1, 1}};
-    return {runtime.tensor_map(tensor), moves(head_axis) ? -1 : 0, moves(layer_axis) ? -1 : 0};
+        .rank = 5,
+        .extents = {extent(column_axis), extent(position_axis), extent(head_axis), extent(batch_axis),
+                    extent(position_axis)},
+        .strides = {stride(position_axis), stride(head_axis), stride(batch_axis), stride(position_axis)},
+        .box = {static_cast<std::uint32_t>(box_columns), static_cast<std::uint32_t>(box_rows), 1, 1, 1}};
+    return {runtime.tensor_map(tensor), moves(head_axis) ? -1 : 0, moves(batch_axis) ? -1 : 0};
 }
 
 } // namespace
@@ -176,16 +177,15 @@ void AttentionPassKernel::run(const AttentionProblem& problem, const std::option
         function_.launch(shape_, stream, {argument(arguments)});
         return;
     }
-    const bool packed = arguments.order.columns.packed;
     kernel::AttentionMaps maps{};
     for (const kernel::Side side : {qk, vo}) {
         if (const auto& resident = roles.residents[side]) {
-            maps.residents[side] = map_of(*gpu_.runtime, *resident, shape.rows, false);
+            maps.residents[side] = map_of(*gpu_.runtime, *resident, shape.rows);
         }
-        maps.streams[side] = map_of(*gpu_.runtime, roles.streams[side], shape.block, packed);
+        maps.streams[side] = map_of(*gpu_.runtime, roles.streams[side], shape.block);
     }
     if (statistics && shape.pass == AttentionPass::keys) {
-        maps.statistics = map_of(*gpu_.runtime, *statistics, shape.block, packed);
+        maps.statistics = map_of(*gpu_.runtime, *statistics, shape.block);
     }
     function_.launch(shape_, stream, {argument(arguments), argument(maps)});
 }

@@ -43,7 +43,8 @@ AttentionShape least_shape(const Gpu& gpu, const AttentionProblem& problem, Atte
                          .stages = 1,
                          .depths = {padded(problem.q), padded(problem.v)},
                          .vectors = has_vector_rows(problem),
-                         .biased = problem.is_biased()};
+                         .biased = problem.is_biased(),
+                         .paged = problem.page_table.has_value()};
     while (sum_registers(shape) > most_sum_registers) {
         // A part must start on a multiple of a power of two.
         shape.depths[qk] = shape.depths[vo] = static_cast<int>(
@@ -105,21 +106,26 @@ std::vector<AttentionShape> hopper_shapes(const Gpu& gpu, const AttentionProblem
         int warpgroups;
         bool overlaps;
         bool takes_turns;
-        /// Of the longest that fits.
-        int block_divisor = 1;
+        int longest_block;
     };
-    constexpr std::array<Variant, 8> variants = {{{2, true, true},
-                                                  {2, false, true},
-                                                  {2, true, false},
-                                                  {2, false, false},
-                                                  {3, true, true},
-                                                  {3, false, true},
-                                                  {2, true, true, 2},
-                                                  {1, true, false}}};
+    constexpr std::array<Variant, 10> variants = {{{2, true, true, 128},
+                                                   {2, true, true, 192},
+                                                   {2, true, true, 64},
+                                                   {2, false, true, 128},
+                                                   {2, true, false, 128},
+                                                   {2, false, false, 128},
+                                                   {3, true, true, 128},
+                                                   {3, false, true, 128},
+                                                   {3, false, true, 192},
+                                                   {1, true, false, 128}}};
+    const bool forward = pass == AttentionPass::forward;
     // Addresses, counters and each row's statistics; a mask's addresses and loads need more.
-    const int other_registers = (pass == AttentionPass::keys ? 40 : 36) + (problem.mask ? 32 : 0);
+    const int other_registers = (forward                          ? 32
+                                 : pass == AttentionPass::queries ? 36
+                                                                  : 40) +
+                                (problem.mask ? 32 : 0);
     // Over keys, each column has its statistics in registers too.
-    const int longest = pass == AttentionPass::keys ? 64 : 128;
+    const int longest = pass == AttentionPass::keys ? 64 : forward && !problem.mask ? 192 : 128;
     std::vector<AttentionShape> shapes;
     for (const Variant& variant : variants) {
         AttentionShape shape = least_shape(gpu, problem, pass, Instruction::wgmma);
@@ -131,14 +137,14 @@ std::vector<AttentionShape> hopper_shapes(const Gpu& gpu, const AttentionProblem
         const double rounded = !shape.overlaps ? 0 : pass == AttentionPass::keys ? 0.5 : 0.25;
         const int room = shape.roles().consumer_registers() - other_registers - sum_registers(shape);
         // Where both products read a stream, overlapped steps hold two of its stages.
-        const int least_stages = shape.overlaps && pass != AttentionPass::forward ? 3 : 2;
-        for (const int block : {128, 64, 32}) {
-            shape.block = block / variant.block_divisor;
-            if (block * (score_registers(shape) + rounded) <= room && block <= longest && shape.block >= 32 &&
-                fit_stages(shape, gpu.target->shared_memory_bytes, least_stages, 4)) {
-                shapes.push_back(shape);
-                break;
-            }
+        const int least_stages = shape.overlaps && !forward ? 3 : 2;
+        shape.block = std::min(variant.longest_block, longest);
+        while (shape.block >= 32 && (shape.block * (score_registers(shape) + rounded) > room ||
+                                     !fit_stages(shape, gpu.target->shared_memory_bytes, least_stages, 4))) {
+            shape.block = forward ? shape.block - 16 : shape.block / 2;
+        }
+        if (shape.block >= 32 && std::ranges::find(shapes, shape) == shapes.end()) {
+            shapes.push_back(shape);
         }
     }
     return shapes;

@@ -63,10 +63,9 @@ TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int o
     isa::machine->tma_load(to, &map, corner, 3, barrier, 1U << rank_in_cluster());
 }
 
-TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int head, int layer,
+TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, const int (&corner)[5],
                         SharedAddress barrier) {
-    const int corner[] = {inner, outer, head, layer};
-    isa::machine->tma_load(to, &map, corner, 4, barrier, 1U << rank_in_cluster());
+    isa::machine->tma_load(to, &map, corner, 5, barrier, 1U << rank_in_cluster());
 }
 
 TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
