@@ -79,7 +79,7 @@ def attention_backward(
     out: Sequence[ArrayT] | None = None,
     kernel: str | None = None,
 ) -> tuple[ArrayT, ArrayT, ArrayT]:
-    """Returns the gradients of q, k and v. The same call always gives the same bits.
+    """Returns the gradients of q, k and v. The same plan always gives the same bits.
 
     Args:
         d_out, d_lse: The gradients of `o` and `lse`.

@@ -20,6 +20,7 @@ endforeach()
 # ptxas differs between releases in what it serialises, so the oldest that the target table allows is tried too.
 file(GLOB oldest_nvrtc ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12)
 add_test(NAME OldestNvrtc.CompilesCleanly COMMAND kernel_tests --gtest_filter=*/plain:*/layer:*/split:*/weights)
-set_tests_properties(OldestNvrtc.CompilesCleanly PROPERTIES
+add_test(NAME OldestNvrtc.CompilesAttentionCleanly COMMAND disassembly_tests --gtest_filter=*Attention.[UR]*/sm_90a)
+set_tests_properties(OldestNvrtc.CompilesCleanly OldestNvrtc.CompilesAttentionCleanly PROPERTIES
     ENVIRONMENT "TILEWORK_NVRTC=$<IF:$<BOOL:${oldest_nvrtc}>,${oldest_nvrtc},libnvrtc.so.12>;TILEWORK_FULL_TESTS=0"
     SKIP_REGULAR_EXPRESSION "SKIPPED")
