@@ -59,7 +59,7 @@ def _largest(tensor: Tensor) -> float:
 
 def _is_huge(lse: Tensor) -> Tensor:
     """As for a row whose every key has a mask of the lowest number."""
-    return lse.isfinite() & (lse.abs() > torch.finfo(lse.dtype).eps ** -0.5)
+    return lse.isfinite() & lse.abs().gt(1 / math.sqrt(torch.finfo(lse.dtype).eps))
 
 
 def _relative_error(work: Work, x: Inputs, lse: Tensor) -> float:

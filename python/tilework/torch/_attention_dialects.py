@@ -37,6 +37,11 @@ class Inputs(NamedTuple):
 Saved = tuple[Inputs, Tensor, Tensor, Tensor]
 
 
+def _completed(args: tuple[Any, ...], required: int, *defaults: object) -> tuple[Any, ...]:
+    """The dispatcher leaves out the last arguments where they have their defaults."""
+    return args + defaults[len(args) - required :]
+
+
 def _heads_inside(like: Tensor, shape: tuple[int, ...], dtype: torch.dtype | None = None) -> Tensor:
     return like.new_empty((shape[0], shape[2], shape[1], *shape[3:]), dtype=dtype).transpose(1, 2)
 
@@ -55,11 +60,11 @@ class Flash:
     lse_of_nothing = math.inf
     further_gradients = 0
 
-    def read(self, *args: Any, scale: float | None = None, **_: Any) -> Inputs:
-        q, k, v, dropout, causal, debugs = (*args, *(0.0, False, False)[len(args) - 3 :])
+    def read(self, *args: Any, scale: float | None = None) -> Inputs:
+        q, k, v, dropout, causal, debugs = _completed(args, 3, 0.0, False, False)
         return Inputs(q, k, v, dropout, causal, scale, extras="debug mask" if debugs else "")
 
-    def read_backward(self, *args: Any, scale: float | None = None, **_: Any) -> Saved:
+    def read_backward(self, *args: Any, scale: float | None = None) -> Saved:
         d_out, q, k, v, out, lse, bounds, _, _, _, dropout, causal, *_ = args
         is_nested = bounds is not None and bounds.numel() > 0
         return (
@@ -100,10 +105,8 @@ class FlashOnCpu(Flash):
     corner = "top_left"
     lse_of_nothing = 0.0
 
-    def read(
-        self, *args: Any, scale: float | None = None, attn_mask: Tensor | None = None, **_: Any
-    ) -> Inputs:
-        q, k, v, dropout, causal = (*args, *(0.0, False)[len(args) - 3 :])
+    def read(self, *args: Any, scale: float | None = None, attn_mask: Tensor | None = None) -> Inputs:
+        q, k, v, dropout, causal = _completed(args, 3, 0.0, False)
         fits = attn_mask is None or attn_mask.dim() in (2, 4)
         return Inputs(
             q, k, v, dropout, causal, scale, attn_mask, "" if fits else "rule for a mask that PyTorch refuses"
@@ -175,13 +178,13 @@ class Cudnn(Flash):
     takes_two_head_sizes = True
     lse_of_nothing = -math.inf
 
-    def read(self, *args: Any, scale: float | None = None, **_: Any) -> Inputs:
-        q, k, v, mask, keeps_lse, dropout, causal, debugs = (*args, *(0.0, False, False)[len(args) - 5 :])
+    def read(self, *args: Any, scale: float | None = None) -> Inputs:
+        q, k, v, mask, keeps_lse, dropout, causal, debugs = _completed(args, 5, 0.0, False, False)
         return Inputs(
             q, k, v, dropout, causal, scale, mask, "debug mask" if debugs else "", keeps_lse=keeps_lse
         )
 
-    def read_backward(self, *args: Any, scale: float | None = None, **_: Any) -> Saved:
+    def read_backward(self, *args: Any, scale: float | None = None) -> Saved:
         d_out, q, k, v, out, lse, _, _, mask, *_, dropout, causal = args
         return Inputs(q, k, v, dropout, causal, scale, mask), d_out, out, lse
 
@@ -206,8 +209,8 @@ class Efficient(Cudnn):
     lse_of_nothing = 0.0
     further_gradients = 1
 
-    def read_backward(self, *args: Any, scale: float | None = None, **_: Any) -> Saved:
-        d_out, q, k, v, mask, out, lse, _, _, dropout, wanted, causal = (*args, False)[:12]
+    def read_backward(self, *args: Any, scale: float | None = None) -> Saved:
+        d_out, q, k, v, mask, out, lse, _, _, dropout, wanted, causal = _completed(args, 11, False)
         extras = "gradient of a mask" if mask is not None and wanted[3] else ""
         return Inputs(q, k, v, dropout, causal, scale, mask, extras), d_out, out, lse
 

@@ -1,8 +1,8 @@
 """The rules for products of int8 and of scaled FP8."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -154,8 +154,9 @@ def scaled_product_by_recipe(
         a, b, (scale_a,), _, _, (scale_b,), _, _, bias, *_ = given
         return a, b, scale_a, scale_b, bias
 
+    magnitudes = cast("Callable[..., Any]", job.magnitudes)
     return replace(
         job,
         run=lambda *given, out=None: job.run(*plain(given), out=out),
-        magnitudes=lambda *given, **_: job.magnitudes(*plain(given)),
+        magnitudes=lambda *given, **_: magnitudes(*plain(given)),
     )

@@ -15,7 +15,7 @@ double find_peak(const void* scores, std::int64_t count) {
     // Two chains halve the wait for each comparison.
     auto peaks = broadcast<Isa>(-kernel::infinity<T>());
     auto others = peaks;
-    for (std::int64_t start = 0; start < count; start += 2 * width) {
+    for (std::int64_t start = 0; start < count; start += std::int64_t{2} * width) {
         peaks = larger(load<Isa, T>(values + start), peaks);
         others = larger(load<Isa, T>(values + lesser(start + width, count - width)), others);
     }

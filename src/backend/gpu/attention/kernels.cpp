@@ -160,6 +160,7 @@ public:
 
     [[nodiscard]] std::vector<CompiledKernel> compile() const override {
         std::vector<CompiledKernel> compiled;
+        compiled.reserve(passes_.size() + 1);
         for (const AttentionPassKernel& pass : passes_) {
             compiled.push_back(pass.compile());
         }
