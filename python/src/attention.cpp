@@ -19,7 +19,7 @@ struct BackwardArguments {
 
 /// The items of a tuple or list of `count`.
 std::vector<nb::object> read_items(const Argument& argument, std::size_t count, const char* accepted) {
-    if (!nb::isinstance<nb::tuple>(argument.value) && !nb::isinstance<nb::list>(argument.value)) {
+    if (!is_sequence(argument.value)) {
         argument.refuse_type(accepted);
     }
     std::vector<nb::object> items;

@@ -33,11 +33,6 @@ constexpr std::array<Direction, 3> directions = {
      {"conv_backward_data", "dy", "w", "x_shape", plan_conv_backward_data},
      {"conv_backward_weight", "dy", "x", "w_shape", plan_conv_backward_weight}}};
 
-/// PyTorch's and JAX's shapes are tuples.
-bool is_sequence(nb::handle value) {
-    return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
-}
-
 Argument part(const Argument& whole, nb::handle value) {
     return {whole.operation, whole.name, value};
 }

@@ -20,6 +20,11 @@ std::int64_t read_count(const Argument& argument);
 
 bool read_flag(const Argument& argument);
 
+/// PyTorch's and JAX's shapes are tuples.
+inline bool is_sequence(nb::handle value) {
+    return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
+}
+
 /// Empty for None. The text lives as long as the argument.
 std::string_view read_text(const Argument& argument);
 

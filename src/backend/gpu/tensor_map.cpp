@@ -8,8 +8,6 @@
 namespace tilework::detail::gpu {
 namespace {
 
-constexpr std::int64_t stride_limit_bytes = std::int64_t{1} << 40;
-
 /// The third axis is the batch. 4-bit numbers are described as the bytes that hold them.
 TensorDescription describe(const Matrix& matrix, kernel::Coordinate box) {
     const int element = std::max(size_in_bits(matrix.dtype) / 8, 1);
@@ -36,7 +34,7 @@ TensorDescription describe(const Matrix& matrix, kernel::Coordinate box) {
 
 bool is_addressable(const Matrix& matrix) {
     const auto in_range = [&](std::int64_t stride) {
-        return stride >= 0 && bytes_of(matrix.dtype, stride) < stride_limit_bytes;
+        return stride >= 0 && bytes_of(matrix.dtype, stride) < tma_stride_limit_bytes;
     };
     return has_aligned_rows(matrix) && in_range(matrix.batch_stride) &&
            (matrix.rows == 1 || (matrix.row_stride >= matrix.columns && in_range(matrix.row_stride)));

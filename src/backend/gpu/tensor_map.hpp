@@ -9,6 +9,8 @@
 
 namespace tilework::detail::gpu {
 
+inline constexpr std::int64_t tma_stride_limit_bytes = std::int64_t{1} << 40;
+
 /// TMA needs aligned rows that ascend without overlap.
 bool is_addressable(const Matrix& matrix);
 

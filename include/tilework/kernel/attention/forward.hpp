@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilework/kernel/attention/warp_rows.hpp"
+#include "tilework/kernel/epilogue/reductions.hpp"
 
 namespace tilework::kernel {
 
@@ -29,9 +30,8 @@ public:
         bool is_huge = false;
         TW_UNROLL
         for (int line = 0; line < lines; ++line) {
-            const auto larger = [](f32 x, f32 y) { return isa::maximum(x, y); };
             factors_[line] =
-                softmax_[line].raise(across_lanes<Rows::sharing_lanes>(highest[line], larger) * unit);
+                softmax_[line].raise(across_lanes<Rows::sharing_lanes>(highest[line], Larger{}) * unit);
             bases[line] = softmax_[line].base();
             is_huge = is_huge || isa::magnitude(bases[line]) > largest_fused_base;
         }
@@ -61,8 +61,7 @@ public:
         TW_UNROLL
         for (int line = 0; line < lines; ++line) {
             Softmax& softmax = softmax_[line];
-            softmax.total =
-                across_lanes<Rows::sharing_lanes>(softmax.total, [](f32 x, f32 y) { return x + y; });
+            softmax.total = across_lanes<Rows::sharing_lanes>(softmax.total, Plus{});
             shares[line] = softmax.share();
             auto row = rows_.at(line);
             row.head += heads_on;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tilework/kernel/attention/warp_rows.hpp"
+#include "tilework/kernel/epilogue/reductions.hpp"
 
 namespace tilework::kernel {
 
@@ -57,7 +58,8 @@ public:
         for (int line = 0; line < lines; ++line) {
             f32 share = 1;
             if constexpr (shape.biased) {
-                share = share_of_hidden(bases_[line], across_lanes<Rows::sharing_lanes>(totals_[line], plus));
+                share =
+                    share_of_hidden(bases_[line], across_lanes<Rows::sharing_lanes>(totals_[line], Plus{}));
             }
             factors[line] = share * arguments_.scale;
             if (const auto row = rows_.at(line); rows_.speaks_for(row)) {
@@ -69,8 +71,6 @@ public:
     }
 
 private:
-    static TW_DEVICE f32 plus(f32 x, f32 y) { return x + y; }
-
     [[nodiscard]] TW_DEVICE f32 mean_of(const typename Rows::Row& row) const {
         constexpr int run = shape.vectors ? vector_bytes / sizeof(T) : 1;
         constexpr int leap = run * Rows::lanes_in_row;
@@ -88,7 +88,7 @@ private:
                 mean = isa::multiply_add(to_f32(outputs.values[i]), to_f32(gradients.values[i]), mean);
             }
         }
-        return across_lanes<Rows::sharing_lanes>(mean, plus);
+        return across_lanes<Rows::sharing_lanes>(mean, Plus{});
     }
 
     const AttentionArguments& arguments_;

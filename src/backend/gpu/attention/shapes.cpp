@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "backend/gpu/attention/config.hpp"
+#include "backend/gpu/tensor_map.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
@@ -89,10 +90,10 @@ std::string tma_obstacle(const AttentionProblem& problem) {
         return "a block of TMA's cannot gather pages";
     }
     const auto fits = [](const Grid& grid) {
-        constexpr std::int64_t stride_limit = std::int64_t{1} << 39;
+        const std::int64_t stride_limit = tma_stride_limit_bytes / size_in_bytes(grid.dtype);
         return grid.elements() > 0 && (grid.strides[position_axis] > 0 || grid.extents[position_axis] == 1) &&
                std::ranges::all_of(grid.strides,
-                                   [](std::int64_t stride) { return stride >= 0 && stride < stride_limit; });
+                                   [&](std::int64_t stride) { return stride >= 0 && stride < stride_limit; });
     };
     return fits(problem.q) && fits(problem.k) && fits(problem.v) &&
                    (!problem.gradients || fits(problem.gradients->o))
