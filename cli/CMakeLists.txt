@@ -25,7 +25,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
 add_library(tilework_cli_settings INTERFACE)
-# src/ is for two headers that need no linking: the nodes of an expression, which the reference walks, and `text`.
+# src/ is for what needs no linking, such as the nodes of an expression, which the reference walks, and `text`.
 target_include_directories(tilework_cli_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tilework_cli_settings INTERFACE
     tilework::tilework CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads)
@@ -43,10 +43,12 @@ tilework_cli_unit(commands commands bench)
 tilework_cli_unit(problems attention conv replay)
 tilework_cli_unit(formats files layout terminal)
 
-add_library(tilework_cli_loops OBJECT ${loops_sources})
-# The library does not export the names of instructions.
+# The library does not export these three: elements of any type, the names of instructions, and fair timing.
+set(elements ${PROJECT_SOURCE_DIR}/src/core/elements.cpp)
+set_source_files_properties(${elements} PROPERTIES UNITY_GROUP loops)
+add_library(tilework_cli_loops OBJECT ${loops_sources} ${elements})
 add_executable(tilework_cli main.cpp ${commands_sources} ${problems_sources} ${formats_sources}
-    ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp)
+    ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp ${PROJECT_SOURCE_DIR}/src/tuning/timing.cpp)
 set_target_properties(tilework_cli tilework_cli_loops PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_link_libraries(tilework_cli_loops PRIVATE tilework_cli_settings)
 target_link_libraries(tilework_cli PRIVATE tilework_cli_settings tilework_cli_loops)

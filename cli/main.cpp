@@ -305,11 +305,13 @@ std::shared_ptr<Recipe> add_distance_recipe(CLI::App& command, bool searches) {
     return recipe;
 }
 
+template <void (*run)(const BenchArguments&)>
 void add_bench(CLI::App& command, std::shared_ptr<Recipe> recipe) {
-    BenchArguments& arguments = on_run(command, run_bench);
+    BenchArguments& arguments = on_run(command, run);
     arguments.recipe = std::move(recipe);
     add_device(command, arguments.device);
-    command.add_flag("--all-kernels", arguments.all_kernels, "Time every kernel that applies");
+    command.add_flag("--all-kernels", arguments.all_kernels,
+                     run == run_bench ? "Time every kernel that applies" : "List every kernel, not only the best");
     command.add_flag("--json", arguments.json, "Print JSON")->excludes("--explain");
 }
 
@@ -360,24 +362,63 @@ CLI::App& with_subcommands(CLI::App& group) {
     return *group.require_subcommand(0, 1)->callback([&group] { require_subcommand(group); });
 }
 
-void add_bench_group(CLI::App& group) {
-    add_operators(with_subcommands(group), add_bench);
-    const auto arguments = std::make_shared<ReplayArguments>();
+/// Returns the arguments that the group takes in place of an operator.
+std::shared_ptr<ReplayArguments> add_replay(CLI::App& group) {
+    auto arguments = std::make_shared<ReplayArguments>();
     CLI::Option* replay =
         add_word(group, "--replay", "FILE", arguments->file,
                  "Instead of an operator: MIOpenDriver, hipblaslt-bench and ckProfiler lines; - for stdin");
-    add_device(group, arguments->device)->needs(replay);
+    add_device(group, arguments->device);
     add_size(group, "--max-seconds", arguments->max_seconds,
              "Refuse a call that is expected to take longer; by default 300")
         ->type_name("N")
         ->needs(replay);
-    group.add_flag("--json", arguments->json, "Print JSON")->needs(replay);
+    group.add_flag("--json", arguments->json, "Print JSON");
     for (CLI::App* command : group.get_subcommands({})) {
         command->excludes(replay);
     }
+    return arguments;
+}
+
+void add_bench_group(CLI::App& group) {
+    add_operators(with_subcommands(group), add_bench<run_bench>);
+    const auto arguments = add_replay(group);
+    group.get_option("--device")->needs("--replay");
+    group.get_option("--json")->needs("--replay");
     group.callback([&group, arguments] {
         arguments->file.empty() ? require_subcommand(group) : run_replay(*arguments);
     });
+}
+
+void add_tune_group(CLI::App& group) {
+    group.footer("Winners go to $TILEWORK_TUNING, or else to ~/.config/tilework/tuning.txt.");
+    add_operators(with_subcommands(group), add_bench<run_tune>);
+    const auto arguments = add_replay(group);
+    CLI::Option* recording = add_word(group, "--recording", "FILE", arguments->file,
+                                      "Instead of an operator: what TILEWORK_RECORD=FILE has recorded")
+                                 ->excludes("--replay");
+    for (CLI::App* command : group.get_subcommands({})) {
+        command->excludes(recording)->excludes(group.get_option("--device"))->excludes(group.get_option("--json"));
+    }
+    group.callback([&group, arguments, recording] {
+        arguments->file.empty()   ? require_subcommand(group)
+        : recording->count() == 0 ? run_tune_replay(*arguments)
+                                  : run_tune_recording(*arguments);
+    });
+}
+
+void add_pack(CLI::App& command) {
+    PackArguments& arguments = on_run(command, run_pack);
+    command.footer("A program uses the pack if TILEWORK_PACK names it.");
+    command.add_option("RECORDING", arguments.recordings, "What TILEWORK_RECORD=FILE has recorded")
+        ->type_name("FILE")
+        ->required();
+    command.add_option("--target", arguments.targets, "Of `tilework targets`, or as sm_90a:114 with its multiprocessors")
+        ->type_name("NAME,...")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->required();
+    add_word(command, "-o,--output", "FILE", arguments.output, "Where the pack goes")->required();
 }
 
 int run(int count, char** words) {
@@ -391,6 +432,8 @@ int run(int count, char** words) {
     add_conv(*app.add_subcommand("conv", "Y = epilogue(X ⋆ W) or a gradient, on tensors from files"));
     add_attention(*app.add_subcommand("attention", "softmax(Q Kᵀ) V, on tensors from files"));
     add_bench_group(*app.add_subcommand("bench", "Verify an operator on random data, then time it"));
+    add_tune_group(*app.add_subcommand("tune", "Verify and time a problem's kernels, and remember the fastest"));
+    add_pack(*app.add_subcommand("pack", "Compile a recorded run's kernels, so that it needs no compiler"));
     add_operators(with_subcommands(*app.add_subcommand("compile", "Save an operator's GPU kernels")),
                   add_compile);
     add_layout(*app.add_subcommand("layout", "Show which lane and register holds each element of a product"));

@@ -1,24 +1,21 @@
-// Reads and writes host elements of any type.
+// Walks over host elements of any type.
 #pragma once
 
 #include <cstdint>
 
-#include "tilework/tensor.hpp"
+#include "core/elements.hpp"
 
 namespace tilework::cli {
+
+using detail::load;
+using detail::scramble;
+using detail::store;
 
 /// Whether the type is f64, f32, f16 or bf16.
 bool is_wide_float(DType dtype);
 
 /// The offset of the element at a row-major `position`, with `tensor` broadcast to `shape` as in NumPy.
 std::int64_t broadcast_offset(const Tensor& tensor, const Dimensions& shape, std::int64_t position);
-
-/// The element of a host tensor that lies `offset` elements past its first.
-double load(const Tensor& tensor, std::int64_t offset);
-
-/// Rounds once, to the nearest value of the tensor's type. Integers and the floats of 8 and 4 bits saturate,
-/// and NaN is 0 where the type lacks it. Two threads must not store to one byte.
-void store(const Tensor& tensor, std::int64_t offset, double value);
 
 /// Calls `value_at` for each offset of a dense tensor, on every core, and stores what it gives.
 template <class Value>

@@ -5,8 +5,6 @@
 #include <random>
 #include <vector>
 
-#include "arrays/elements.hpp"
-
 namespace tilework::cli {
 namespace {
 

@@ -94,4 +94,13 @@ double expected_seconds(const Synthetic& problem, const Plan& plan, const Device
     return runs * work / (rate_of_processor * std::max(device.processors, 1));
 }
 
+void require_limits(const Synthetic& problem, const Plan& plan, const DeviceInfo& device, std::int64_t max_seconds) {
+    require_memory(problem, plan, device);
+    if (const double seconds = expected_seconds(problem, plan, device);
+        seconds > static_cast<double>(max_seconds)) {
+        throw Unsupported(text("it would take roughly ", fixed(seconds, 0), " s on ", device.name,
+                               ", and --max-seconds is ", max_seconds));
+    }
+}
+
 } // namespace tilework::cli

@@ -12,4 +12,7 @@ void require_memory(const Synthetic& problem, const Plan& plan, const DeviceInfo
 /// A rough figure for verifying and timing the plan, which may be off severalfold either way.
 double expected_seconds(const Synthetic& problem, const Plan& plan, const DeviceInfo& device);
 
+/// Throws Unsupported for too much memory or too many seconds.
+void require_limits(const Synthetic& problem, const Plan& plan, const DeviceInfo& device, std::int64_t max_seconds);
+
 } // namespace tilework::cli

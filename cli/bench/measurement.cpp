@@ -144,7 +144,10 @@ std::vector<Measurement> measure(const Synthetic& problem, const DeviceInfo& dev
     const std::vector<Contender> contenders = workload.contenders(measurements);
     verify_each(measurements, contenders, workload);
     if (device.device.kind != DeviceKind::emu) {
-        rank_by_time(measurements, time_interleaved(device.device, contenders, workload.copies()));
+        constexpr std::int64_t most_rounds = 51;
+        StagedProgress progress;
+        rank_by_time(measurements, detail::time_interleaved(device.device, contenders, workload.copies(),
+                                                            most_rounds, std::ref(progress)));
     }
     return measurements;
 }

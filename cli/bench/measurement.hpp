@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "bench/timing.hpp"
 #include "commands/synthetic.hpp"
 #include "tilework/plan.hpp"
 #include "verify/reference.hpp"

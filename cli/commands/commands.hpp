@@ -240,6 +240,20 @@ struct ReplayArguments {
 
 void run_replay(const ReplayArguments& arguments);
 
+/// The same arguments, but the winners are remembered.
+void run_tune(const BenchArguments& arguments);
+void run_tune_replay(const ReplayArguments& arguments);
+/// The file is a recording.
+void run_tune_recording(const ReplayArguments& arguments);
+
+struct PackArguments {
+    std::vector<std::string> recordings;
+    std::vector<std::string> targets;
+    std::string output;
+};
+
+void run_pack(const PackArguments& arguments);
+
 struct CompileArguments {
     std::shared_ptr<const Recipe> recipe;
     std::string target;

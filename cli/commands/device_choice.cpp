@@ -28,6 +28,14 @@ DeviceInfo choose_device(const std::string& device_name,
     return device;
 }
 
+DeviceInfo choose_device_with_kernels(const std::string& device_name) {
+    return choose_device(device_name, [](const DeviceInfo& candidate) {
+        if (!candidate.has_kernels) {
+            throw Unsupported("tilework has no kernels for " + device_title(candidate));
+        }
+    });
+}
+
 std::string device_title(const DeviceInfo& device) {
     if (device.device.kind == DeviceKind::emu) {
         return text(device.name, " (", device.description, ")");

@@ -13,6 +13,9 @@ namespace tilework::cli {
 DeviceInfo choose_device(const std::string& device_name,
                          const std::function<void(const DeviceInfo&)>& prepare);
 
+/// The same for work that any device with kernels may do.
+DeviceInfo choose_device_with_kernels(const std::string& device_name);
+
 /// "cuda:0 (NVIDIA H100 80GB HBM3, sm_90a)"
 std::string device_title(const DeviceInfo& device);
 

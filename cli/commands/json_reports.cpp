@@ -14,6 +14,7 @@ using Json = nlohmann::ordered_json;
 constexpr int bench_format_version = 1;
 constexpr int launch_format_version = 1;
 constexpr int replay_format_version = 1;
+constexpr int tune_format_version = 1;
 
 std::string print(const Json& report) {
     return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
@@ -133,6 +134,30 @@ std::string replay_json(const DeviceInfo& device, const std::vector<Replayed>& c
         {"calls", list},
         {"skipped_lines", skipped_lines},
     });
+}
+
+std::string tune_json(const DeviceInfo& device, const std::vector<TuningResult>& results) {
+    const auto or_null = [](const std::string& words) { return words.empty() ? Json() : Json(words); };
+    Json problems = Json::array();
+    for (const TuningResult& result : results) {
+        Json trials = Json::array();
+        for (const auto& [kernel, failure, seconds, spread] : result.trials) {
+            trials.push_back({{"kernel", kernel},
+                              {"failure", or_null(failure)},
+                              {"seconds", seconds > 0 ? Json(seconds) : Json()},
+                              {"spread", seconds > 0 ? Json(spread) : Json()}});
+        }
+        problems.push_back({{"problem", result.problem},
+                            {"kernel", or_null(result.kernel)},
+                            {"default_kernel", or_null(result.default_kernel)},
+                            {"error", or_null(result.error)},
+                            {"trials", trials}});
+    }
+    return print({{"format_version", tune_format_version},
+                  {"tilework_version", version()},
+                  {"device", device_fields(device)},
+                  {"tuning_file", or_null(tuning_file())},
+                  {"problems", problems}});
 }
 
 std::string launch_json(const Synthetic& problem, const Plan& plan,

@@ -10,6 +10,7 @@
 #include "replay/outcome.hpp"
 #include "tilework/device.hpp"
 #include "tilework/plan.hpp"
+#include "tilework/tuning.hpp"
 
 namespace tilework::cli {
 
@@ -22,6 +23,8 @@ std::string bench_json(const Synthetic& problem, const DeviceInfo& device, std::
 
 std::string replay_json(const DeviceInfo& device, const std::vector<Replayed>& calls,
                         const std::vector<std::int64_t>& skipped_lines);
+
+std::string tune_json(const DeviceInfo& device, const std::vector<TuningResult>& results);
 
 /// A compiled kernel and the names of its files.
 struct SavedKernel {

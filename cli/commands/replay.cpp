@@ -2,86 +2,21 @@
 #include <algorithm>
 #include <iostream>
 #include <map>
-#include <new>
 #include <set>
 
 #include "bench/limits.hpp"
 #include "commands/device_choice.hpp"
 #include "commands/json_reports.hpp"
-#include "replay/log.hpp"
-#include "replay/programs.hpp"
+#include "replay/calls.hpp"
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::cli {
 namespace {
 
-Fp8Types fp8_types_of(const DeviceInfo& device) {
-    const bool is_fnuz = std::ranges::any_of(targets(), [&](const TargetInfo& target) {
-        return target.name == device.target && target.fp8 == "fnuz";
-    });
-    return is_fnuz ? Fp8Types{DType::e4m3fnuz, DType::e5m2fnuz} : Fp8Types{};
-}
-
-Calls calls_of(const PastedCommand& command, Fp8Types fp8) {
-    if (!command.fault.empty()) {
-        throw InvalidArgument(command.fault);
-    }
-    if (command.program == "MIOpenDriver") {
-        return miopen_driver_calls(command.words);
-    }
-    if (command.program == "hipblaslt-bench") {
-        return hipblaslt_bench_calls(command.words, fp8);
-    }
-    if (command.program == "ckProfiler") {
-        return ck_profiler_calls(command.words, fp8);
-    }
-    throw Unsupported(text("the program is ", command.program,
-                           "; tilework replays MIOpenDriver, hipblaslt-bench and ckProfiler"));
-}
-
-/// What `work` throws becomes the outcome, so that the other lines go on.
-Outcome outcome_of(const std::function<void()>& work) {
-    try {
-        work();
-        return {};
-    } catch (const InvalidArgument& error) {
-        return {Status::refused, error.what()};
-    } catch (const Unsupported& error) {
-        return {Status::refused, error.what()};
-    } catch (const std::bad_alloc&) {
-        return {Status::failed, "out of host memory"};
-    } catch (const std::exception& error) {
-        return {Status::failed, error.what()};
-    }
-}
-
 Measurement measure_within(const Synthetic& problem, const DeviceInfo& device, std::int64_t max_seconds) {
-    const Plan plan = problem.plan({}, {.device = device.device});
-    require_memory(problem, plan, device);
-    if (const double seconds = expected_seconds(problem, plan, device);
-        seconds > static_cast<double>(max_seconds)) {
-        throw Unsupported(text("it would take roughly ", fixed(seconds, 0), " s on ", device.name,
-                               ", and --max-seconds is ", max_seconds));
-    }
+    require_limits(problem, problem.plan({}, {.device = device.device}), device, max_seconds);
     return measure(problem, device, "", false).front();
-}
-
-/// Equal for calls that are the same in every field.
-std::string identity_of(const Synthetic& problem) {
-    std::string identity;
-    for (const auto& [key, value] : problem.fields()) {
-        identity += std::visit(
-            []<class Held>(const Held& held) {
-                if constexpr (std::is_same_v<Held, Dimensions>) {
-                    return to_string(held) + ';';
-                } else {
-                    return text(held, ';');
-                }
-            },
-            value);
-    }
-    return identity;
 }
 
 /// Rows appear as they are done, so their widths are fixed beforehand.
@@ -145,14 +80,14 @@ void require_all_verified(const std::vector<Replayed>& calls) {
 class Replayer {
 public:
     Replayer(const ReplayArguments& arguments, const DeviceInfo& device)
-        : arguments_(arguments), device_(device), fp8_(fp8_types_of(device)) {}
+        : arguments_(arguments), device_(device) {}
 
     [[nodiscard]] const std::vector<Replayed>& calls() const { return calls_; }
     [[nodiscard]] bool is_timed() const { return device_.device.kind != DeviceKind::emu; }
 
     void replay(const PastedCommand& command) {
         Calls problems;
-        const Outcome reading = outcome_of([&] { problems = calls_of(command, fp8_); });
+        const Outcome reading = outcome_of([&] { problems = calls_of(command, device_); });
         if (reading.status != Status::verified) {
             report({command.line, command.program, std::nullopt, std::make_shared<Outcome>(reading)});
         }
@@ -186,7 +121,6 @@ private:
 
     const ReplayArguments& arguments_;
     const DeviceInfo& device_;
-    Fp8Types fp8_;
     std::vector<Replayed> calls_;
     /// A log has a line for every call of a layer, and one run serves for all of them.
     std::map<std::string, std::size_t> first_calls_;
@@ -195,17 +129,8 @@ private:
 } // namespace
 
 void run_replay(const ReplayArguments& arguments) {
-    const Log log = read_log(arguments.file);
-    if (log.commands.empty()) {
-        throw InvalidArgument(text(arguments.file,
-                                   " has no MIOpenDriver, hipblaslt-bench or ckProfiler line. It must "
-                                   "be text: UTF-8, or UTF-16 with a byte-order mark."));
-    }
-    const DeviceInfo device = choose_device(arguments.device, [](const DeviceInfo& candidate) {
-        if (!candidate.has_kernels) {
-            throw Unsupported("tilework has no kernels for " + device_title(candidate));
-        }
-    });
+    const Log log = read_commands(arguments.file);
+    const DeviceInfo device = choose_device_with_kernels(arguments.device);
     Replayer replayer(arguments, device);
     if (!arguments.json) {
         std::cout << "replaying on " << device_title(device) << '\n';

@@ -12,12 +12,16 @@
 #include <vector>
 
 #include "arrays/array.hpp"
-#include "bench/timing.hpp"
 #include "commands/commands.hpp"
 #include "tilework/plan.hpp"
+#include "tuning/timing.hpp"
 #include "verify/reference.hpp"
 
 namespace tilework::cli {
+
+using detail::Contender;
+using detail::copies_to_rotate;
+using detail::Timing;
 
 /// Memory that holds a call's inputs, and then its outputs.
 struct Block {

@@ -38,4 +38,13 @@ void Progress::draw_until(const std::stop_token& stop) const {
     }
 }
 
+void StagedProgress::operator()(std::string_view stage, double share) {
+    constexpr std::int64_t steps = 100;
+    if (!line_ || stage != stage_) {
+        stage_ = stage;
+        line_.emplace(stage_, steps);
+    }
+    line_->reach(static_cast<std::int64_t>(share * steps));
+}
+
 } // namespace tilework::cli

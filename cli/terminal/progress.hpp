@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <thread>
 
 namespace tilework::cli {
@@ -28,6 +30,18 @@ private:
     std::atomic<std::int64_t> done_ = 0;
     /// Last, so that it stops before the members that it reads are destroyed.
     std::jthread painter_;
+};
+
+/// A Progress for each stage that the library reports.
+class StagedProgress {
+public:
+    void operator()(std::string_view stage, double share);
+    /// Erases the line, so that something else can be printed.
+    void clear() { line_.reset(); }
+
+private:
+    std::string stage_;
+    std::optional<Progress> line_;
 };
 
 } // namespace tilework::cli

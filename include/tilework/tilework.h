@@ -199,6 +199,19 @@ tilework_status tilework_plan_run(const tilework_plan* plan);
 tilework_status tilework_plan_run_on(const tilework_plan* plan, void* stream, void* workspace,
                                      size_t workspace_bytes);
 
+/// Verifies and times the kernels for the plan's problem, on tensors of its own, and has later plans take the
+/// winner. This plan stays as it is. A kernel that fails its verification is reported on standard error.
+tilework_status tilework_tune(const tilework_plan* plan);
+/// The same for each problem that TILEWORK_RECORD has written to the file. A null device is the best one
+/// present. It fails if any problem does, after tuning the others.
+tilework_status tilework_tune_recording(const char* path, const char* device);
+/// Whether its kernel is a remembered winner.
+int tilework_plan_is_tuned(const tilework_plan* plan);
+/// Forgets the winners in use and takes those of this file, which need not exist. Null is no file.
+tilework_status tilework_use_tuning_file(const char* path);
+/// From now on, the kernels that `tilework pack` has put in the file need no compiler.
+tilework_status tilework_load_pack(const char* path);
+
 /// These run a plan on other tensors and numbers. Shapes, strides, types, alignment to 16 bytes and the form
 /// of the epilogue must be those that it was made for.
 tilework_status tilework_gemm_with_plan(const tilework_plan* plan, const tilework_tensor* a,

@@ -15,4 +15,5 @@
 #include "tilework/rows.hpp"
 #include "tilework/tensor.hpp"
 #include "tilework/timing.hpp"
+#include "tilework/tuning.hpp"
 #include "tilework/version.hpp"

@@ -14,6 +14,7 @@
 #include "graph.hpp"
 #include "rows.hpp"
 #include "tilework/tilework.hpp"
+#include "tuning.hpp"
 
 namespace tilework::python {
 namespace {
@@ -77,6 +78,7 @@ void bind_plans(nb::module_& module) {
         .def_prop_ro("workspace", &Plan::workspace)
         .def_prop_ro("notes", &Plan::notes)
         .def_prop_ro("rejected", &Plan::rejected)
+        .def_prop_ro("tuned", is_tuned)
         .def("prepare", &Plan::prepare, nb::call_guard<nb::gil_scoped_release>(),
              "Compiles and loads the kernels now instead of at the first call.")
         .def("__str__", [](const Plan& plan) { return to_string(plan); })
@@ -95,6 +97,7 @@ NB_MODULE(_core, module) {
     python::bind_errors(module);
     python::bind_devices(module);
     python::bind_plans(module);
+    python::bind_tuning(module);
     python::bind_epilogues(module);
     python::bind_gemm(module);
     python::bind_distances(module);

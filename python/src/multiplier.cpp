@@ -12,6 +12,7 @@
 #include "dlpack_types.hpp"
 #include "options.hpp"
 #include "tilework/grouped_gemm.hpp"
+#include "tilework/tuning.hpp"
 
 namespace tilework::python {
 
@@ -46,11 +47,11 @@ nb::object Multiplier::run(const nb::args& arguments, const nb::kwargs& keywords
     options.scale_b.tensor = optional_view(scale_b_, arguments);
     nb::object out = result(keywords);
     const Tensor d = view("out", out);
-    const Plan& plan = planned(*a, *b, offsets, d, options);
+    const auto& [plan, workspace_layout] = planned(*a, *b, offsets, d, options);
     options.stream = current_stream(a->device());
     nb::object scratch;
-    if (workspace_layout_) {
-        scratch = allocate(*workspace_layout_);
+    if (workspace_layout) {
+        scratch = allocate(*workspace_layout);
         options.workspace = {view("the workspace", scratch).data(), plan.workspace()};
     }
     const nb::gil_scoped_release released;
@@ -62,10 +63,10 @@ nb::object Multiplier::run(const nb::args& arguments, const nb::kwargs& keywords
     return out;
 }
 
-const Plan& Multiplier::planned(const Tensor& a, const Tensor& b, const std::optional<Tensor>& offsets,
+const Multiplier::Planned& Multiplier::planned(const Tensor& a, const Tensor& b, const std::optional<Tensor>& offsets,
                                 const Tensor& d, const GemmOptions& options) {
-    if (plan_) {
-        return *plan_;
+    if (!plans_.empty() && !is_outdated(plans_.front().plan)) {
+        return plans_.front();
     }
     const Plan plan = [&] {
         const nb::gil_scoped_release released;
@@ -76,12 +77,8 @@ const Plan& Multiplier::planned(const Tensor& a, const Tensor& b, const std::opt
         layout = nb::make_tuple(nb::make_tuple(plan.workspace()), nb::make_tuple(1),
                                 loaded_attribute("torch", "uint8"));
     }
-    // Another thread may have planned meanwhile, and be running its plan.
-    if (!plan_) {
-        plan_ = plan;
-        workspace_layout_ = std::move(layout);
-    }
-    return *plan_;
+    plans_.push_front({plan, std::move(layout)});
+    return plans_.front();
 }
 
 nb::object Multiplier::allocate(const nb::tuple& layout) const {

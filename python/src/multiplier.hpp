@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <forward_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,7 +31,13 @@ private:
         std::size_t position = 0;
     };
 
-    [[nodiscard]] const Plan& planned(const Tensor& a, const Tensor& b, const std::optional<Tensor>& offsets,
+    struct Planned {
+        Plan plan;
+        /// Empty unless PyTorch must allocate a workspace.
+        std::optional<nb::tuple> workspace_layout;
+    };
+
+    [[nodiscard]] const Planned& planned(const Tensor& a, const Tensor& b, const std::optional<Tensor>& offsets,
                                       const Tensor& d, const GemmOptions& options);
     [[nodiscard]] nb::object allocate(const nb::tuple& layout) const;
     [[nodiscard]] nb::object result(const nb::kwargs& keywords) const;
@@ -43,9 +50,8 @@ private:
     nb::callable allocate_;
     nb::tuple layout_;
     GemmOptions options_;
-    /// The first call sets both, under the GIL. The layout is empty unless PyTorch must allocate a workspace.
-    std::optional<Plan> plan_;
-    std::optional<nb::tuple> workspace_layout_;
+    /// The latest first; it changes under the GIL. One that tuning has outdated may still be running.
+    std::forward_list<Planned> plans_;
 };
 
 void bind_multiplier(nb::module_& module);

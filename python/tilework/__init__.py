@@ -6,9 +6,12 @@ from tilework._core import (
     Device,
     Error,
     Expression,
+    KernelTrial,
+    PackSummary,
     Plan,
     RejectedKernel,
     Target,
+    TuningResult,
     Unsupported,
     devices,
     targets,
@@ -42,17 +45,21 @@ from tilework._installation import cmake_prefix_path
 from tilework._operators import explain, gemm, grouped_gemm, knn, pairwise_distance
 from tilework._packed import Packed, pack
 from tilework._rows import layer_norm, rms_norm, softmax
+from tilework._tuning import compile_pack, load_pack, tune, tuning_file, use_tuning_file
 
 __all__ = [
     "Device",
     "Error",
     "Expression",
+    "KernelTrial",
+    "PackSummary",
     "Packed",
     "Plan",
     "ProductReport",
     "RejectedKernel",
     "Report",
     "Target",
+    "TuningResult",
     "Unsupported",
     "__version__",
     "abs",
@@ -60,6 +67,7 @@ __all__ = [
     "attention_backward",
     "clamp",
     "cmake_prefix_path",
+    "compile_pack",
     "conv",
     "conv_backward_data",
     "conv_backward_weight",
@@ -75,6 +83,7 @@ __all__ = [
     "grouped_gemm",
     "knn",
     "layer_norm",
+    "load_pack",
     "log",
     "max",
     "min",
@@ -93,4 +102,7 @@ __all__ = [
     "tanh",
     "tanh_grad",
     "targets",
+    "tune",
+    "tuning_file",
+    "use_tuning_file",
 ]

@@ -46,7 +46,39 @@ class Plan:
     workspace: int
     notes: list[str]
     rejected: list[RejectedKernel]
+    tuned: bool
     def prepare(self) -> None: ...
+
+@final
+class KernelTrial:
+    kernel: str
+    failure: str
+    seconds: float
+    spread: float
+
+@final
+class TuningResult:
+    problem: str
+    kernel: str
+    default_kernel: str
+    trials: list[KernelTrial]
+    error: str
+
+@final
+class PackSummary:
+    problems: int
+    kernels: int
+    bytes: int
+    left_out: list[str]
+
+def tune(plan: Plan, progress: Callable[[str, float], object]) -> TuningResult: ...
+def tune_recording(path: str, device: object, progress: Callable[[str, float], object]) -> list[TuningResult]: ...
+def tuning_file() -> str: ...
+def use_tuning_file(path: str) -> None: ...
+def compile_pack(
+    recordings: Sequence[str], targets: Sequence[str], path: str, progress: Callable[[str, float], object]
+) -> PackSummary: ...
+def load_pack(path: str) -> None: ...
 
 @final
 class Multiplier:

@@ -228,8 +228,18 @@ def explain(
 
     With a `target` such as "sm_90a" it plans for that GPU, present or not, from arrays on any device.
     """
+    return plan_call("explain", operator, args, kwargs, target)
+
+
+def plan_call(
+    caller: str,
+    operator: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    target: str | None = None,
+) -> _core.Plan:
     if not callable(operator) or operator not in _PLANNERS:
-        raise TypeError(f"explain: the first argument is {operator!r}; it must be an operator, such as gemm")
+        raise TypeError(f"{caller}: the first argument is {operator!r}; it must be an operator, such as gemm")
     bound = inspect.signature(operator).bind(*args, **kwargs)
     bound.apply_defaults()
     values = _rows.in_order(bound.arguments) if operator in _rows.PLANNERS else bound.arguments.values()

@@ -8,6 +8,7 @@
 #include "backend/gpu/gemm_candidates.hpp"
 #include "backend/gpu/instructions.hpp"
 #include "backend/gpu/rows.hpp"
+#include "core/lines.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 
@@ -19,11 +20,19 @@ using detail::text;
 // In the order of the enum.
 constexpr std::array fp8_names = {"none", "ocp", "fnuz"};
 
+/// As in "sm_90a", or "sm_90a:114" for so many multiprocessors.
 detail::gpu::Gpu typical_gpu(std::string_view name) {
-    const kernel::Target& target = detail::find_target(name);
+    const kernel::Target& target = detail::find_target(name.substr(0, name.find(':')));
     const bool nvidia = target.family.vendor == kernel::Vendor::nvidia;
-    return {.target = &target,
-            .runtime = nvidia ? &detail::gpu::cuda_runtime() : &detail::gpu::hip_runtime()};
+    detail::gpu::Gpu gpu{.target = &target,
+                         .runtime = nvidia ? &detail::gpu::cuda_runtime() : &detail::gpu::hip_runtime()};
+    if (name != target.name) {
+        // A cluster needs two.
+        constexpr detail::Range processors{2, 1024};
+        gpu.processors = static_cast<int>(detail::read_number(
+            text("the number of multiprocessors of ", target.name), name.substr(name.find(':') + 1), processors));
+    }
+    return gpu;
 }
 
 } // namespace

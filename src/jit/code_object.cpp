@@ -1,13 +1,13 @@
 // Looks for AMD's compilers and chooses one for each target: hipRTC if it is new enough, or else clang.
 #include "jit/code_object.hpp"
 
-#include <cstdlib>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <tuple>
 
+#include "core/per_process.hpp"
 #include "core/text.hpp"
 #include "jit/amd_compiler.hpp"
 #include "jit/process.hpp"
@@ -16,11 +16,6 @@
 
 namespace tilework::detail::jit {
 namespace {
-
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
 
 /// Answers that each cost a child process. Two threads may both work one out; neither waits for the other.
 template <class Answer>
@@ -69,7 +64,7 @@ struct Search {
 Search search(const char* name, const std::function<AmdCompiler()>& open) {
     std::string question = name;
     for (const char* setting : {"TILEWORK_HIPRTC", "TILEWORK_CLANG", "ROCM_PATH", "PATH"}) {
-        question += text("\n", variable(setting));
+        question += text("\n", environment_variable(setting));
     }
     return remembered<Search>(question, [&]() -> Search {
         try {
@@ -88,8 +83,8 @@ struct Choice {
 
 /// Once a variable names a compiler, no other is looked for.
 Choice choose(const kernel::Target& target) {
-    const std::string hiprtc = variable("TILEWORK_HIPRTC");
-    const std::string clang = variable("TILEWORK_CLANG");
+    const std::string hiprtc = environment_variable("TILEWORK_HIPRTC");
+    const std::string clang = environment_variable("TILEWORK_CLANG");
     const bool none_named = hiprtc.empty() && clang.empty();
     std::vector<std::pair<const char*, std::function<AmdCompiler()>>> in_order;
     if (none_named || !hiprtc.empty()) {
@@ -127,6 +122,10 @@ std::string first_error(const std::string& message) {
 }
 
 } // namespace
+
+void require_amd_compiler(const kernel::Target& target) {
+    std::ignore = choose(target);
+}
 
 Binary compile_code_object(const std::string& source, const kernel::Target& target) {
     const auto [compiler, passed_over] = choose(target);

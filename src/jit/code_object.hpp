@@ -8,6 +8,9 @@
 
 namespace tilework::detail::jit {
 
+/// Throws Unsupported if every compiler is missing or too old for the target.
+void require_amd_compiler(const kernel::Target& target);
+
 /// Gives the code object of `source`, which may include the kernel headers. The log names the compiler.
 /// Throws Unsupported if every compiler is missing or too old for the target, and Error if it fails.
 Binary compile_code_object(const std::string& source, const kernel::Target& target);

@@ -14,6 +14,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/checksum.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::jit {
@@ -25,14 +26,6 @@ constexpr std::string_view format = "tilework-kernel 1";
 
 /// A kernel takes well under a megabyte.
 constexpr std::uintmax_t max_entry_bytes = 64 << 20;
-
-std::uint64_t fnv1a(std::string_view bytes) {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char byte : bytes) {
-        hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-    }
-    return hash;
-}
 
 std::string entry(const std::string& key, const Binary& binary) {
     const std::string body = key + binary.log + binary.code;

@@ -168,12 +168,17 @@ void check_driver_can_load_cubins() {
     }
 }
 
-Binary compile_cubin(const std::string& source, const kernel::Target& target) {
+void require_nvrtc(const kernel::Target& target) {
     const Nvrtc& api = nvrtc();
     if (api.version < target.oldest_cuda) {
         throw Unsupported(text(target.name, " needs NVRTC ", version_text(target.oldest_cuda),
                                " or later, and ", api.file.string(), " is ", version_text(api.version)));
     }
+}
+
+Binary compile_cubin(const std::string& source, const kernel::Target& target) {
+    require_nvrtc(target);
+    const Nvrtc& api = nvrtc();
     const std::string architecture = text("--gpu-architecture=", target.name);
     // With -v the log tells of registers, spills and serialised wgmma.
     std::vector<const char*> options = {architecture.c_str(), "--std=c++20",

@@ -8,6 +8,9 @@
 
 namespace tilework::detail::jit {
 
+/// Throws Unsupported if NVRTC is missing or too old for the target.
+void require_nvrtc(const kernel::Target& target);
+
 /// Gives the cubin of `source`, which may include the kernel headers, from the disk cache if it is there.
 /// For a portable target it gives PTX. Throws Unsupported if NVRTC is missing or too old for the target.
 Binary compile_cubin(const std::string& source, const kernel::Target& target);

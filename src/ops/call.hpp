@@ -33,7 +33,12 @@ struct Offer {
     bool second_choice = false;
     double seconds = 0;
     std::function<std::shared_ptr<const Kernel>()> make;
+    /// Describes the problem as the back end was given it.
+    std::function<std::string()> problem_line;
 };
+
+/// Why a kernel was preferred to those that the cost model ranks above it.
+enum class Preference : std::uint8_t { requested, tuned, packed };
 
 struct Choice {
     Request request;
@@ -42,6 +47,9 @@ struct Choice {
     std::shared_ptr<const Kernel> kernel;
     /// The kernel's, and what the call adds to them.
     std::vector<std::string> notes;
+    Preference preference = Preference::requested;
+    /// The `planning_epoch` when it was begun.
+    std::uint64_t epoch = 0;
 };
 
 class Call {
@@ -68,6 +76,17 @@ public:
     virtual void run(const Choice& choice, Stream stream, void* workspace) const = 0;
 };
 
+/// What the request's device or target has for a problem in that device's memory.
+std::vector<GemmCandidate> candidates_for(const Request& request, const GemmProblem& problem);
+std::vector<DistanceCandidate> candidates_for(const Request& request, const DistanceProblem& problem);
+std::vector<ConvCandidate> candidates_for(const Request& request, const ConvProblem& problem);
+std::vector<RowCandidate> candidates_for(const Request& request, const RowProblem& problem);
+std::vector<AttentionCandidate> candidates_for(const Request& request, const AttentionProblem& problem);
+
+/// The problem as recordings and tuning files describe it.
+template <class Problem>
+std::string line_of(const Problem& problem);
+
 /// The candidates that `list` gives for the problem, which the offers keep alive.
 template <class Problem, class List>
 std::vector<Offer> offers_for(Problem problem, const List& list) {
@@ -75,7 +94,8 @@ std::vector<Offer> offers_for(Problem problem, const List& list) {
     std::vector<Offer> offers;
     for (Candidate<Problem>& candidate : list(*kept)) {
         offers.push_back({std::move(candidate.name), std::move(candidate.refusal), candidate.second_choice,
-                          candidate.seconds, [kept, make = std::move(candidate.make)] { return make(); }});
+                          candidate.seconds, [kept, make = std::move(candidate.make)] { return make(); },
+                          [kept] { return line_of(*kept); }});
     }
     return offers;
 }

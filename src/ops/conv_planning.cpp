@@ -18,21 +18,6 @@ public:
     }
 };
 
-std::vector<ConvCandidate> candidates_for(const Request& request, const ConvProblem& problem) {
-    const std::optional<GemmProblem> pointwise = as_gemm(problem);
-    if (!pointwise) {
-        return request.target.empty() ? backend(request.device).conv_candidates(request.device.index, problem)
-                                      : conv_candidates_for_target(request.target, problem);
-    }
-    const auto product = std::make_shared<const GemmProblem>(*pointwise);
-    return converted<ConvProblem>(
-        request.target.empty() ? backend(request.device).gemm_candidates(request.device.index, *product)
-                               : gemm_candidates_for_target(request.target, *product),
-        [product](std::shared_ptr<const GemmKernel> kernel) {
-            return std::make_shared<Pointwise>(std::move(kernel));
-        });
-}
-
 std::string spatial_text(const Grid& grid) {
     std::string list;
     for (std::size_t axis = Grid::depth; axis < Grid::rank; ++axis) {
@@ -44,6 +29,19 @@ std::string spatial_text(const Grid& grid) {
 }
 
 } // namespace
+
+std::vector<ConvCandidate> candidates_for(const Request& request, const ConvProblem& problem) {
+    const std::optional<GemmProblem> pointwise = as_gemm(problem);
+    if (!pointwise) {
+        return request.target.empty() ? backend(request.device).conv_candidates(request.device.index, problem)
+                                      : conv_candidates_for_target(request.target, problem);
+    }
+    const auto product = std::make_shared<const GemmProblem>(*pointwise);
+    return converted<ConvProblem>(
+        candidates_for(request, *product), [product](std::shared_ptr<const GemmKernel> kernel) {
+            return std::make_shared<Pointwise>(std::move(kernel));
+        });
+}
 
 std::vector<std::int64_t> ConvCall::form() const {
     const Geometry& geometry = problem_.geometry;

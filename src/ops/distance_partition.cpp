@@ -4,8 +4,9 @@
 #include "backend/mirror.hpp"
 #include "core/text.hpp"
 #include "ops/distance_parts.hpp"
-#include "ops/planner.hpp"
+#include "ops/preferences.hpp"
 #include "tilework/error.hpp"
+#include "tuning/recording.hpp"
 
 namespace tilework::detail {
 namespace {
@@ -103,8 +104,12 @@ private:
                                                    fewer_columns ? whole_.n() - columns_left : 0));
                 // The first part's kernel needs no more compiling.
                 const auto same = std::ranges::find(offers, first, &Offer::name);
-                const Offer best =
-                    same != offers.end() && same->refusal.empty() ? *same : best_offer(offers, request_);
+                const Offer best = same != offers.end() && same->refusal.empty() && can_load(*same, request_)
+                                       ? *same
+                                       : preferred_offer(offers, request_).offer;
+                if (!first.empty()) {
+                    record_use(request_, best, true);
+                }
                 first = first.empty() ? best.name : first;
                 kernels.at(DistanceInParts::slot(fewer_rows, fewer_columns)) =
                     std::static_pointer_cast<const DistanceKernel>(best.make());
@@ -175,9 +180,8 @@ std::vector<Offer> offers_in_parts(const Request& request, const DistanceCall& c
     std::shared_ptr<const Kernel> kernel = cutter.cut();
     std::vector<Offer> offers = distance_offers(request, cutter.part());
     // The cutter has had to make the best offer already, to learn its workspace.
-    for (Offer& offer : offers) {
-        offer.make = [kernel] { return kernel; };
-    }
+    const std::string made = preferred_offer(offers, request).offer.name;
+    std::ranges::find(offers, made, &Offer::name)->make = [kernel] { return kernel; };
     return offers;
 }
 

@@ -5,12 +5,13 @@
 
 namespace tilework::detail {
 
+std::vector<DistanceCandidate> candidates_for(const Request& request, const DistanceProblem& problem) {
+    return request.target.empty() ? backend(request.device).distance_candidates(request.device.index, problem)
+                                  : distance_candidates_for_target(request.target, problem);
+}
+
 std::vector<Offer> distance_offers(const Request& request, const DistanceProblem& problem) {
-    return offers_for(problem, [&](const DistanceProblem& kept) {
-        return request.target.empty()
-                   ? backend(request.device).distance_candidates(request.device.index, kept)
-                   : distance_candidates_for_target(request.target, kept);
-    });
+    return offers_for(problem, [&](const DistanceProblem& kept) { return candidates_for(request, kept); });
 }
 
 std::vector<std::int64_t> DistanceCall::form() const {

@@ -18,6 +18,11 @@ Plan plan_zeros(const Tensor& tensor, const Choice& choice) {
 
 } // namespace
 
+std::vector<GemmCandidate> candidates_for(const Request& request, const GemmProblem& problem) {
+    return request.target.empty() ? backend(request.device).gemm_candidates(request.device.index, problem)
+                                  : gemm_candidates_for_target(request.target, problem);
+}
+
 std::vector<std::int64_t> CheckedCall::form() const {
     static_assert(max_epilogue_steps < 512, "`joined` takes the number of a step");
     const Program& epilogue = problem.epilogue;
@@ -78,10 +83,7 @@ bool CheckedCall::touches(const Footprint& footprint) const {
 std::vector<Offer> CheckedCall::offers(const Request& request) const {
     const bool staged = is_staged(request, problem.memory);
     return offers_for(staged ? as_staged(problem) : least_aligned(), [&](const GemmProblem& as_run) {
-        std::vector<GemmCandidate> candidates =
-            request.target.empty() ? backend(request.device).gemm_candidates(request.device.index, as_run)
-                                   : gemm_candidates_for_target(request.target, as_run);
-        return staged_if(staged, request.device, std::move(candidates));
+        return staged_if(staged, request.device, candidates_for(request, as_run));
     });
 }
 

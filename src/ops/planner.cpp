@@ -7,23 +7,18 @@
 #include <iomanip>
 #include <unordered_map>
 
+#include "core/per_process.hpp"
 #include "core/per_thread.hpp"
 #include "core/text.hpp"
+#include "ops/preferences.hpp"
 #include "tilework/error.hpp"
+#include "tuning/recording.hpp"
 
 namespace tilework::detail {
 namespace {
 
 /// Per thread. A full cache is emptied: planning again takes far less than a millisecond.
 constexpr std::size_t max_remembered_choices = 4096;
-
-/// Applicable ones first, cheapest first.
-std::vector<Offer> ranked(std::vector<Offer> offers) {
-    std::ranges::stable_sort(offers, {}, [](const Offer& offer) {
-        return std::tuple(!offer.refusal.empty(), offer.second_choice, offer.seconds);
-    });
-    return offers;
-}
 
 std::string place_of(const Request& request) {
     return request.target.empty() ? name(request.device) : request.target;
@@ -55,23 +50,35 @@ std::string reasons(const std::vector<Offer>& refused) {
     return refused.empty() ? "it has no kernel for it" : list;
 }
 
-Choice make_choice(Request request, const Call& call) {
-    const std::string target =
-        request.target.empty() ? describe(request.device).target : find_target(request.target).name;
+std::string reason_for(Preference preference, const Request& request) {
+    return preference == Preference::tuned    ? "tuned: the kernel won when this problem was timed"
+           : preference == Preference::packed ? "there is no compiler, so the kernel is the best that a pack has"
+                                              : text("the call asks for '", request.kernel, "'");
+}
+
+Choice make_choice(Request request, const Call& call, std::uint64_t epoch) {
+    const std::string target = request.target.empty()
+                                   ? describe(request.device).target
+                                   : find_target(request.target.substr(0, request.target.find(':'))).name;
     if (call.is_empty()) {
         const auto empty = std::make_shared<Kernel>();
         empty->target = target;
         empty->instruction = "none";
         empty->notes = {"the output has no elements, so no product runs"};
-        return {std::move(request), "empty", empty, empty->notes};
+        return {std::move(request), "empty", empty, empty->notes, Preference::requested, epoch};
     }
-    const Offer best = best_offer(call.offers(request), request);
+    const std::vector<Offer> offers = call.offers(request);
+    const auto [best, preference] = preferred_offer(offers, request);
+    record_use(request, best, !request.kernel.empty());
     std::shared_ptr<const Kernel> kernel = best.make();
     std::vector<std::string> notes = kernel->notes;
     for (std::string& note : call.notes()) {
         notes.push_back(std::move(note));
     }
-    return {std::move(request), best.name, std::move(kernel), std::move(notes)};
+    if (preference != Preference::requested) {
+        notes.push_back(reason_for(preference, request));
+    }
+    return {std::move(request), best.name, std::move(kernel), std::move(notes), preference, epoch};
 }
 
 void log(const Choice& choice, const Call& call) {
@@ -97,6 +104,13 @@ struct RequestHash {
 };
 
 } // namespace
+
+std::vector<Offer> ranked(std::vector<Offer> offers) {
+    std::ranges::stable_sort(offers, {}, [](const Offer& offer) {
+        return std::tuple(!offer.refusal.empty(), offer.second_choice, offer.seconds);
+    });
+    return offers;
+}
 
 Offer best_offer(std::vector<Offer> offers, const Request& request) {
     offers = ranked(std::move(offers));
@@ -138,15 +152,16 @@ Request make_request(const Call& call, const Placement& placement) {
 std::shared_ptr<const Choice> choose(Request request, const Call& call) {
     // Each thread has its own, so that repeated calls take no lock and a forked child inherits none.
     auto& remembered = per_thread<std::unordered_map<Request, std::shared_ptr<const Choice>, RequestHash>>();
-    if (const auto found = remembered.find(request); found != remembered.end()) {
+    const std::uint64_t epoch = planning_epoch.load(std::memory_order_acquire);
+    if (const auto found = remembered.find(request); found != remembered.end() && found->second->epoch == epoch) {
         return found->second;
     }
-    auto choice = std::make_shared<const Choice>(make_choice(std::move(request), call));
+    auto choice = std::make_shared<const Choice>(make_choice(std::move(request), call, epoch));
     log(*choice, call);
     if (remembered.size() == max_remembered_choices) {
         remembered.clear();
     }
-    remembered.emplace(choice->request, choice);
+    remembered.insert_or_assign(choice->request, choice);
     return choice;
 }
 
@@ -161,7 +176,7 @@ std::vector<RejectedKernel> rejected_kernels(const Choice& choice, const Call& c
         if (!other->refusal.empty()) {
             rejected.push_back({other->name, other->refusal, false});
         } else if (other < chosen) {
-            rejected.push_back({other->name, text("the call asks for '", choice.request.kernel, "'"), true});
+            rejected.push_back({other->name, reason_for(choice.preference, choice.request), true});
         } else if (other->second_choice && !chosen->second_choice) {
             rejected.push_back({other->name, "the device has a faster instruction", true});
         } else if (other != chosen) {

@@ -34,6 +34,9 @@ struct Placement {
 
 Request make_request(const Call& call, const Placement& placement);
 
+/// Applicable ones first, cheapest first.
+std::vector<Offer> ranked(std::vector<Offer> offers);
+
 /// The cheapest of the offers that apply and have the requested name. Throws if there is none.
 Offer best_offer(std::vector<Offer> offers, const Request& request);
 

@@ -219,13 +219,15 @@ bool RowCall::touches(const Footprint& footprint) const {
     return any_tensor_touches(problem_, footprint);
 }
 
+std::vector<RowCandidate> candidates_for(const Request& request, const RowProblem& problem) {
+    return request.target.empty() ? backend(request.device).row_candidates(request.device.index, problem)
+                                  : row_candidates_for_target(request.target, problem);
+}
+
 std::vector<Offer> RowCall::offers(const Request& request) const {
     const bool staged = is_staged(request, problem_.memory);
     return offers_for(staged ? as_staged(problem_) : problem_, [&](const RowProblem& as_run) {
-        return staged_if(staged, request.device,
-                         request.target.empty()
-                             ? backend(request.device).row_candidates(request.device.index, as_run)
-                             : row_candidates_for_target(request.target, as_run));
+        return staged_if(staged, request.device, candidates_for(request, as_run));
     });
 }
 

@@ -67,3 +67,11 @@ def require_compiler(arguments: tuple, compiler: str) -> None:
     probe = subprocess.run(call, capture_output=True, encoding="utf-8", check=False)
     if probe.returncode == 2 and compiler in probe.stderr and os.environ.get("CI") != "true":
         pytest.skip(probe.stderr.strip())
+
+
+def stand_in(path: str) -> str:
+    """A stand-in for a driver or a compiler, which the C++ tests build beside the command."""
+    built = COMMAND.parents[1] / path
+    if not built.exists() and os.environ.get("CI") != "true":
+        pytest.skip(f"{built} is not built")
+    return str(built)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backend/cuda/context.hpp"
+#include "jit/loaded_packs.hpp"
 #include "jit/nvrtc.hpp"
 
 namespace tilework::detail {
@@ -24,8 +25,8 @@ constexpr int fill_with_zeros = 0;
 /// A module belongs to one context, so the cubin is kept for those that come later.
 class PortableFunction {
 public:
-    PortableFunction(std::string entry, std::string cubin, const kernel::Target& target)
-        : entry_(std::move(entry)), cubin_(std::move(cubin)),
+    PortableFunction(const gpu::Source& source, std::string cubin, const kernel::Target& target)
+        : entry_(source.entry), cubin_(std::move(cubin)), is_packed_(jit::is_packed(source.text, target)),
           shared_memory_bytes_(target.shared_memory_bytes) {}
 
     Handle in_current_context() {
@@ -37,10 +38,11 @@ private:
         Handle module = nullptr;
         Handle function = nullptr;
         const Result result = driver().cuModuleLoadData(&module, cubin_.data());
-        if (result != 0) {
+        if (result != 0 && !is_packed_) {
             jit::check_driver_can_load_cubins();
         }
-        check(result, "loading a kernel");
+        check(result, is_packed_ ? "loading a packed kernel (is the driver older than the NVRTC that made it?)"
+ : "loading a kernel");
         check(driver().cuModuleGetFunction(&function, module, entry_.c_str()), "finding a kernel");
         check(
             driver().cuFuncSetAttribute(function, max_dynamic_shared_memory_attribute, shared_memory_bytes_),
@@ -50,6 +52,7 @@ private:
 
     std::string entry_;
     std::string cubin_;
+    bool is_packed_;
     int shared_memory_bytes_;
     PerContext loaded_;
 };
@@ -108,7 +111,7 @@ class CudaRuntime final : public gpu::Runtime {
 public:
     [[nodiscard]] jit::Binary compile(const gpu::Source& source,
                                       const kernel::Target& target) const override {
-        return jit::compile_cubin(source.text, target);
+        return jit::packed_or_compiled(source.text, target);
     }
 
     [[nodiscard]] std::string binary_extension(const kernel::Target& target) const override {
@@ -125,7 +128,7 @@ public:
             std::ignore = std::fprintf(stderr, "tilework: this NVRTC made %s right but slow:\n%s",
                                        source.entry.c_str(), binary.log.c_str());
         }
-        auto function = std::make_unique<PortableFunction>(source.entry, binary.code, target);
+        auto function = std::make_unique<PortableFunction>(source, binary.code, target);
         function->in_current_context();
         return function.release();
     }

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "backend/gpu/function_sources.hpp"
+
 namespace tilework::detail::gpu {
 namespace {
 
@@ -23,12 +25,25 @@ Module& module_of(const Gpu& gpu, const std::string& source) {
     return modules[{gpu.runtime, gpu.device, source}];
 }
 
+/// While it is set, `Function::compile` leaves out the binary.
+thread_local bool only_lists = false;
+
 } // namespace
+
+std::vector<std::string> sources_of(const Kernel& kernel) {
+    only_lists = true;
+    const std::unique_ptr<bool, void (*)(bool*)> reset(&only_lists, [](bool* flag) { *flag = false; });
+    std::vector<std::string> sources;
+    for (CompiledKernel& launch : kernel.compile()) {
+        sources.push_back(std::move(launch.source));
+    }
+    return sources;
+}
 
 Function::Function(Source source, const Gpu& gpu) : source_(std::move(source)), gpu_(gpu) {}
 
 CompiledKernel Function::compile(const LaunchShape& shape) const {
-    jit::Binary binary = gpu_.runtime->compile(source_, *gpu_.target);
+    jit::Binary binary = only_lists ? jit::Binary{} : gpu_.runtime->compile(source_, *gpu_.target);
     return {.entry = source_.entry,
             .source = source_.text,
             .binary = std::move(binary.code),

@@ -7,6 +7,7 @@
 #include "backend/hip/scratch.hpp"
 #include "core/text.hpp"
 #include "jit/code_object.hpp"
+#include "jit/loaded_packs.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::detail {
@@ -30,7 +31,7 @@ class HipRuntime final : public gpu::Runtime {
 public:
     [[nodiscard]] jit::Binary compile(const gpu::Source& source,
                                       const kernel::Target& target) const override {
-        return jit::compile_code_object(source.text, target);
+        return jit::packed_or_compiled(source.text, target);
     }
 
     [[nodiscard]] std::string binary_extension(const kernel::Target& /*target*/) const override {

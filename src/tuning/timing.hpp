@@ -6,9 +6,9 @@
 #include <functional>
 #include <vector>
 
-#include "tilework/device.hpp"
+#include "tilework/tuning.hpp"
 
-namespace tilework::cli {
+namespace tilework::detail {
 
 /// Puts one call on the stream, using the given copy of the problem's tensors.
 using Contender = std::function<void(Stream stream, std::int64_t copy)>;
@@ -25,6 +25,7 @@ std::int64_t copies_to_rotate(const DeviceInfo& device, std::size_t bytes_per_co
 
 /// The contenders take turns in random order, so that all of them see the same clock speeds.
 std::vector<Timing> time_interleaved(Device device, const std::vector<Contender>& contenders,
-                                     std::int64_t copies);
+                                     std::int64_t copies, std::int64_t most_rounds,
+                                     const ProgressReport& progress);
 
-} // namespace tilework::cli
+} // namespace tilework::detail

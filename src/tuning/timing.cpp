@@ -1,15 +1,14 @@
 // Times kernels against each other, in a way that caches and changing clocks do not bias.
-#include "bench/timing.hpp"
+#include "tuning/timing.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
 
-#include "terminal/progress.hpp"
 #include "tilework/timing.hpp"
 
-namespace tilework::cli {
+namespace tilework::detail {
 namespace {
 
 /// Keeps a recording small. Only problems that take no longer than their launch would need more.
@@ -18,7 +17,6 @@ constexpr std::int64_t max_calls_per_replay = 2048;
 constexpr double replay_seconds = 2e-3;
 constexpr double seconds_per_contender = 0.5;
 constexpr std::int64_t min_rounds = 5;
-constexpr std::int64_t max_rounds = 51;
 
 /// How often something that takes `each` seconds must run to fill `total`, within limits.
 std::int64_t repeats_to_fill(double total, double each, std::int64_t least, std::int64_t most) {
@@ -74,31 +72,28 @@ std::int64_t copies_to_rotate(const DeviceInfo& device, std::size_t bytes_per_co
 }
 
 std::vector<Timing> time_interleaved(Device device, const std::vector<Contender>& contenders,
-                                     std::int64_t copies) {
+                                     std::int64_t copies, std::int64_t most_rounds,
+                                     const ProgressReport& progress) {
     std::vector<Recording> recordings;
     double round_seconds = 0;
-    {
-        Progress progress("warming up", std::ssize(contenders));
-        for (const Contender& contender : contenders) {
-            recordings.push_back(record_long_enough(device, contender, copies));
-            round_seconds += recordings.back().seconds;
-            progress.advance();
-        }
+    for (const Contender& contender : contenders) {
+        progress("warming up", static_cast<double>(recordings.size()) / static_cast<double>(contenders.size()));
+        recordings.push_back(record_long_enough(device, contender, copies));
+        round_seconds += recordings.back().seconds;
     }
 
     const double budget = seconds_per_contender * static_cast<double>(contenders.size());
-    const std::int64_t rounds = repeats_to_fill(budget, round_seconds, min_rounds, max_rounds);
+    const std::int64_t rounds = repeats_to_fill(budget, round_seconds, std::min(min_rounds, most_rounds), most_rounds);
     std::vector<std::size_t> order(contenders.size());
     std::iota(order.begin(), order.end(), std::size_t{0});
     std::mt19937 generator(std::random_device{}());
     std::vector<std::vector<double>> samples(contenders.size());
-    Progress progress("timing", rounds * std::ssize(contenders));
     for (std::int64_t round = 0; round < rounds; ++round) {
+        progress("timing", static_cast<double>(round) / static_cast<double>(rounds));
         std::ranges::shuffle(order, generator);
         for (const std::size_t index : order) {
             samples[index].push_back(recordings[index].replay() /
                                      static_cast<double>(recordings[index].calls));
-            progress.advance();
         }
     }
 
@@ -107,4 +102,4 @@ std::vector<Timing> time_interleaved(Device device, const std::vector<Contender>
     return timings;
 }
 
-} // namespace tilework::cli
+} // namespace tilework::detail

@@ -1,0 +1,70 @@
+// A pack is a header, the checksum of all that follows, the build, and then each kernel's sizes and bytes.
+#include "jit/pack.hpp"
+
+#include <algorithm>
+
+#include "core/checksum.hpp"
+#include "core/lines.hpp"
+#include "core/text.hpp"
+#include "jit/headers.hpp"
+#include "tilework/error.hpp"
+#include "tilework/version.hpp"
+
+namespace tilework::detail::jit {
+namespace {
+
+constexpr Format format{"tilework-pack", 1};
+
+std::string_view take(std::string_view& rest, std::size_t bytes) {
+    const std::string_view taken = rest.substr(0, bytes);
+    rest.remove_prefix(taken.size());
+    return taken;
+}
+
+std::string_view take_line(std::string_view& rest) {
+    const std::string_view line = take(rest, std::min(rest.find('\n'), max_line_bytes));
+    take(rest, 1);
+    return line;
+}
+
+std::string checksum_line(std::string_view body) {
+    return text("checksum ", fnv1a(body));
+}
+
+} // namespace
+
+std::string this_build() {
+    return text("tilework ", version(), " headers ", headers_digest());
+}
+
+std::string write_pack(const Pack& pack) {
+    std::string body = pack.build + "\n";
+    for (const auto& [key, code] : pack.kernels) {
+        const auto& [target, source] = key;
+        body.append(text(target, " ", source.size(), " ", code.size(), "\n")).append(source).append(code);
+    }
+    return text(format.header(), "\n", checksum_line(body), "\n") + body;
+}
+
+Pack parse_pack(std::string_view contents, std::string_view file) {
+    format.check_header(take_line(contents), file);
+    if (const std::string_view checksum = take_line(contents); checksum != checksum_line(contents)) {
+        throw InvalidArgument(text(file, " is damaged or cut short: its checksum is wrong"));
+    }
+    Pack pack{std::string(take_line(contents)), {}};
+    while (!contents.empty()) {
+        const std::vector<std::string_view> words = split(take_line(contents), " ");
+        if (words.size() != 3) {
+            throw InvalidArgument(text(file, " is damaged: a kernel lacks its target and sizes"));
+        }
+        const auto part = [&](std::string_view size) {
+            const std::int64_t bytes = read_number(text("a size in ", file), size, {1, std::ssize(contents)});
+            return std::string(take(contents, static_cast<std::size_t>(bytes)));
+        };
+        std::string source = part(words[1]);
+        pack.kernels[{std::string(words[0]), std::move(source)}] = part(words[2]);
+    }
+    return pack;
+}
+
+} // namespace tilework::detail::jit

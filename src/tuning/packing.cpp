@@ -1,0 +1,115 @@
+// Plans recorded problems for named targets, and compiles their kernels into a pack.
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "backend/gpu/function_sources.hpp"
+#include "core/files.hpp"
+#include "core/in_parallel.hpp"
+#include "core/text.hpp"
+#include "jit/loaded_packs.hpp"
+#include "jit/pack.hpp"
+#include "ops/planner.hpp"
+#include "tilework/error.hpp"
+#include "tilework/tuning.hpp"
+#include "tuning/problem_line.hpp"
+#include "tuning/recording.hpp"
+#include "tuning/winners.hpp"
+
+namespace tilework {
+namespace detail {
+namespace {
+
+void add_sources(jit::PackedKernels& kernels, const Offer& offer) {
+    const std::shared_ptr<const Kernel> kernel = offer.make();
+    for (std::string& source : gpu::sources_of(*kernel)) {
+        kernels.try_emplace({kernel->target, std::move(source)});
+    }
+}
+
+/// The default, the kernel that the call named if the target has it, and the winner on `kind` if it is given.
+void add_plans(jit::PackedKernels& kernels, const RecordedProblem& recorded, const std::string& target,
+               const std::string& kind = "") {
+    const AnyProblem problem = parse_problem(recorded.problem);
+    const Request request{operation_of(problem), {}, {}, target, ""};
+    const std::vector<Offer> offers = offers_of(problem, request);
+    add_sources(kernels, best_offer(offers, request));
+    const auto named = std::ranges::find(offers, recorded.kernel, &Offer::name);
+    if (named != offers.end() && named->refusal.empty()) {
+        add_sources(kernels, *named);
+    }
+    if (const Offer* winner = kind.empty() ? nullptr : winner_among(offers, kind)) {
+        add_sources(kernels, *winner);
+    }
+}
+
+void add_problem(jit::PackedKernels& kernels, const RecordedProblem& recorded, const std::string& target) {
+    add_plans(kernels, recorded, target);
+    // A kind starts with its target and its number of multiprocessors.
+    for (const std::string& kind : kinds_with_winner(recorded.problem)) {
+        if (kind.starts_with(target.substr(0, target.find(':')) + ':')) {
+            add_plans(kernels, recorded, kind.substr(0, kind.find(' ')), kind);
+        }
+    }
+}
+
+void compile_all(jit::PackedKernels& kernels, const ProgressReport& progress) {
+    std::vector<jit::PackedKernels::value_type*> entries;
+    for (auto& entry : kernels) {
+        entries.push_back(&entry);
+    }
+    in_parallel(
+        entries.size(),
+        [&](std::size_t index) {
+            auto& [key, code] = *entries[index];
+            code = jit::compiled(key.second, find_target(key.first)).code;
+        },
+        [&](double share) { progress ? progress("compiling", share) : void(); });
+}
+
+} // namespace
+} // namespace detail
+
+PackSummary compile_pack(const std::vector<std::string>& recordings, const std::vector<std::string>& targets,
+                         const std::string& path, const ProgressReport& progress) {
+    using detail::text;
+    if (recordings.empty() || targets.empty()) {
+        throw InvalidArgument("pack: it needs at least one recording and one target");
+    }
+    detail::check_writable(path);
+    PackSummary summary;
+    detail::jit::Pack pack{detail::jit::this_build(), {}};
+    std::set<std::string> problems;
+    for (const std::string& recording : recordings) {
+        if (std::error_code unknown; std::filesystem::equivalent(recording, path, unknown)) {
+            throw InvalidArgument(text("pack: the output ", path, " is one of the recordings"));
+        }
+        for (const detail::RecordedProblem& recorded : detail::read_recording(recording)) {
+            const bool is_new = problems.insert(recorded.problem).second;
+            for (const std::string& target : targets) {
+                try {
+                    detail::add_problem(pack.kernels, recorded, target);
+                } catch (const Unsupported& refusal) {
+                    if (is_new) {
+                        summary.left_out.push_back(text(refusal.what(), " [", recorded.problem, "]"));
+                    }
+                }
+            }
+        }
+    }
+    if (pack.kernels.empty()) {
+        throw Unsupported(text("pack: the targets can run none of the problems: ", summary.left_out.at(0)));
+    }
+    detail::compile_all(pack.kernels, progress);
+    const std::string contents = write_pack(pack);
+    if (contents.size() > detail::jit::max_pack_bytes) {
+        throw Unsupported("pack: the kernels take more than 1 GiB; make a pack for each target");
+    }
+    detail::replace_file(path, contents);
+    summary.problems = problems.size();
+    summary.kernels = pack.kernels.size();
+    summary.bytes = contents.size();
+    return summary;
+}
+
+} // namespace tilework

@@ -1,0 +1,82 @@
+// An entry is "problem", or "problem | kernel".
+#include "tuning/recording.hpp"
+
+#include <set>
+
+#include "core/files.hpp"
+#include "core/lines.hpp"
+#include "core/per_process.hpp"
+#include "core/text.hpp"
+#include "tilework/error.hpp"
+#include "tuning/problem_line.hpp"
+
+namespace tilework::detail {
+namespace {
+
+constexpr Format format{"tilework-recording", 1};
+
+struct Recordings {
+    /// The entries that each file is known to have.
+    std::map<std::string, std::set<std::string, std::less<>>> entries;
+    std::set<std::string> unusable;
+};
+
+void add_entry(const std::string& path, const std::string& entry) {
+    // A file of another kind or of a newer version is found out here, before anything is added to it.
+    if (!PerProcess<Recordings>()->entries.contains(path)) {
+        std::set<std::string, std::less<>> found;
+        const std::string contents = read_file(path, max_text_file_bytes).value_or("");
+        read_entries(contents, format, path, [&](std::string_view line) { found.emplace(line); });
+        if (!contents.empty() && !has_header(contents)) {
+            append_line(path, "", format.header());
+        }
+        PerProcess<Recordings>()->entries[path].merge(found);
+    }
+    if (PerProcess<Recordings>()->entries[path].insert(entry).second) {
+        append_line(path, format.header(), entry);
+    }
+}
+
+} // namespace
+
+Recorded parse_recording(std::string_view contents, std::string_view file) {
+    Recorded recorded;
+    std::set<std::pair<std::string, std::string>> seen;
+    recorded.warnings = read_entries(contents, format, file, [&](std::string_view line) {
+        const std::vector<std::string_view> columns = split(line, "|");
+        if (columns.size() > 2) {
+            throw InvalidArgument("it must be PROBLEM, or PROBLEM | KERNEL");
+        }
+        RecordedProblem entry{line_of(parse_problem(columns[0])),
+                              std::string(columns.size() == 2 ? columns[1] : "")};
+        if (seen.emplace(entry.problem, entry.kernel).second) {
+            recorded.problems.push_back(std::move(entry));
+        }
+    });
+    return recorded;
+}
+
+std::vector<RecordedProblem> read_recording(const std::string& path) {
+    Recorded recorded = parse_recording(read_existing_file(path, max_text_file_bytes), path);
+    warn_of(recorded.warnings);
+    if (recorded.problems.empty()) {
+        throw InvalidArgument(text(path, " has no problem that can be read; record some by running a program ",
+                                   "with TILEWORK_RECORD set to the file"));
+    }
+    return std::move(recorded.problems);
+}
+
+void record_use(const Request& request, const Offer& offer, bool with_kernel) {
+    const std::string path = environment_variable("TILEWORK_RECORD");
+    if (path.empty() || !request.target.empty() || PerProcess<Recordings>()->unusable.contains(path)) {
+        return;
+    }
+    try {
+        add_entry(path, offer.problem_line() + (with_kernel ? " | " + offer.name : ""));
+    } catch (const Error& fault) {
+        PerProcess<Recordings>()->unusable.insert(path);
+        warn_once(text("problems are not recorded: ", fault.what()));
+    }
+}
+
+} // namespace tilework::detail

@@ -1,0 +1,34 @@
+// The file of the problems that a program has met.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ops/call.hpp"
+
+namespace tilework::detail {
+
+struct RecordedProblem {
+    /// As `line_of` spells it.
+    std::string problem;
+    /// Empty unless the call asked for one.
+    std::string kernel;
+};
+
+struct Recorded {
+    /// Each once, in the order of the file.
+    std::vector<RecordedProblem> problems;
+    std::vector<std::string> warnings;
+};
+
+/// Throws for a wrong or newer header. `file` names the contents in messages.
+Recorded parse_recording(std::string_view contents, std::string_view file);
+
+/// Prints the warnings. Throws InvalidArgument if the file cannot be read or has no problem.
+std::vector<RecordedProblem> read_recording(const std::string& path);
+
+/// Adds the offer's problem to the file that $TILEWORK_RECORD names, if any. A failure is only a warning.
+void record_use(const Request& request, const Offer& offer, bool with_kernel);
+
+} // namespace tilework::detail

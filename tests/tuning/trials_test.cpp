@@ -1,0 +1,114 @@
+// What it takes for a kernel to pass its verification, and to win.
+#include "tuning/trials.hpp"
+
+#include <gmock/gmock.h>
+
+#include "ops/planner.hpp"
+#include "support/refusal.hpp"
+
+namespace tilework::test {
+namespace {
+
+using detail::GemmKernel;
+using detail::GemmProblem;
+using detail::Offer;
+using testing::HasSubstr;
+
+/// D's rows have gaps between them.
+constexpr const char* padded = "gemm m=24 n=40 k=96 a=f32(96,1) b=f32(40,1) d=f32(48,1)";
+
+/// Hands the problem and a right kernel to `fault`.
+class Faulty final : public GemmKernel {
+public:
+    using Fault = std::function<void(GemmProblem, const std::function<void(const GemmProblem&)>&)>;
+
+    explicit Faulty(Fault fault) : fault_(std::move(fault)) {}
+
+    void run(const GemmProblem& problem, Stream /*stream*/, void* /*workspace*/) const override {
+        fault_(problem, [](const GemmProblem& part) {
+            const detail::Request request{"gemm", {}, {}, "", ""};
+            const auto kernel = best_offer(offers_of(part, request), request).make();
+            static_cast<const GemmKernel&>(*kernel).run(part, nullptr, nullptr);
+        });
+    }
+
+private:
+    Fault fault_;
+};
+
+Offer offer(const char* name, const Faulty::Fault& fault) {
+    return {name, "", false, 0, [fault] { return std::make_shared<Faulty>(fault); }, nullptr};
+}
+
+const Offer right = offer("right", [](const GemmProblem& problem, auto multiply) { multiply(problem); });
+const Offer idle = offer("idle", [](const GemmProblem& /*problem*/, auto /*multiply*/) {});
+
+std::vector<KernelTrial> trials_of(const std::vector<Offer>& offers, const char* line = padded) {
+    return run_trials(detail::parse_problem(line), describe(Device{}), offers, [](auto, auto) {});
+}
+
+TEST(Trials, WrongKernelsAreReportedAndNeverWinThoughTheyAreFaster) {
+    const std::vector<KernelTrial> trials = trials_of({
+        right,
+        idle,
+        offer("short",
+              [](GemmProblem problem, auto multiply) {
+                  problem.b.rows = --problem.a.columns;
+                  multiply(problem);
+              }),
+        offer("stray",
+              [](const GemmProblem& problem, auto multiply) {
+                  multiply(problem);
+                  static_cast<float*>(problem.d.data)[problem.n()] = 0;
+              }),
+        offer("throwing", [](const GemmProblem& /*problem*/, auto /*multiply*/) { throw Error("no launch"); }),
+    });
+    ASSERT_EQ(trials.size(), 5U);
+    EXPECT_EQ(trials[0].kernel, "right");
+    EXPECT_EQ(trials[0].failure, "");
+    EXPECT_THAT(trials[1].failure, HasSubstr("element 0 is not written"));
+    EXPECT_THAT(trials[2].failure, HasSubstr(", and the reference has "));
+    EXPECT_THAT(trials[3].failure, HasSubstr("element 40 is 0, but lies outside the output"));
+    EXPECT_EQ(trials[4].failure, "no launch");
+    for (const KernelTrial& trial : std::span(trials).subspan(1)) {
+        EXPECT_EQ(trial.seconds, 0) << trial.kernel;
+    }
+}
+
+TEST(Trials, AWrongDefaultLosesToAnyRightKernel) {
+    const std::vector<KernelTrial> trials = trials_of({idle, right});
+    EXPECT_EQ(trials.front().kernel, "right");
+    EXPECT_NE(trials.back().failure, "");
+}
+
+TEST(Trials, FurtherOutputsAreVerifiedToo) {
+    const Offer forgetful = offer("forgetful", [](GemmProblem problem, auto multiply) {
+        problem.epilogue.sinks.clear();
+        multiply(problem);
+    });
+    const std::string line = std::string(padded) + " sink0=amax(0) output0=f32(0,0)";
+    EXPECT_THAT(trials_of({forgetful}, line.c_str()).front().failure, HasSubstr("in output 1, element 0"));
+}
+
+TEST(Trials, AProblemWhoseResultsAreAllNanCannotBeVerified) {
+    const std::string line = std::string(padded) + " epilogue=constant;negate(0);log(1)";
+    EXPECT_THAT([&] { trials_of({idle}, line.c_str()); }, is_refused_with<Unsupported>("every result is NaN"));
+}
+
+TEST(Trials, AProblemLargerThanTheMemoryIsRefused) {
+    const char* line = "gemm m=8000000 n=8000000 k=1 a=f32(1,0) b=f32(0,1) d=f32(8000000,1)";
+    EXPECT_THAT([&] { trials_of({idle}, line); }, is_refused_with<Unsupported>("too large", "MiB"));
+}
+
+TEST(Trials, ARivalMustWinByMoreThanTheNoise) {
+    const auto beats = [](double seconds, double spread, double holders_spread) {
+        return detail::beats({"rival", "", seconds, spread}, {"default", "", 1, holders_spread});
+    };
+    EXPECT_TRUE(beats(0.95, 0.01, 0.01));
+    EXPECT_FALSE(beats(0.99, 0, 0));
+    EXPECT_FALSE(beats(0.95, 0.1, 0.01));
+    EXPECT_FALSE(beats(0.95, 0.01, 0.1));
+}
+
+} // namespace
+} // namespace tilework::test
