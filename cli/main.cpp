@@ -311,7 +311,8 @@ void add_bench(CLI::App& command, std::shared_ptr<Recipe> recipe) {
     arguments.recipe = std::move(recipe);
     add_device(command, arguments.device);
     command.add_flag("--all-kernels", arguments.all_kernels,
-                     run == run_bench ? "Time every kernel that applies" : "List every kernel, not only the best");
+                     run == run_bench ? "Time every kernel that applies"
+                                      : "List every kernel, not only the best");
     command.add_flag("--json", arguments.json, "Print JSON")->excludes("--explain");
 }
 
@@ -398,7 +399,9 @@ void add_tune_group(CLI::App& group) {
                                       "Instead of an operator: what TILEWORK_RECORD=FILE has recorded")
                                  ->excludes("--replay");
     for (CLI::App* command : group.get_subcommands({})) {
-        command->excludes(recording)->excludes(group.get_option("--device"))->excludes(group.get_option("--json"));
+        command->excludes(recording)
+            ->excludes(group.get_option("--device"))
+            ->excludes(group.get_option("--json"));
     }
     group.callback([&group, arguments, recording] {
         arguments->file.empty()   ? require_subcommand(group)
@@ -413,7 +416,9 @@ void add_pack(CLI::App& command) {
     command.add_option("RECORDING", arguments.recordings, "What TILEWORK_RECORD=FILE has recorded")
         ->type_name("FILE")
         ->required();
-    command.add_option("--target", arguments.targets, "Of `tilework targets`, or as sm_90a:114 with its multiprocessors")
+    command
+        .add_option("--target", arguments.targets,
+                    "Of `tilework targets`, or as sm_90a:114 with its multiprocessors")
         ->type_name("NAME,...")
         ->delimiter(',')
         ->allow_extra_args(false)
@@ -432,7 +437,8 @@ int run(int count, char** words) {
     add_conv(*app.add_subcommand("conv", "Y = epilogue(X ⋆ W) or a gradient, on tensors from files"));
     add_attention(*app.add_subcommand("attention", "softmax(Q Kᵀ) V, on tensors from files"));
     add_bench_group(*app.add_subcommand("bench", "Verify an operator on random data, then time it"));
-    add_tune_group(*app.add_subcommand("tune", "Verify and time a problem's kernels, and remember the fastest"));
+    add_tune_group(
+        *app.add_subcommand("tune", "Verify and time a problem's kernels, and remember the fastest"));
     add_pack(*app.add_subcommand("pack", "Compile a recorded run's kernels, so that it needs no compiler"));
     add_operators(with_subcommands(*app.add_subcommand("compile", "Save an operator's GPU kernels")),
                   add_compile);

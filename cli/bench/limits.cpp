@@ -94,7 +94,8 @@ double expected_seconds(const Synthetic& problem, const Plan& plan, const Device
     return runs * work / (rate_of_processor * std::max(device.processors, 1));
 }
 
-void require_limits(const Synthetic& problem, const Plan& plan, const DeviceInfo& device, std::int64_t max_seconds) {
+void require_limits(const Synthetic& problem, const Plan& plan, const DeviceInfo& device,
+                    std::int64_t max_seconds) {
     require_memory(problem, plan, device);
     if (const double seconds = expected_seconds(problem, plan, device);
         seconds > static_cast<double>(max_seconds)) {

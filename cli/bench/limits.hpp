@@ -13,6 +13,7 @@ void require_memory(const Synthetic& problem, const Plan& plan, const DeviceInfo
 double expected_seconds(const Synthetic& problem, const Plan& plan, const DeviceInfo& device);
 
 /// Throws Unsupported for too much memory or too many seconds.
-void require_limits(const Synthetic& problem, const Plan& plan, const DeviceInfo& device, std::int64_t max_seconds);
+void require_limits(const Synthetic& problem, const Plan& plan, const DeviceInfo& device,
+                    std::int64_t max_seconds);
 
 } // namespace tilework::cli

@@ -35,7 +35,8 @@ void print_result(const TuningResult& result, bool all_kernels) {
                              text(kernel == result.kernel ? "winner " : "", is_default ? "(default)" : "")});
         }
     }
-    std::cout << format_table(table) << "verified " << verified << " of " << result.trials.size() << " kernels\n"
+    std::cout << format_table(table) << "verified " << verified << " of " << result.trials.size()
+              << " kernels\n"
               << std::flush;
 }
 
@@ -59,8 +60,9 @@ public:
     void add(const TuningResult& result, Status status = Status::refused) {
         progress_.clear();
         results_.push_back(result);
-        has_failed_ = has_failed_ || (!result.error.empty() && status == Status::failed) ||
-                      std::ranges::any_of(result.trials, [](const auto& trial) { return !trial.failure.empty(); });
+        has_failed_ =
+            has_failed_ || (!result.error.empty() && status == Status::failed) ||
+            std::ranges::any_of(result.trials, [](const auto& trial) { return !trial.failure.empty(); });
         if (!json_) {
             print_result(result, all_kernels_);
         }
@@ -70,8 +72,8 @@ public:
         const auto untuned =
             std::ranges::count_if(results_, [](const TuningResult& result) { return !result.error.empty(); });
         std::cout << (json_        ? tune_json(device_, results_)
-                      : is_timed() ? text("\nremembered ", std::ssize(results_) - untuned, " of ", results_.size(),
-                                          " in ", tuning_file(), '\n')
+                      : is_timed() ? text("\nremembered ", std::ssize(results_) - untuned, " of ",
+                                          results_.size(), " in ", tuning_file(), '\n')
                                    : "\nnot timed: the emulator's speed says nothing about the GPU's\n")
                   << std::flush;
         if (has_failed_) {
@@ -125,7 +127,8 @@ void run_tune_replay(const ReplayArguments& arguments) {
     for (const PastedCommand& command : log.commands) {
         const auto attempt = [&](const std::function<void()>& work) {
             if (const Outcome outcome = outcome_of(work); outcome.status != Status::verified) {
-                contest.add({.problem = text("line ", command.line), .error = outcome.reason}, outcome.status);
+                contest.add({.problem = text("line ", command.line), .error = outcome.reason},
+                            outcome.status);
             }
         };
         Calls problems;

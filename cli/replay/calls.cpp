@@ -22,9 +22,8 @@ Fp8Types fp8_types_of(const DeviceInfo& device) {
 Log read_commands(const std::string& path) {
     Log log = read_log(path);
     if (log.commands.empty()) {
-        throw InvalidArgument(text(path,
-                                   " has no MIOpenDriver, hipblaslt-bench or ckProfiler line. It must "
-                                   "be text: UTF-8, or UTF-16 with a byte-order mark."));
+        throw InvalidArgument(text(path, " has no MIOpenDriver, hipblaslt-bench or ckProfiler line. It must "
+                                         "be text: UTF-8, or UTF-16 with a byte-order mark."));
     }
     return log;
 }

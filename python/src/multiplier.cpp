@@ -63,8 +63,9 @@ nb::object Multiplier::run(const nb::args& arguments, const nb::kwargs& keywords
     return out;
 }
 
-const Multiplier::Planned& Multiplier::planned(const Tensor& a, const Tensor& b, const std::optional<Tensor>& offsets,
-                                const Tensor& d, const GemmOptions& options) {
+const Multiplier::Planned& Multiplier::planned(const Tensor& a, const Tensor& b,
+                                               const std::optional<Tensor>& offsets, const Tensor& d,
+                                               const GemmOptions& options) {
     if (!plans_.empty() && !is_outdated(plans_.front().plan)) {
         return plans_.front();
     }

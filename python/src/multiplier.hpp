@@ -37,8 +37,9 @@ private:
         std::optional<nb::tuple> workspace_layout;
     };
 
-    [[nodiscard]] const Planned& planned(const Tensor& a, const Tensor& b, const std::optional<Tensor>& offsets,
-                                      const Tensor& d, const GemmOptions& options);
+    [[nodiscard]] const Planned& planned(const Tensor& a, const Tensor& b,
+                                         const std::optional<Tensor>& offsets, const Tensor& d,
+                                         const GemmOptions& options);
     [[nodiscard]] nb::object allocate(const nb::tuple& layout) const;
     [[nodiscard]] nb::object result(const nb::kwargs& keywords) const;
     [[nodiscard]] Tensor view(std::string_view name, nb::handle value) const;

@@ -25,8 +25,9 @@ void bind_results(nb::module_& module) {
         .def_ro("seconds", &KernelTrial::seconds)
         .def_ro("spread", &KernelTrial::spread)
         .def("__repr__", [](const KernelTrial& trial) {
-            return trial.failure.empty() ? nb::str("<KernelTrial {}: {:.3g} s>").format(trial.kernel, trial.seconds)
-                                         : nb::str("<KernelTrial {}: {}>").format(trial.kernel, trial.failure);
+            return trial.failure.empty()
+                       ? nb::str("<KernelTrial {}: {:.3g} s>").format(trial.kernel, trial.seconds)
+                       : nb::str("<KernelTrial {}: {}>").format(trial.kernel, trial.failure);
         });
     nb::class_<TuningResult>(module, "TuningResult", "A problem's winner, and the trials of its kernels.")
         .def_ro("problem", &TuningResult::problem)

@@ -47,7 +47,11 @@ def tune(
     operator: Callable[..., object], /, *args: object, progress: Progress | None = None, **kwargs: object
 ) -> _core.TuningResult: ...
 def tune(
-    subject: FileName | Callable[..., object], /, *args: object, progress: Progress | None = None, **kwargs: object
+    subject: FileName | Callable[..., object],
+    /,
+    *args: object,
+    progress: Progress | None = None,
+    **kwargs: object,
 ) -> _core.TuningResult | list[_core.TuningResult]:
     """Verifies and times the kernels for `operator(*args, **kwargs)`, and has later calls take the winner.
 

@@ -29,8 +29,9 @@ detail::gpu::Gpu typical_gpu(std::string_view name) {
     if (name != target.name) {
         // A cluster needs two.
         constexpr detail::Range processors{2, 1024};
-        gpu.processors = static_cast<int>(detail::read_number(
-            text("the number of multiprocessors of ", target.name), name.substr(name.find(':') + 1), processors));
+        gpu.processors =
+            static_cast<int>(detail::read_number(text("the number of multiprocessors of ", target.name),
+                                                 name.substr(name.find(':') + 1), processors));
     }
     return gpu;
 }

@@ -15,7 +15,8 @@ namespace {
 void report_failures(const tilework::TuningResult& result) {
     for (const tilework::KernelTrial& trial : result.trials) {
         if (!trial.failure.empty()) {
-            tilework::detail::warn_once(text(trial.kernel, " failed on ", result.problem, ": ", trial.failure));
+            tilework::detail::warn_once(
+                text(trial.kernel, " failed on ", result.problem, ": ", trial.failure));
         }
     }
 }

@@ -15,11 +15,11 @@ constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 /// Without its comment and the spaces around it.
 std::string_view take_line(std::string_view& contents) {
-        std::string_view line = contents.substr(0, contents.find_first_of("\r\n"));
-        contents.remove_prefix(line.size());
-        contents.remove_prefix(std::min<std::size_t>(contents.starts_with("\r\n") ? 2 : 1, contents.size()));
-        line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-        return trimmed(line.substr(0, line.find('#')));
+    std::string_view line = contents.substr(0, contents.find_first_of("\r\n"));
+    contents.remove_prefix(line.size());
+    contents.remove_prefix(std::min<std::size_t>(contents.starts_with("\r\n") ? 2 : 1, contents.size()));
+    line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+    return trimmed(line.substr(0, line.find('#')));
 }
 
 } // namespace
@@ -34,13 +34,13 @@ void Format::check_header(std::string_view line, std::string_view file) const {
     const char* end = digits.data() + digits.size();
     if (std::from_chars(digits.data(), end, found).ptr != end || found < 1) {
         const bool is_utf16 = line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff");
-        throw InvalidArgument(is_utf16 ? text(file, " is UTF-16; save it as UTF-8")
-                                       : text(file, " starts with ", excerpt(line), "; it must start with '",
-                                              header(), "'"));
+        throw InvalidArgument(
+            is_utf16 ? text(file, " is UTF-16; save it as UTF-8")
+                     : text(file, " starts with ", excerpt(line), "; it must start with '", header(), "'"));
     }
     if (found > version) {
-        throw Unsupported(text(file, " is ", name, " ", found, ", and this release of tilework reads up to ",
-                               version));
+        throw Unsupported(
+            text(file, " is ", name, " ", found, ", and this release of tilework reads up to ", version));
     }
 }
 

@@ -95,9 +95,9 @@ Binary packed_or_compiled(const std::string& source, const kernel::Target& targe
         if (fates.empty()) {
             throw;
         }
-        throw Unsupported(text("the call needs a kernel for ", target.name, " that no pack has: ", fates,
-                               "Record the call with TILEWORK_RECORD and pack it, or provide a compiler: ",
-                               absence.what()));
+        throw Unsupported(text(
+            "the call needs a kernel for ", target.name, " that no pack has: ", fates,
+            "Record the call with TILEWORK_RECORD and pack it, or provide a compiler: ", absence.what()));
     }
 }
 

@@ -235,16 +235,17 @@ bool AttentionCall::touches(const Footprint& footprint) const {
 }
 
 std::vector<AttentionCandidate> candidates_for(const Request& request, const AttentionProblem& problem) {
-    return request.target.empty() ? backend(request.device).attention_candidates(request.device.index, problem)
-                                  : attention_candidates_for_target(request.target, problem);
+    return request.target.empty()
+               ? backend(request.device).attention_candidates(request.device.index, problem)
+               : attention_candidates_for_target(request.target, problem);
 }
 
 std::vector<Offer> AttentionCall::offers(const Request& request) const {
     const bool staged = is_staged(request, problem_.memory);
-    return offers_for(
-        staged ? as_staged(part_of(problem_, 0)) : part_of(problem_, 0), [&](const AttentionProblem& as_run) {
-            return staged_if(staged, request.device, candidates_for(request, as_run));
-        });
+    return offers_for(staged ? as_staged(part_of(problem_, 0)) : part_of(problem_, 0),
+                      [&](const AttentionProblem& as_run) {
+                          return staged_if(staged, request.device, candidates_for(request, as_run));
+                      });
 }
 
 void AttentionCall::run(const Choice& choice, Stream stream, void* workspace) const {

@@ -37,10 +37,10 @@ std::vector<ConvCandidate> candidates_for(const Request& request, const ConvProb
                                       : conv_candidates_for_target(request.target, problem);
     }
     const auto product = std::make_shared<const GemmProblem>(*pointwise);
-    return converted<ConvProblem>(
-        candidates_for(request, *product), [product](std::shared_ptr<const GemmKernel> kernel) {
-            return std::make_shared<Pointwise>(std::move(kernel));
-        });
+    return converted<ConvProblem>(candidates_for(request, *product),
+                                  [product](std::shared_ptr<const GemmKernel> kernel) {
+                                      return std::make_shared<Pointwise>(std::move(kernel));
+                                  });
 }
 
 std::vector<std::int64_t> ConvCall::form() const {

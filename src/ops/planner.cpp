@@ -51,9 +51,10 @@ std::string reasons(const std::vector<Offer>& refused) {
 }
 
 std::string reason_for(Preference preference, const Request& request) {
-    return preference == Preference::tuned    ? "tuned: the kernel won when this problem was timed"
-           : preference == Preference::packed ? "there is no compiler, so the kernel is the best that a pack has"
-                                              : text("the call asks for '", request.kernel, "'");
+    return preference == Preference::tuned ? "tuned: the kernel won when this problem was timed"
+           : preference == Preference::packed
+               ? "there is no compiler, so the kernel is the best that a pack has"
+               : text("the call asks for '", request.kernel, "'");
 }
 
 Choice make_choice(Request request, const Call& call, std::uint64_t epoch) {
@@ -153,7 +154,8 @@ std::shared_ptr<const Choice> choose(Request request, const Call& call) {
     // Each thread has its own, so that repeated calls take no lock and a forked child inherits none.
     auto& remembered = per_thread<std::unordered_map<Request, std::shared_ptr<const Choice>, RequestHash>>();
     const std::uint64_t epoch = planning_epoch.load(std::memory_order_acquire);
-    if (const auto found = remembered.find(request); found != remembered.end() && found->second->epoch == epoch) {
+    if (const auto found = remembered.find(request);
+        found != remembered.end() && found->second->epoch == epoch) {
         return found->second;
     }
     auto choice = std::make_shared<const Choice>(make_choice(std::move(request), call, epoch));

@@ -93,8 +93,8 @@ bool has_results(std::span<const std::byte> memory, DType dtype) {
     return false;
 }
 
-std::string first_difference(std::span<const std::byte> found, std::span<const std::byte> expected, DType dtype,
-                             double slack) {
+std::string first_difference(std::span<const std::byte> found, std::span<const std::byte> expected,
+                             DType dtype, double slack) {
     constexpr std::size_t stretch = 64;
     constexpr std::size_t share = stretch << 12U;
     constexpr std::size_t sampled = 1U << 16U;
@@ -107,7 +107,8 @@ std::string first_difference(std::span<const std::byte> found, std::span<const s
 
     std::vector<std::size_t> first_wrong(kernel::divide_up(count, share), count);
     in_parallel(first_wrong.size(), [&](std::size_t part) {
-        for (std::size_t begin = part * share; begin < std::min((part + 1) * share, count); begin += stretch) {
+        for (std::size_t begin = part * share; begin < std::min((part + 1) * share, count);
+             begin += stretch) {
             const std::size_t end = std::min(begin + stretch, count);
             if (const auto bytes = results.bytes(begin, end);
                 std::memcmp(bytes.data(), reference.bytes(begin, end).data(), bytes.size()) == 0) {
@@ -132,7 +133,8 @@ std::string first_difference(std::span<const std::byte> found, std::span<const s
     if (wrong == count) {
         return "";
     }
-    return text("element ", wrong, results.is_poison(wrong) ? " is not written" : text(" is ", results[wrong]),
+    return text("element ", wrong,
+                results.is_poison(wrong) ? " is not written" : text(" is ", results[wrong]),
                 reference.is_poison(wrong) ? ", but lies outside the output"
                                            : text(", and the reference has ", reference[wrong]));
 }

@@ -18,7 +18,7 @@ bool has_results(std::span<const std::byte> memory, DType dtype);
 /// Both are host memory from an output's first element to its last, gaps included. An element may be off by a
 /// step of its type, and by `slack` times the sum of its own size and the usual size of the others.
 /// Empty if all are right.
-std::string first_difference(std::span<const std::byte> found, std::span<const std::byte> expected, DType dtype,
-                             double slack);
+std::string first_difference(std::span<const std::byte> found, std::span<const std::byte> expected,
+                             DType dtype, double slack);
 
 } // namespace tilework::detail

@@ -116,7 +116,8 @@ void Fields::read_tensor(std::string_view key, Grid& grid, std::size_t first_axi
     if (grid.elements() > 0) {
         require(offset % bytes_of(grid.dtype, 1) == 0, key, " is not aligned to its elements");
         const auto odd = std::ranges::count_if(grid.strides, [](auto stride) { return stride % 2 != 0; });
-        const bool is_packed = odd == 1 && (grid.strides[Grid::height] == 1 || grid.strides[Grid::width] == 1);
+        const bool is_packed =
+            odd == 1 && (grid.strides[Grid::height] == 1 || grid.strides[Grid::width] == 1);
         require(size_in_bits(grid.dtype) >= 8 || odd == 0 || is_packed, key,
                 " has 4-bit elements, so one stride may be 1 and the others must be even");
     }
@@ -147,8 +148,14 @@ void Fields::tensor(std::string_view key, Matrix& matrix, std::int64_t rows, std
     Grid grid{matrix.data, matrix.dtype};
     grid.strides = {0, 0, 0, batches == 1 ? 0 : matrix.batch_stride, matrix.row_stride, matrix.column_stride};
     tensor(key, grid, {1, 1, 1, batches, rows, columns}, batches == 1 ? Grid::height : Grid::depth);
-    matrix = {grid.data, grid.dtype, rows,    columns,
-              grid.strides[Grid::height], grid.strides[Grid::width], batches, grid.strides[Grid::depth]};
+    matrix = {grid.data,
+              grid.dtype,
+              rows,
+              columns,
+              grid.strides[Grid::height],
+              grid.strides[Grid::width],
+              batches,
+              grid.strides[Grid::depth]};
 }
 
 } // namespace tilework::detail

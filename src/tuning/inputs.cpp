@@ -18,7 +18,7 @@ namespace {
 template <class Visit>
 void for_each_role(GemmProblem& problem, const Visit& visit) {
     for_each_matrix(problem, [&](Matrix& matrix, std::size_t index) {
-        visit(matrix, index == slot::a || index == slot::b               ? Role::factor
+        visit(matrix, index == slot::a || index == slot::b            ? Role::factor
                       : index == slot::d || index >= slot::first_sink ? Role::output
                       : index == slot::ends                           ? Role::index
                                                                       : Role::operand);
@@ -68,11 +68,14 @@ void for_each_role(Problem& problem, const Visit& visit) {
 }
 
 double draw_one(std::mt19937_64& generator, DType dtype, Role role, double depth, bool for_timing) {
-    const auto below = [&](int bound) { return static_cast<int>(generator() % static_cast<unsigned>(bound)); };
+    const auto below = [&](int bound) {
+        return static_cast<int>(generator() % static_cast<unsigned>(bound));
+    };
     // Integers have no range for less.
     const auto normal = [&](double deviation) {
-        return std::normal_distribution<double>(
-            0, size_in_bits(dtype) < 8 ? 2 : is_integer(dtype) ? 32 : deviation)(generator);
+        return std::normal_distribution<double>(0, size_in_bits(dtype) < 8 ? 2
+                                                   : is_integer(dtype)     ? 32
+                                                                           : deviation)(generator);
     };
     switch (role) {
     case Role::factor: {

@@ -34,11 +34,14 @@ std::vector<AnyProblem> blank_problems() {
     search.indices.emplace();
     AttentionProblem backward;
     backward.gradients.emplace();
-    std::vector<AnyProblem> problems = {GemmProblem{}, DistanceProblem{}, search, AttentionProblem{}, backward};
-    for (const Direction direction : {Direction::forward, Direction::backward_data, Direction::backward_weight}) {
+    std::vector<AnyProblem> problems = {GemmProblem{}, DistanceProblem{}, search, AttentionProblem{},
+                                        backward};
+    for (const Direction direction :
+         {Direction::forward, Direction::backward_data, Direction::backward_weight}) {
         std::get<ConvProblem>(problems.emplace_back(ConvProblem{})).direction = direction;
     }
-    for (const RowFunction function : {RowFunction::softmax, RowFunction::layer_norm, RowFunction::rms_norm}) {
+    for (const RowFunction function :
+         {RowFunction::softmax, RowFunction::layer_norm, RowFunction::rms_norm}) {
         problems.emplace_back(RowProblem{function, {}, {}});
     }
     return problems;

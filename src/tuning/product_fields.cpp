@@ -81,8 +81,9 @@ void describe_scales(Fields& fields, const std::string& key, std::optional<Block
                       kernel::divide_up(problem.k(), block[1]), problem.batches());
         fields.require((is_real(scales->values.dtype) || scales->values.dtype == DType::e8m0) &&
                            size_in_bits(problem.a.dtype) < 32 && !problem.cuts(Groups::Axis::k),
-                       key, " must be a float of 16 bits or more or e8m0, for narrow inputs without groups "
-                            "along K");
+                       key,
+                       " must be a float of 16 bits or more or e8m0, for narrow inputs without groups "
+                       "along K");
     }
 }
 
@@ -140,7 +141,8 @@ void describe_sinks(Fields& fields, GemmProblem& problem) {
                            (sink.kind == row_sums || matrix.row_stride == 0) &&
                            (sink.kind == column_sums || matrix.column_stride == 0) &&
                            (sink.kind == amax ? matrix.batch_stride == 0 : !problem.groups),
-                       key, " must be f32 or f64, with stride 0 along what it reduces; groups take only amax");
+                       key,
+                       " must be f32 or f64, with stride 0 along what it reduces; groups take only amax");
     }
 }
 
@@ -178,7 +180,8 @@ void describe_fields(Fields& fields, GemmProblem& problem) {
         fields.require(!problem.gated || size_in_bits(problem.b.dtype) >= 8 ||
                            n * problem.b.column_stride % 2 == 0,
                        "the second half of b's columns starts inside a byte");
-        settle_types(problem, {.precision = problem.precision, .fast_accumulation = problem.fast_accumulation});
+        settle_types(problem,
+                     {.precision = problem.precision, .fast_accumulation = problem.fast_accumulation});
     }
 }
 
@@ -222,7 +225,8 @@ void describe_fields(Fields& fields, ConvProblem& problem) {
     const bool of_weights = problem.direction == Direction::backward_weight;
     const DType first = (problem.direction == Direction::forward ? problem.x : problem.y).dtype;
     const DType second = (of_weights ? problem.x : problem.w).dtype;
-    fields.require(conv_dtype(first, second) != DType::i32 || !of_weights, "integers have no weight gradient");
+    fields.require(conv_dtype(first, second) != DType::i32 || !of_weights,
+                   "integers have no weight gradient");
     check_output_type("conv", {first, "an input"}, {second, "the other"}, {output.dtype, "the output"});
     fields.require(output.elements() > 0 && !Footprint(as_tensor(output)).overlaps_itself(),
                    "the output is empty or overlaps itself");

@@ -60,7 +60,8 @@ std::vector<RecordedProblem> read_recording(const std::string& path) {
     Recorded recorded = parse_recording(read_existing_file(path, max_text_file_bytes), path);
     warn_of(recorded.warnings);
     if (recorded.problems.empty()) {
-        throw InvalidArgument(text(path, " has no problem that can be read; record some by running a program ",
+        throw InvalidArgument(text(path,
+                                   " has no problem that can be read; record some by running a program ",
                                    "with TILEWORK_RECORD set to the file"));
     }
     return std::move(recorded.problems);

@@ -34,7 +34,8 @@ void describe_filter(Fields& fields, DistanceProblem& problem) {
     if (in_bits) {
         // The bits from one query's to the next's.
         fields.number("filter_bits", filter->row_stride, {0, largest_size / problem.m()});
-        fields.tensor("filter", filter->values, 1, ((problem.m() - 1) * filter->row_stride + problem.n() + 7) / 8);
+        fields.tensor("filter", filter->values, 1,
+                      ((problem.m() - 1) * filter->row_stride + problem.n() + 7) / 8);
         fields.require(filter->values.columns == 1 || filter->values.column_stride == 1,
                        "a filter's bits must be contiguous");
         filter->values.column_stride = 1;
@@ -48,9 +49,13 @@ void describe_filter(Fields& fields, DistanceProblem& problem) {
 
 template <class Problem>
 void check_outputs(const Fields& fields, const Problem& problem) {
+    bool writes = false;
     for_each_tensor(problem, [&](const Grid& grid, bool is_output) {
-        fields.require(!is_output || !Footprint(as_tensor(grid)).overlaps_itself(), "an output overlaps itself");
+        writes = writes || (is_output && grid.elements() > 0);
+        fields.require(!is_output || !Footprint(as_tensor(grid)).overlaps_itself(),
+                       "an output overlaps itself");
     });
+    fields.require(writes, "the outputs have no elements");
 }
 
 void describe_band(Fields& fields, kernel::Band& band) {
@@ -163,7 +168,8 @@ void describe_fields(Fields& fields, AttentionProblem& problem) {
     fields.number("value_size", value_size, any_size, q[column_axis]);
     describe_band(fields, problem.band);
     // Kernels tell only whether scores can be compared before they are scaled.
-    bool has_odd_scale = AttentionProblem{.q = {}, .k = {}, .v = {}, .o = {}, .scale = problem.scale}.is_biased();
+    bool has_odd_scale =
+        AttentionProblem{.q = {}, .k = {}, .v = {}, .o = {}, .scale = problem.scale}.is_biased();
     fields.flag("odd_scale", has_odd_scale);
     problem.scale = (has_odd_scale ? -1 : 1) / std::sqrt(std::max(static_cast<double>(q[column_axis]), 1.0));
 
@@ -171,7 +177,8 @@ void describe_fields(Fields& fields, AttentionProblem& problem) {
                               std::int64_t columns, std::size_t first_axis) {
         if (Grid* grid = fields.part(key, given)) {
             fields.tensor(key, *grid, {1, 1, 1, 1, rows, columns}, first_axis);
-            fields.require(grid->dtype == DType::i32 || grid->dtype == DType::i64, key, " must be i32 or i64");
+            fields.require(grid->dtype == DType::i32 || grid->dtype == DType::i64, key,
+                           " must be i32 or i64");
         }
     };
     integers("cu_seqlens_q", problem.query_bounds, 1, problem.sequences + 1, column_axis);
@@ -209,9 +216,10 @@ void describe_fields(Fields& fields, AttentionProblem& problem) {
     log_sums("lse", problem.lse);
     if (Grid* mask = fields.part("mask", problem.mask)) {
         tensor("mask", *mask, q, problem.keys());
-        fields.require((mask->dtype == DType::u8 || mask->dtype == DType::f32 || mask->dtype == problem.q.dtype) &&
-                           !problem.packed_queries() && !problem.packed_keys,
-                       "a mask is u8, f32 or like q, and not for packed sequences");
+        fields.require(
+            (mask->dtype == DType::u8 || mask->dtype == DType::f32 || mask->dtype == problem.q.dtype) &&
+                !problem.packed_queries() && !problem.packed_keys,
+            "a mask is u8, f32 or like q, and not for packed sequences");
     }
     if (auto& gradients = problem.gradients) {
         like_q("dq", gradients->q, q, q[column_axis]);

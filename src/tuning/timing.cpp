@@ -77,13 +77,15 @@ std::vector<Timing> time_interleaved(Device device, const std::vector<Contender>
     std::vector<Recording> recordings;
     double round_seconds = 0;
     for (const Contender& contender : contenders) {
-        progress("warming up", static_cast<double>(recordings.size()) / static_cast<double>(contenders.size()));
+        progress("warming up",
+                 static_cast<double>(recordings.size()) / static_cast<double>(contenders.size()));
         recordings.push_back(record_long_enough(device, contender, copies));
         round_seconds += recordings.back().seconds;
     }
 
     const double budget = seconds_per_contender * static_cast<double>(contenders.size());
-    const std::int64_t rounds = repeats_to_fill(budget, round_seconds, std::min(min_rounds, most_rounds), most_rounds);
+    const std::int64_t rounds =
+        repeats_to_fill(budget, round_seconds, std::min(min_rounds, most_rounds), most_rounds);
     std::vector<std::size_t> order(contenders.size());
     std::iota(order.begin(), order.end(), std::size_t{0});
     std::mt19937 generator(std::random_device{}());

@@ -62,7 +62,7 @@ std::vector<Entrant> compile_each(const std::vector<Offer>& offers, const Progre
 
 void verify_each(const Field& field, const Workload& workload, void* workspace,
                  const ProgressReport& progress) {
-    for (double done = 0; Entrant * entrant : field) {
+    for (double done = 0; Entrant* entrant : field) {
         progress("verifying", done++ / static_cast<double>(field.size()));
         const auto start = std::chrono::steady_clock::now();
         try {
@@ -82,7 +82,8 @@ void drop_hopeless(Field& field, const Entrant* holder) {
     const double quickest = std::ranges::min(field, {}, &Entrant::seconds_to_verify)->seconds_to_verify;
     std::erase_if(field, [&](Entrant* entrant) {
         entrant->trial.seconds = entrant->seconds_to_verify;
-        return entrant != holder && entrant->trial.seconds > std::max(long_seconds, hopeless_ratio * quickest);
+        return entrant != holder &&
+               entrant->trial.seconds > std::max(long_seconds, hopeless_ratio * quickest);
     });
 }
 

@@ -35,8 +35,8 @@ std::string comment_on(const TuningResult& result) {
     };
     const KernelTrial& usual = *std::ranges::find(result.trials, result.default_kernel, &KernelTrial::kernel);
     return text(time(result.trials.front()), result.kernel == usual.kernel ? ", the default"
-                                             : usual.failure.empty()       ? "; the default took " + time(usual)
-                                                                           : "; the default failed");
+                                             : usual.failure.empty() ? "; the default took " + time(usual)
+                                                                     : "; the default failed");
 }
 
 /// Leaves the error in the result if every kernel fails.
@@ -82,8 +82,8 @@ TuningResult tune(const Plan& plan, const TuningOptions& options) {
     }
     detail::check_tuning_file();
     const DeviceInfo device = describe(request.device);
-    TuningResult result =
-        detail::run_contest(call.offers(request).front().problem_line(), device, request.kernel, options.progress);
+    TuningResult result = detail::run_contest(call.offers(request).front().problem_line(), device,
+                                              request.kernel, options.progress);
     if (!result.error.empty()) {
         throw Error("tune: " + result.error);
     }

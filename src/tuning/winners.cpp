@@ -111,16 +111,17 @@ std::string with_winner(std::string_view contents, std::string_view file, const 
     });
     kept += contents.substr(next);
     return text(kept, kept.empty() || kept.ends_with('\n') ? "" : "\n",
-                has_header(contents) ? "" : format.header() + "\n", key.second, " | ", key.first, " | ", kernel,
-                "  # ", comment, "\n");
+                has_header(contents) ? "" : format.header() + "\n", key.second, " | ", key.first, " | ",
+                kernel, "  # ", comment, "\n");
 }
 
 std::string kind_of(const DeviceInfo& device) {
     if (device.device.kind == DeviceKind::emu) {
         return device.name;
     }
-    return tidied(text(device.target, device.device.kind == DeviceKind::cpu ? "" : text(":", device.processors),
-                       " ", device.description));
+    return tidied(text(device.target,
+                       device.device.kind == DeviceKind::cpu ? "" : text(":", device.processors), " ",
+                       device.description));
 }
 
 bool has_winners() {

@@ -10,6 +10,7 @@
 #include "ops/planner.hpp"
 #include "tilework/error.hpp"
 #include "tuning/comparison.hpp"
+#include "tuning/ties.hpp"
 #include "tuning/timing.hpp"
 
 namespace tilework::detail {
@@ -32,7 +33,8 @@ std::vector<Offer> offers_with_portable(const AnyProblem& problem, const Request
         return offers_for(*rows, [&](const auto& kept) { return cpu::row_candidates(kept, portable); });
     }
     if (const auto* heads = std::get_if<AttentionProblem>(&problem)) {
-        return offers_for(*heads, [&](const auto& kept) { return cpu::attention_candidates(kept, portable); });
+        return offers_for(*heads,
+                          [&](const auto& kept) { return cpu::attention_candidates(kept, portable); });
     }
     return offers_of(problem, request);
 }
@@ -109,7 +111,8 @@ AnyProblem Workload::placed(const Buffer& memory, std::size_t offset) const {
 void Workload::draw_inputs(bool for_timing) const {
     for (const Region& region : regions_) {
         if (for_timing ? region.role == Role::factor : region.role != Role::output) {
-            draw(region.in(reference_), region.dtype, region.role, depth_of(problem_), for_timing, region.start);
+            draw(region.in(reference_), region.dtype, region.role, depth_of(problem_), for_timing,
+                 region.start);
         } else if (!for_timing) {
             poison(region.in(reference_), region.dtype);
         }
@@ -138,6 +141,10 @@ std::string Workload::verify(const Kernel& kernel, void* workspace) const {
     run(kernel, 0, nullptr, workspace);
     for (std::size_t index = 0; const Region& output : outputs) {
         memory_.download(output.in(results_).data(), output.bytes, output.start);
+        if (output.dtype == DType::i64) {
+            excuse_ties(std::get<DistanceProblem>(placed(reference_, 0)),
+                        std::get<DistanceProblem>(placed(results_, 0)).indices.value_or(Matrix{}));
+        }
         const std::string difference =
             first_difference(output.in(results_), output.in(reference_), output.dtype, slack_of(problem_));
         if (!difference.empty()) {

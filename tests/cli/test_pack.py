@@ -66,7 +66,9 @@ def test_pack_serves_a_real_gpu_without_a_compiler():
     for call in calls:
         record(*call)
     tuned = {"TILEWORK_TUNING": "winners.txt"}
-    tilework("tune", "gemm", "-m", 64, "-n", 256, "-k", 64, "--dtype", "f16", "--device", device, environment=tuned)
+    tilework(
+        "tune", "gemm", "-m", 64, "-n", 256, "-k", 64, "--dtype", "f16", "--device", device, environment=tuned
+    )
     pack(f"{card['target']}:{card['processors']}", tuned)
 
     assert "absent" in tilework(*GEMM, "--device", device, status=2, environment=NO_COMPILER).errors
@@ -148,6 +150,8 @@ def test_what_a_target_cannot_run_is_left_out_and_named(nvrtc):
 def test_bad_arguments_are_refused():
     assert "unknown target 'sm_9'" in refusal("pack", "run.txt", "--target", "sm_9", "-o", "p")
     assert "multiprocessors of sm_80" in refusal("pack", "run.txt", "--target", "sm_80:x", "-o", "p")
-    assert "must start with 'tilework-recording 1'" in refusal("pack", "a.npy", "--target", "sm_80", "-o", "p")
+    assert "must start with 'tilework-recording 1'" in refusal(
+        "pack", "a.npy", "--target", "sm_80", "-o", "p"
+    )
     assert "one of the recordings" in refusal("pack", "run.txt", "--target", "sm_80", "-o", "run.txt")
     assert "cannot write" in refusal("pack", "run.txt", "--target", "sm_80", "-o", "nowhere/p")

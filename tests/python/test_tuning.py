@@ -91,7 +91,9 @@ def test_a_recorded_run_is_tuned_for_its_next_run(tmp_path, winners):
 
     def run():
         call = [sys.executable, "-c", program]
-        return subprocess.run(call, env=os.environ | variables, check=True, capture_output=True, text=True).stderr
+        return subprocess.run(
+            call, env=os.environ | variables, check=True, capture_output=True, text=True
+        ).stderr
 
     assert run().count("tuned") == 0
     assert [result.problem.split()[0] for result in tw.tune(recording, device="cpu")] == ["rms_norm", "gemm"]

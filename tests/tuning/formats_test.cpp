@@ -29,15 +29,18 @@ const std::vector<std::string> problems = {
     "gemm m=8 n=16 k=256 gated a=e4m3(256,1) b=e4m3(1,256) d=bf16(16,1) scale_a_block=1,128 scale_a=f32(2,1) "
     "scale_b_block=128,128 scale_b=f32(0,1) fast_accumulation epilogue=acc;acc1;silu(0);multiply(2,1)",
     "gemm m=8 n=16 k=32 batch=2 a=bf16(0,32,1) b=i4(512,1,32) d=bf16(0,16,1) groups=m ends=i32(0,1)",
-    "pairwise_distance m=8 n=16 k=4 metric=minkowski p=2.5 precision=f32 x=f32(4,1) y=f32(4,1) distances=f32(16,1)",
+    "pairwise_distance m=8 n=16 k=4 metric=minkowski p=2.5 precision=f32 x=f32(4,1) y=f32(4,1) "
+    "distances=f32(16,1)",
     "knn m=8 n=16 k=4 neighbours=3 metric=cosine x=f16(4,1) y=f16(4,1) distances=f32(3,1) indices=i64(3,1) "
     "filter_bits=16 filter=u8(0,1)",
     "conv images=2 groups=2 channels=3 filters=4 x_size=1,8,8 taps=1,3,3 y_size=1,4,6 stride=1,2,1 "
     "dilation=1,1,2 padding=0,1,1 x=f16(192,384,64,0,8,1) w=f16(108,27,9,0,3,1) y=f16(96,192,24,0,6,1) "
     "epilogue=acc;operand;add(0,1) operand0=f16(4,0,1,0,0,0)",
-    "conv_backward_data images=1 channels=2 filters=2 x_size=1,1,8 taps=1,1,3 y_size=1,1,6 x=f32(0,0,8,0,0,1) "
+    "conv_backward_data images=1 channels=2 filters=2 x_size=1,1,8 taps=1,1,3 y_size=1,1,6 "
+    "x=f32(0,0,8,0,0,1) "
     "w=f32(0,6,3,0,0,1) y=f32(0,0,6,0,0,1)",
-    "conv_backward_weight images=1 channels=2 filters=2 x_size=1,1,8 taps=1,1,3 y_size=1,1,6 x=f32(0,0,8,0,0,1) "
+    "conv_backward_weight images=1 channels=2 filters=2 x_size=1,1,8 taps=1,1,3 y_size=1,1,6 "
+    "x=f32(0,0,8,0,0,1) "
     "w=f32(0,6,3,0,0,1) y=f32(0,0,6,0,0,1)",
     "softmax axes=3 shape=2,4,8 x=f32(64,8,1) y=f32(32,8,1)",
     "layer_norm shape=4,8 x=f16(8,1) y=e4m3(8,1) weight=f32(1) bias=f32(1) residual=f16(8,1) sum=f16(8,1) "
@@ -46,15 +49,18 @@ const std::vector<std::string> problems = {
     "attention sequences=2 heads=4 key_heads=2 queries=6 page_size=16 head_size=8 window_left=20 causal "
     "bottom_right cu_seqlens_q=i32(1) cu_seqlens_k=i32(1) pages=5 pages_of_each=2 page_table=i64(2,1) "
     "q=f16(0,8,32,1) k=f16(256,128,8,1) v=f16(256,128,8,1) o=f16(0,8,32,1)",
-    "attention sequences=2 heads=1 queries=6 keys=9 head_size=8 cu_seqlens_k=i32(1) packed_keys q=f16(48,0,8,1) "
+    "attention sequences=2 heads=1 queries=6 keys=9 head_size=8 cu_seqlens_k=i32(1) packed_keys "
+    "q=f16(48,0,8,1) "
     "k=f16(0,0,8,1) v=f16(0,0,8,1) o=f16(48,0,8,1)",
-    "attention_backward sequences=1 heads=1 queries=4 keys=6 head_size=8 value_size=16 window_right=2 odd_scale "
+    "attention_backward sequences=1 heads=1 queries=4 keys=6 head_size=8 value_size=16 window_right=2 "
+    "odd_scale "
     "q=bf16(0,0,8,1) k=bf16(0,0,8,1) v=bf16(0,0,16,1) o=bf16(0,0,16,1) lse=f32(0,0,1,0) mask=u8(0,0,6,1) "
     "dq=bf16(0,0,8,1) dk=bf16(0,0,8,1) dv=bf16(0,0,16,1) do=bf16(0,0,16,1) dlse=f32(0,0,1,0)",
 };
 
 const std::string device = "sm_90a:132 NVIDIA H100 80GB HBM3";
-const std::string tuning = "tilework-tuning 1\n" + device + " | " + plain + " | quick  # 2.5 us, the default\n";
+const std::string tuning =
+    "tilework-tuning 1\n" + device + " | " + plain + " | quick  # 2.5 us, the default\n";
 
 const std::string pack = "tilework-pack 1\nchecksum 17321365107282987792\ntilework 0.0.1 headers 00ff\n"
                          "sm_80 6 4\nsourcecodegfx942 2 3\ns\nc\nc";
@@ -116,9 +122,10 @@ TEST(Formats, ALineThatBreaksAProblemsGuaranteesIsRefusedWithTheCause) {
 }
 
 TEST(Formats, ATuningFileReadsAsEditorsLeaveIt) {
-    const std::string edited = "\xef\xbb\xbf# my winners\r\n\r\n tilework-tuning 1 \r\n" + device + "|" + plain +
-                               "|slow\r\n\tsm_90a:132  NVIDIA H100 80GB HBM3 |\tgemm d=float16(16,1) k=32  n=16 "
-                               "m=8 batch=1 b=f16(1,32) a=f16(32,1)+0 | quick";
+    const std::string edited =
+        "\xef\xbb\xbf# my winners\r\n\r\n tilework-tuning 1 \r\n" + device + "|" + plain +
+        "|slow\r\n\tsm_90a:132  NVIDIA H100 80GB HBM3 |\tgemm d=float16(16,1) k=32  n=16 "
+        "m=8 batch=1 b=f16(1,32) a=f16(32,1)+0 | quick";
     for (const std::string& contents : {tuning, edited, tuning + tuning}) {
         const detail::Winners winners = detail::parse_winners(contents, "mine");
         EXPECT_THAT(winners.kernels, ElementsAre(std::pair(detail::WinnerKey{plain, device}, "quick")));
@@ -127,12 +134,14 @@ TEST(Formats, ATuningFileReadsAsEditorsLeaveIt) {
 }
 
 TEST(Formats, BadLinesAreSkippedByNumberAndSurviveAnUpdate) {
-    const std::string bad = "a | gemm m=8 | b\nhalf a li\n" + std::string(detail::max_line_bytes + 1, 'x') + "\n";
+    const std::string bad =
+        "a | gemm m=8 | b\nhalf a li\n" + std::string(detail::max_line_bytes + 1, 'x') + "\n";
     const detail::Winners winners = detail::parse_winners(tuning + bad, "mine");
     EXPECT_EQ(winners.kernels.size(), 1U);
-    EXPECT_THAT(winners.warnings, ElementsAre(HasSubstr("line 3 of mine: n is missing"),
-                                              HasSubstr("line 4 of mine: it must be DEVICE | PROBLEM | KERNEL"),
-                                              HasSubstr("the limit is 16384")));
+    EXPECT_THAT(winners.warnings,
+                ElementsAre(HasSubstr("line 3 of mine: n is missing"),
+                            HasSubstr("line 4 of mine: it must be DEVICE | PROBLEM | KERNEL"),
+                            HasSubstr("the limit is 16384")));
     EXPECT_EQ(detail::with_winner(tuning + bad + "# end", "mine", {plain, device}, "quicker", "now"),
               text("tilework-tuning 1\n", bad, "# end\n", device, " | ", plain, " | quicker  # now\n"));
 }

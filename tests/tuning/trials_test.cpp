@@ -5,6 +5,7 @@
 
 #include "ops/planner.hpp"
 #include "support/refusal.hpp"
+#include "tuning/ties.hpp"
 
 namespace tilework::test {
 namespace {
@@ -61,7 +62,8 @@ TEST(Trials, WrongKernelsAreReportedAndNeverWinThoughTheyAreFaster) {
                   multiply(problem);
                   static_cast<float*>(problem.d.data)[problem.n()] = 0;
               }),
-        offer("throwing", [](const GemmProblem& /*problem*/, auto /*multiply*/) { throw Error("no launch"); }),
+        offer("throwing",
+              [](const GemmProblem& /*problem*/, auto /*multiply*/) { throw Error("no launch"); }),
     });
     ASSERT_EQ(trials.size(), 5U);
     EXPECT_EQ(trials[0].kernel, "right");
@@ -90,9 +92,28 @@ TEST(Trials, FurtherOutputsAreVerifiedToo) {
     EXPECT_THAT(trials_of({forgetful}, line.c_str()).front().failure, HasSubstr("in output 1, element 0"));
 }
 
+TEST(Trials, ANeighbourMayDifferOnlyFromOneThatIsJustAsNear) {
+    std::array<float, 4> rows = {0, 2, -2, 5};
+    float distance = 2;
+    std::int64_t expected = 0;
+    const detail::DistanceProblem search{.x = {rows.data(), DType::f32, 1, 1},
+                                         .y = {&rows[1], DType::f32, 3, 1, 1},
+                                         .distances = {&distance, DType::f32, 1, 1},
+                                         .indices = {{&expected, DType::i64, 1, 1}}};
+    const auto is_excused = [&](std::int64_t found) {
+        excuse_ties(search, {&found, DType::i64, 1, 1});
+        return found == expected;
+    };
+    EXPECT_TRUE(is_excused(1));
+    EXPECT_FALSE(is_excused(2));
+    EXPECT_FALSE(is_excused(3));
+    EXPECT_FALSE(is_excused(-1));
+}
+
 TEST(Trials, AProblemWhoseResultsAreAllNanCannotBeVerified) {
     const std::string line = std::string(padded) + " epilogue=constant;negate(0);log(1)";
-    EXPECT_THAT([&] { trials_of({idle}, line.c_str()); }, is_refused_with<Unsupported>("every result is NaN"));
+    EXPECT_THAT([&] { trials_of({idle}, line.c_str()); },
+                is_refused_with<Unsupported>("every result is NaN"));
 }
 
 TEST(Trials, AProblemLargerThanTheMemoryIsRefused) {

@@ -162,7 +162,8 @@ TEST_F(Winners, AWriterThatDiesOrRunsOutOfRoomLosesNothing) {
     };
     EXPECT_EQ(WTERMSIG(with_little_room(SIG_DFL, [&] { remember(65, rival); })), SIGXFSZ);
     EXPECT_EQ(WEXITSTATUS(with_little_room(SIG_IGN, [&] { remember(65, rival); })), 1);
-    EXPECT_EQ(WEXITSTATUS(with_little_room(SIG_IGN, [&] { detail::append_line(file, "", line_with(65)); })), 1);
+    EXPECT_EQ(WEXITSTATUS(with_little_room(SIG_IGN, [&] { detail::append_line(file, "", line_with(65)); })),
+              1);
     EXPECT_EQ(contents_of(file), before);
     remember(66, rival);
     EXPECT_EQ(detail::parse_winners(contents_of(file), file).kernels.size(), 2U);

@@ -41,8 +41,9 @@ private:
         if (result != 0 && !is_packed_) {
             jit::check_driver_can_load_cubins();
         }
-        check(result, is_packed_ ? "loading a packed kernel (is the driver older than the NVRTC that made it?)"
- : "loading a kernel");
+        check(result, is_packed_
+                          ? "loading a packed kernel (is the driver older than the NVRTC that made it?)"
+                          : "loading a kernel");
         check(driver().cuModuleGetFunction(&function, module, entry_.c_str()), "finding a kernel");
         check(
             driver().cuFuncSetAttribute(function, max_dynamic_shared_memory_attribute, shared_memory_bytes_),
