@@ -55,11 +55,11 @@ def tune(
 ) -> _core.TuningResult | list[_core.TuningResult]:
     """Verifies and times the kernels for `operator(*args, **kwargs)`, and has later calls take the winner.
 
-    It works on arrays of its own, so the arguments are neither read nor written. `kernel` narrows the default's
-    rivals. A kernel that fails its verification cannot win, and raises a `RuntimeWarning`.
+    It works on arrays of its own, so the arguments are neither read nor written. `kernel` narrows the
+    default's rivals. A kernel that fails its verification cannot win, and raises a `RuntimeWarning`.
 
-    Given the file that `TILEWORK_RECORD` has written, it tunes each problem in it, on `device` or else the best
-    one present, and returns a list.
+    Given the file that `TILEWORK_RECORD` has written, it tunes each problem in it, on `device` or else the
+    best one present, and returns a list.
 
     Args:
         progress: Takes a stage and the share of it that is done. By default a terminal shows them.

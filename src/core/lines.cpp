@@ -31,8 +31,8 @@ std::string Format::header() const {
 void Format::check_header(std::string_view line, std::string_view file) const {
     const std::string_view digits = line.starts_with(name) ? trimmed(line.substr(name.size())) : "";
     int found = 0;
-    const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, found).ptr != end || found < 1) {
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), found).ptr;
+    if (end != digits.data() + digits.size() || found < 1) {
         const bool is_utf16 = line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff");
         throw InvalidArgument(
             is_utf16 ? text(file, " is UTF-16; save it as UTF-8")

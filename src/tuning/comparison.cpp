@@ -94,7 +94,7 @@ bool has_results(std::span<const std::byte> memory, DType dtype) {
 }
 
 std::string first_difference(std::span<const std::byte> found, std::span<const std::byte> expected,
-                             DType dtype, double slack) {
+                             DType dtype, Slack slack) {
     constexpr std::size_t stretch = 64;
     constexpr std::size_t share = stretch << 12U;
     constexpr std::size_t sampled = 1U << 16U;
@@ -102,8 +102,8 @@ std::string first_difference(std::span<const std::byte> found, std::span<const s
     const Elements reference(expected, dtype);
     const std::size_t count = reference.size();
     const auto [relative, absolute] = spacing_of(dtype);
-    slack = is_integer(dtype) ? 0 : slack;
-    const double overall = reference.usual_size(0, count, count / sampled | 1U);
+    const double allowed = is_integer(dtype) ? 0 : slack.share;
+    const double overall = std::max(slack.least_size, reference.usual_size(0, count, count / sampled | 1U));
 
     std::vector<std::size_t> first_wrong(kernel::divide_up(count, share), count);
     in_parallel(first_wrong.size(), [&](std::size_t part) {
@@ -118,7 +118,7 @@ std::string first_difference(std::span<const std::byte> found, std::span<const s
             for (std::size_t index = begin; index < end; ++index) {
                 const double result = results[index];
                 const double wanted = reference[index];
-                const double bound = (relative + slack) * std::abs(wanted) + slack * usual + absolute;
+                const double bound = (relative + allowed) * std::abs(wanted) + allowed * usual + absolute;
                 const bool is_right = std::isfinite(wanted) ? std::abs(result - wanted) <= bound
                                       : std::isnan(wanted)  ? std::isnan(result)
                                                             : result == wanted;

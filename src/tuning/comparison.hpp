@@ -15,10 +15,15 @@ void poison(std::span<std::byte> memory, DType dtype);
 /// Whether any element is neither poison nor NaN, so that a kernel which writes nothing would fail.
 bool has_results(std::span<const std::byte> memory, DType dtype);
 
-/// Both are host memory from an output's first element to its last, gaps included. An element may be off by a
-/// step of its type, and by `slack` times the sum of its own size and the usual size of the others.
-/// Empty if all are right.
+/// An element may be off by a step of its type, and by `share` of the sum of its own size and the usual size
+/// of the others, which counts as at least `least_size`.
+struct Slack {
+    double share;
+    double least_size = 0;
+};
+
+/// Both are host memory from an output's first element to its last, gaps included. Empty if all are right.
 std::string first_difference(std::span<const std::byte> found, std::span<const std::byte> expected,
-                             DType dtype, double slack);
+                             DType dtype, Slack slack);
 
 } // namespace tilework::detail

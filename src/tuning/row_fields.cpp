@@ -117,9 +117,8 @@ void describe_fields(Fields& fields, DistanceProblem& problem) {
 void describe_fields(Fields& fields, RowProblem& problem) {
     Extents extents = problem.x.extents;
     // The axes of one element come first, and a matrix needs only the last two.
-    std::int64_t axes = Grid::rank - (std::find_if(extents.begin(), extents.end() - 2,
-                                                   [](std::int64_t extent) { return extent != 1; }) -
-                                      extents.begin());
+    const auto is_long = [](std::int64_t extent) { return extent != 1; };
+    std::int64_t axes = extents.end() - std::find_if(extents.begin(), extents.end() - 2, is_long);
     fields.number("axes", axes, {2, Grid::rank}, 2);
     const std::size_t first_axis = Grid::rank - static_cast<std::size_t>(axes);
     std::fill_n(extents.begin(), first_axis, 1);

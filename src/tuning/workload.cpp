@@ -51,16 +51,17 @@ Offer reference_offer(const AnyProblem& problem, DeviceKind tested) {
     return best_offer(offers_of(problem, request), request);
 }
 
-/// The share of an output's usual size by which two right kernels may differ.
-double slack_of(const AnyProblem& problem) {
-    // Attention rounds its probabilities to the inputs' type: this is eight such roundings.
+/// How far two right kernels may differ.
+Slack slack_of(const AnyProblem& problem) {
+    // Attention rounds its probabilities to the inputs' type: this is eight such roundings. With one key,
+    // some gradients are nothing but rounding errors.
     if (const auto* attention = std::get_if<AttentionProblem>(&problem)) {
-        return attention->q.dtype == DType::bf16 ? 0x1p-5 : 0x1p-8;
+        return {.share = attention->q.dtype == DType::bf16 ? 0x1p-5 : 0x1p-8, .least_size = 0x1p-7};
     }
     // Products are exact, but an epilogue may round to bf16 on its way.
     const bool has_epilogue =
         std::holds_alternative<GemmProblem>(problem) || std::holds_alternative<ConvProblem>(problem);
-    return has_epilogue ? 0x1p-7 : 0x1p-10;
+    return {.share = has_epilogue ? 0x1p-7 : 0x1p-10};
 }
 
 } // namespace

@@ -21,6 +21,7 @@ using testing::IsEmpty;
 
 const std::string plain = "gemm m=8 n=16 k=32 a=f16(32,1) b=f16(1,32) d=f16(16,1)";
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long lines are split.
 const std::vector<std::string> problems = {
     plain,
     "gemm m=8 n=16 k=32 batch=3 a=f32(256,32,1)+4 b=f32(0,-16,1) d=f32(128,16,1) precision=tf32 "
@@ -57,6 +58,7 @@ const std::vector<std::string> problems = {
     "q=bf16(0,0,8,1) k=bf16(0,0,8,1) v=bf16(0,0,16,1) o=bf16(0,0,16,1) lse=f32(0,0,1,0) mask=u8(0,0,6,1) "
     "dq=bf16(0,0,8,1) dk=bf16(0,0,8,1) dv=bf16(0,0,16,1) do=bf16(0,0,16,1) dlse=f32(0,0,1,0)",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 const std::string device = "sm_90a:132 NVIDIA H100 80GB HBM3";
 const std::string tuning =

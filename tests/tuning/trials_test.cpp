@@ -41,8 +41,9 @@ Offer offer(const char* name, const Faulty::Fault& fault) {
     return {name, "", false, 0, [fault] { return std::make_shared<Faulty>(fault); }, nullptr};
 }
 
-const Offer right = offer("right", [](const GemmProblem& problem, auto multiply) { multiply(problem); });
-const Offer idle = offer("idle", [](const GemmProblem& /*problem*/, auto /*multiply*/) {});
+const Offer right =
+    offer("right", [](const GemmProblem& problem, const auto& multiply) { multiply(problem); });
+const Offer idle = offer("idle", [](const GemmProblem& /*problem*/, const auto& /*multiply*/) {});
 
 std::vector<KernelTrial> trials_of(const std::vector<Offer>& offers, const char* line = padded) {
     return run_trials(detail::parse_problem(line), describe(Device{}), offers, [](auto, auto) {});
@@ -53,17 +54,17 @@ TEST(Trials, WrongKernelsAreReportedAndNeverWinThoughTheyAreFaster) {
         right,
         idle,
         offer("short",
-              [](GemmProblem problem, auto multiply) {
+              [](GemmProblem problem, const auto& multiply) {
                   problem.b.rows = --problem.a.columns;
                   multiply(problem);
               }),
         offer("stray",
-              [](const GemmProblem& problem, auto multiply) {
+              [](const GemmProblem& problem, const auto& multiply) {
                   multiply(problem);
                   static_cast<float*>(problem.d.data)[problem.n()] = 0;
               }),
         offer("throwing",
-              [](const GemmProblem& /*problem*/, auto /*multiply*/) { throw Error("no launch"); }),
+              [](const GemmProblem& /*problem*/, const auto& /*multiply*/) { throw Error("no launch"); }),
     });
     ASSERT_EQ(trials.size(), 5U);
     EXPECT_EQ(trials[0].kernel, "right");
@@ -84,7 +85,7 @@ TEST(Trials, AWrongDefaultLosesToAnyRightKernel) {
 }
 
 TEST(Trials, FurtherOutputsAreVerifiedToo) {
-    const Offer forgetful = offer("forgetful", [](GemmProblem problem, auto multiply) {
+    const Offer forgetful = offer("forgetful", [](GemmProblem problem, const auto& multiply) {
         problem.epilogue.sinks.clear();
         multiply(problem);
     });

@@ -70,7 +70,7 @@ int status_of(pid_t child) {
 class Winners : public testing::Test {
 protected:
     Winners() { use_tuning_file(file); }
-    ~Winners() override {
+    void TearDown() override {
         use_tuning_file("");
         unsetenv("TILEWORK_RECORD");
     }
@@ -130,6 +130,7 @@ TEST_F(Winners, EightProcessesLoseNoEntryOfEitherFile) {
     const std::string recording = folder.path / "run.txt";
     setenv("TILEWORK_RECORD", recording.c_str(), 1);
     std::vector<pid_t> children;
+    children.reserve(writers);
     for (int writer = 0; writer < writers; ++writer) {
         children.push_back(start_child([&] {
             for (int rows = 100 + writer * each; rows < 100 + (writer + 1) * each; ++rows) {
