@@ -65,7 +65,22 @@ fs::path resolved(const std::string& path) {
     return error ? fs::path(path) : real;
 }
 
+/// Never destroyed, so that calls still work in the destructors of statics. Empty if it is unknown.
+const fs::path& starting_folder() {
+    std::error_code ignored;
+    static const auto* const folder = new fs::path(fs::current_path(ignored));
+    return *folder;
+}
+
+[[gnu::constructor]] void note_starting_folder() {
+    starting_folder();
+}
+
 } // namespace
+
+std::string from_starting_folder(const std::string& path) {
+    return path.empty() ? path : (starting_folder() / path).string();
+}
 
 std::optional<std::string> read_file(const std::string& path, std::size_t most_bytes) {
     const File file(path, O_RDONLY);

@@ -9,6 +9,10 @@
 
 namespace tilework::detail {
 
+/// Anchors a relative path at the folder in which the library was loaded, so that a variable names one file
+/// wherever the program goes. "" stays empty.
+std::string from_starting_folder(const std::string& path);
+
 /// Nothing if there is no such file. Throws InvalidArgument if it cannot be read or has too many bytes.
 std::optional<std::string> read_file(const std::string& path, std::size_t most_bytes);
 

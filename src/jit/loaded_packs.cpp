@@ -21,8 +21,9 @@ struct Packs {
     std::map<std::string, std::string> fates;
 };
 
-void add_pack(const std::string& path) {
-    Pack pack = parse_pack(read_existing_file(path, max_pack_bytes), path);
+/// `path` is how the user wrote `file`.
+void add_pack(const std::string& file, const std::string& path) {
+    Pack pack = parse_pack(read_existing_file(file, max_pack_bytes), path);
     if (pack.build != this_build()) {
         throw Unsupported(text(path, " was made by ", excerpt(pack.build), ", and this is ",
                                excerpt(this_build()), "; make it again with `tilework pack`"));
@@ -30,6 +31,8 @@ void add_pack(const std::string& path) {
     const PerProcess<Packs> packs;
     packs->kernels.merge(pack.kernels);
     packs->fates[path] = text(path, " lacks it");
+    // Under the lock, so that a planner that sees the kernels also sees the new epoch.
+    ++planning_epoch;
 }
 
 /// Two threads may both read the variable's packs; neither waits for the other.
@@ -39,7 +42,7 @@ PerProcess<Packs> packs_in_use() {
         for (const std::string_view path : split(list, ":")) {
             try {
                 if (!path.empty()) {
-                    add_pack(std::string(path));
+                    add_pack(from_starting_folder(std::string(path)), std::string(path));
                 }
             } catch (const Error& fault) {
                 warn_once(text("a pack is not used: ", fault.what()));
@@ -104,6 +107,5 @@ Binary packed_or_compiled(const std::string& source, const kernel::Target& targe
 } // namespace tilework::detail::jit
 
 void tilework::load_pack(const std::string& path) {
-    detail::jit::add_pack(path);
-    ++detail::planning_epoch;
+    detail::jit::add_pack(path, path);
 }

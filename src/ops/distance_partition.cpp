@@ -108,7 +108,7 @@ private:
                                        ? *same
                                        : preferred_offer(offers, request_).offer;
                 if (!first.empty()) {
-                    record_use(request_, best, true);
+                    record_use(request_, best);
                 }
                 first = first.empty() ? best.name : first;
                 kernels.at(DistanceInParts::slot(fewer_rows, fewer_columns)) =
@@ -179,7 +179,8 @@ std::vector<Offer> offers_in_parts(const Request& request, const DistanceCall& c
     Cutter cutter(request, call);
     std::shared_ptr<const Kernel> kernel = cutter.cut();
     std::vector<Offer> offers = distance_offers(request, cutter.part());
-    // The cutter has had to make the best offer already, to learn its workspace.
+    // The cutter has had to make the best offer already, to learn its workspace. Only that one runs in
+    // parts, so the planner asks again if the preferences change before it has chosen.
     const std::string made = preferred_offer(offers, request).offer.name;
     std::ranges::find(offers, made, &Offer::name)->make = [kernel] { return kernel; };
     return offers;

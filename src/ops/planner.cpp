@@ -57,6 +57,18 @@ std::string reason_for(Preference preference, const Request& request) {
                : text("the call asks for '", request.kernel, "'");
 }
 
+/// A call in parts builds its offers around the one that it expects to be preferred. So if another thread
+/// changes the winners or packs meanwhile, they are listed again. `epoch` becomes that of the result.
+Preferred settled_offer(const Request& request, const Call& call, std::uint64_t& epoch) {
+    while (true) {
+        Preferred preferred = preferred_offer(call.offers(request), request);
+        const std::uint64_t now = planning_epoch.load(std::memory_order_acquire);
+        if (std::exchange(epoch, now) == now) {
+            return preferred;
+        }
+    }
+}
+
 Choice make_choice(Request request, const Call& call, std::uint64_t epoch) {
     const std::string target = request.target.empty()
                                    ? describe(request.device).target
@@ -68,9 +80,8 @@ Choice make_choice(Request request, const Call& call, std::uint64_t epoch) {
         empty->notes = {"the output has no elements, so no product runs"};
         return {std::move(request), "empty", empty, empty->notes, Preference::requested, epoch};
     }
-    const std::vector<Offer> offers = call.offers(request);
-    const auto [best, preference] = preferred_offer(offers, request);
-    record_use(request, best, !request.kernel.empty());
+    const auto [best, preference] = settled_offer(request, call, epoch);
+    record_use(request, best);
     std::shared_ptr<const Kernel> kernel = best.make();
     std::vector<std::string> notes = kernel->notes;
     for (std::string& note : call.notes()) {

@@ -6,9 +6,23 @@
 #include "backend/gpu/function_sources.hpp"
 #include "jit/loaded_packs.hpp"
 #include "ops/planner.hpp"
+#include "tuning/problem_line.hpp"
 #include "tuning/winners.hpp"
 
 namespace tilework::detail {
+
+bool may_replace_default(const Offer& offer, std::string_view wish) {
+    // The rounding errors of a direct sum grow with K, and nothing checks or repairs them.
+    constexpr std::string_view direct = "direct";
+    constexpr std::int64_t deepest_direct_sum = 16'000;
+    if (offer.name.find(direct) == std::string::npos || wish.find(direct) != std::string_view::npos) {
+        return true;
+    }
+    const AnyProblem problem = parse_problem(offer.problem_line());
+    const auto* distances = std::get_if<DistanceProblem>(&problem);
+    // Only the metrics that cancel have a bound that does not grow with K.
+    return distances == nullptr || !distances->formula().cancels() || distances->k() <= deepest_direct_sum;
+}
 
 bool can_load(const Offer& offer, const Request& request) {
     if (!request.target.empty() || uses_host_memory(request.device) || !jit::has_packs()) {
@@ -34,7 +48,7 @@ Preferred preferred_offer(const std::vector<Offer>& offers, const Request& reque
     }
     if (!can_load(best, request)) {
         for (Offer& other : ranked(offers)) {
-            if (other.refusal.empty() && can_load(other, request)) {
+            if (other.refusal.empty() && may_replace_default(other) && can_load(other, request)) {
                 return {std::move(other), Preference::packed};
             }
         }

@@ -27,7 +27,7 @@ void add_sources(jit::PackedKernels& kernels, const Offer& offer) {
     }
 }
 
-/// The default, the kernel that the call named if the target has it, and the winner on `kind` if it is given.
+/// The default, the recorded kernel if the target has it, and the winner on `kind` if it is given.
 void add_plans(jit::PackedKernels& kernels, const RecordedProblem& recorded, const std::string& target,
                const std::string& kind = "") {
     const AnyProblem problem = parse_problem(recorded.problem);

@@ -67,13 +67,14 @@ std::vector<RecordedProblem> read_recording(const std::string& path) {
     return std::move(recorded.problems);
 }
 
-void record_use(const Request& request, const Offer& offer, bool with_kernel) {
-    const std::string path = environment_variable("TILEWORK_RECORD");
+void record_use(const Request& request, const Offer& offer) {
+    const std::string path = from_starting_folder(environment_variable("TILEWORK_RECORD"));
     if (path.empty() || !request.target.empty() || PerProcess<Recordings>()->unusable.contains(path)) {
         return;
     }
     try {
-        add_entry(path, offer.problem_line() + (with_kernel ? " | " + offer.name : ""));
+        // A target's name does not tell a card's bandwidth, so a pack could not work out this kernel.
+        add_entry(path, offer.problem_line() + " | " + offer.name);
     } catch (const Error& fault) {
         PerProcess<Recordings>()->unusable.insert(path);
         warn_once(text("problems are not recorded: ", fault.what()));

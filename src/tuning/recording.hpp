@@ -12,7 +12,7 @@ namespace tilework::detail {
 struct RecordedProblem {
     /// As `line_of` spells it.
     std::string problem;
-    /// Empty unless the call asked for one.
+    /// The one that was planned. A line may leave it out.
     std::string kernel;
 };
 
@@ -28,7 +28,7 @@ Recorded parse_recording(std::string_view contents, std::string_view file);
 /// Prints the warnings. Throws InvalidArgument if the file cannot be read or has no problem.
 std::vector<RecordedProblem> read_recording(const std::string& path);
 
-/// Adds the offer's problem to the file that $TILEWORK_RECORD names, if any. A failure is only a warning.
-void record_use(const Request& request, const Offer& offer, bool with_kernel);
+/// Adds the offer to the file that $TILEWORK_RECORD names, if any. A failure is only a warning.
+void record_use(const Request& request, const Offer& offer);
 
 } // namespace tilework::detail

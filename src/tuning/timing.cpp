@@ -11,8 +11,6 @@
 namespace tilework::detail {
 namespace {
 
-/// Keeps a recording small. Only problems that take no longer than their launch would need more.
-constexpr std::int64_t max_calls_per_replay = 2048;
 /// Long enough that the cost of starting and timing a replay does not show.
 constexpr double replay_seconds = 2e-3;
 constexpr double seconds_per_contender = 0.5;
@@ -42,14 +40,14 @@ Recording record_calls(Device device, const Contender& contender, std::int64_t c
     return {std::move(replay), calls, seconds};
 }
 
-Recording record_long_enough(Device device, const Contender& contender, std::int64_t copies) {
+Recording record_long_enough(Device device, const Contender& contender, std::int64_t copies,
+                             std::int64_t most_calls) {
     Recording single = record_calls(device, contender, copies, 1);
     if (single.seconds > seconds_per_contender) {
         return single;
     }
     // The first replay pays for uploading the recording, so the second gives the length.
-    const std::int64_t passes =
-        repeats_to_fill(replay_seconds, single.replay(), 1, max_calls_per_replay / copies);
+    const std::int64_t passes = repeats_to_fill(replay_seconds, single.replay(), 1, most_calls / copies);
     return record_calls(device, contender, copies, passes);
 }
 
@@ -73,13 +71,13 @@ std::int64_t copies_to_rotate(const DeviceInfo& device, std::size_t bytes_per_co
 
 std::vector<Timing> time_interleaved(Device device, const std::vector<Contender>& contenders,
                                      std::int64_t copies, std::int64_t most_rounds,
-                                     const ProgressReport& progress) {
+                                     const ProgressReport& progress, std::int64_t most_calls) {
     std::vector<Recording> recordings;
     double round_seconds = 0;
     for (const Contender& contender : contenders) {
         progress("warming up",
                  static_cast<double>(recordings.size()) / static_cast<double>(contenders.size()));
-        recordings.push_back(record_long_enough(device, contender, copies));
+        recordings.push_back(record_long_enough(device, contender, std::min(copies, most_calls), most_calls));
         round_seconds += recordings.back().seconds;
     }
 

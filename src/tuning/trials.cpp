@@ -2,9 +2,9 @@
 #include "tuning/trials.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/in_parallel.hpp"
+#include "core/text.hpp"
 #include "tilework/error.hpp"
 #include "tuning/timing.hpp"
 #include "tuning/workload.hpp"
@@ -16,12 +16,13 @@ constexpr double least_margin = 0.02;
 constexpr std::size_t finalists = 4;
 constexpr std::int64_t rounds_of_heat = 3;
 constexpr std::int64_t rounds_of_final = 21;
+/// A heat holds the recorded calls of all its kernels at once, and there may be hundreds of kernels.
+constexpr std::int64_t calls_of_heat = 128;
 
 struct Entrant {
     KernelTrial trial;
     std::shared_ptr<const Kernel> kernel = nullptr;
-    /// Of its run and the check of that.
-    double seconds_to_verify = 0;
+    double seconds_of_first_run = 0;
 };
 
 using Field = std::vector<Entrant*>;
@@ -60,18 +61,21 @@ std::vector<Entrant> compile_each(const std::vector<Offer>& offers, const Progre
     return entrants;
 }
 
-void verify_each(const Field& field, const Workload& workload, void* workspace,
+void verify_each(const Field& field, const Workload& workload, const Buffer& workspace,
                  const ProgressReport& progress) {
     for (double done = 0; Entrant* entrant : field) {
         progress("verifying", done++ / static_cast<double>(field.size()));
-        const auto start = std::chrono::steady_clock::now();
         try {
-            entrant->trial.failure = workload.verify(*entrant->kernel, workspace);
+            Verdict verdict = workload.verify(*entrant->kernel, workspace);
+            entrant->trial.failure = std::move(verdict.failure);
+            entrant->seconds_of_first_run = verdict.seconds;
         } catch (const Error& error) {
+            if (is_lost(workspace.device())) {
+                throw Error(text("tune: the kernel ", entrant->trial.kernel, " has left ",
+                                 name(workspace.device()), " unusable for this process: ", error.what()));
+            }
             entrant->trial.failure = error.what();
         }
-        entrant->seconds_to_verify =
-            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
 }
 
@@ -79,9 +83,9 @@ void verify_each(const Field& field, const Workload& workload, void* workspace,
 void drop_hopeless(Field& field, const Entrant* holder) {
     constexpr double long_seconds = 0.25;
     constexpr double hopeless_ratio = 4;
-    const double quickest = std::ranges::min(field, {}, &Entrant::seconds_to_verify)->seconds_to_verify;
+    const double quickest = std::ranges::min(field, {}, &Entrant::seconds_of_first_run)->seconds_of_first_run;
     std::erase_if(field, [&](Entrant* entrant) {
-        entrant->trial.seconds = entrant->seconds_to_verify;
+        entrant->trial.seconds = entrant->seconds_of_first_run;
         return entrant != holder &&
                entrant->trial.seconds > std::max(long_seconds, hopeless_ratio * quickest);
     });
@@ -89,7 +93,7 @@ void drop_hopeless(Field& field, const Entrant* holder) {
 
 /// Leaves the fastest first.
 void race(Field& field, const Workload& workload, const Buffer& workspace, std::int64_t rounds,
-          const ProgressReport& progress) {
+          std::int64_t most_calls, const ProgressReport& progress) {
     std::vector<Contender> contenders;
     for (const Entrant* entrant : field) {
         contenders.emplace_back([&, entrant](Stream stream, std::int64_t copy) {
@@ -97,7 +101,7 @@ void race(Field& field, const Workload& workload, const Buffer& workspace, std::
         });
     }
     const std::vector<Timing> timings =
-        time_interleaved(workspace.device(), contenders, workload.copies(), rounds, progress);
+        time_interleaved(workspace.device(), contenders, workload.copies(), rounds, progress, most_calls);
     for (std::size_t index = 0; index < field.size(); ++index) {
         field[index]->trial.seconds = timings[index].seconds;
         field[index]->trial.spread = timings[index].spread;
@@ -111,19 +115,28 @@ const Entrant* fastest(Field field, Entrant* holder, Workload& workload, const B
     workload.prepare_for_timing();
     drop_hopeless(field, holder);
     if (field.size() > finalists + 1) {
-        race(field, workload, workspace, rounds_of_heat, progress);
+        race(field, workload, workspace, rounds_of_heat, calls_of_heat, progress);
         field.resize(finalists);
         if (holder != nullptr && std::ranges::find(field, holder) == field.end()) {
             field.push_back(holder);
         }
     }
-    race(field, workload, workspace, rounds_of_final, progress);
+    race(field, workload, workspace, rounds_of_final, max_calls_per_replay, progress);
     const auto winner = std::ranges::find_if(
         field, [&](const Entrant* rival) { return holder == nullptr || beats(rival->trial, holder->trial); });
     return winner != field.end() ? *winner : holder;
 }
 
 } // namespace
+
+bool is_lost(Device device) {
+    try {
+        synchronize(device);
+        return false;
+    } catch (const Error&) {
+        return true;
+    }
+}
 
 bool beats(const KernelTrial& rival, const KernelTrial& holder) {
     return rival.seconds * (1 + std::max({least_margin, rival.spread, holder.spread})) < holder.seconds;
@@ -139,7 +152,7 @@ std::vector<KernelTrial> run_trials(const AnyProblem& problem, const DeviceInfo&
         workspace_bytes = std::max(workspace_bytes, entrant.kernel->workspace_bytes);
     }
     const Buffer workspace(device.device, workspace_bytes);
-    verify_each(not_failed(entrants), workload, workspace.data(), progress);
+    verify_each(not_failed(entrants), workload, workspace, progress);
 
     std::string winner;
     if (const Field field = not_failed(entrants); !field.empty() && device.device.kind != DeviceKind::emu) {

@@ -13,6 +13,9 @@ namespace tilework::detail {
 std::vector<KernelTrial> run_trials(const AnyProblem& problem, const DeviceInfo& device,
                                     const std::vector<Offer>& offers, const ProgressReport& progress);
 
+/// After a fault such as an illegal address, a GPU fails all further work of the process.
+bool is_lost(Device device);
+
 /// Whether the rival is faster by more than the noise of either, and by enough to matter.
 bool beats(const KernelTrial& rival, const KernelTrial& holder);
 

@@ -6,6 +6,7 @@
 #include "core/per_process.hpp"
 #include "core/text.hpp"
 #include "ops/planner.hpp"
+#include "ops/preferences.hpp"
 #include "tilework/error.hpp"
 #include "tuning/recording.hpp"
 #include "tuning/trials.hpp"
@@ -15,14 +16,17 @@ namespace tilework {
 namespace detail {
 namespace {
 
-/// The default first.
-std::vector<Offer> entrants_for(const AnyProblem& problem, Device device, const std::string& filter) {
-    const Request request{operation_of(problem), {}, device, "", ""};
+/// The default first. The stored winner escapes the filter, or a worse kernel could replace it.
+std::vector<Offer> entrants_for(const AnyProblem& problem, const DeviceInfo& device,
+                                const std::string& filter) {
+    const Request request{operation_of(problem), {}, device.device, "", ""};
     const std::vector<Offer> offers = ranked(offers_of(problem, request));
     std::vector<Offer> entrants = {best_offer(offers, request)};
+    const Offer* winner = winner_among(offers, kind_of(device));
     for (const Offer& offer : offers) {
         if (offer.refusal.empty() && offer.name != entrants.front().name &&
-            offer.name.find(filter) != std::string::npos) {
+            (&offer == winner || offer.name.find(filter) != std::string::npos) &&
+            may_replace_default(offer, filter)) {
             entrants.push_back(offer);
         }
     }
@@ -43,7 +47,7 @@ std::string comment_on(const TuningResult& result) {
 TuningResult run_contest(const std::string& line, const DeviceInfo& device, const std::string& filter,
                          const ProgressReport& progress) {
     const AnyProblem problem = parse_problem(line);
-    const std::vector<Offer> entrants = entrants_for(problem, device.device, filter);
+    const std::vector<Offer> entrants = entrants_for(problem, device, filter);
     const ProgressReport quiet = [](std::string_view /*stage*/, double /*share*/) {};
     TuningResult result{.problem = line,
                         .default_kernel = entrants.front().name,
@@ -112,7 +116,7 @@ std::vector<TuningResult> tune_recording(const std::string& path, std::optional<
         try {
             results.push_back(detail::run_contest(problem, info, "", progress));
         } catch (const Error& error) {
-            if (is_reporting) {
+            if (is_reporting || detail::is_lost(info.device)) {
                 throw;
             }
             results.push_back({.problem = problem, .error = error.what()});

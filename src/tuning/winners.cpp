@@ -63,7 +63,7 @@ std::string default_path() {
          {std::pair("TILEWORK_TUNING", ""), std::pair("XDG_CONFIG_HOME", "/tilework/tuning.txt"),
           std::pair("HOME", "/.config/tilework/tuning.txt")}) {
         if (const std::string value = environment_variable(variable); !value.empty()) {
-            return value + below == "none" ? "" : absolute(value + below);
+            return value + below == "none" ? "" : from_starting_folder(value + below);
         }
     }
     return "";
@@ -176,7 +176,9 @@ void remember_winner(const WinnerKey& key, const std::string& kernel, std::strin
             replace_file(path, contents);
         });
     }
-    in_use()->kernels[key] = kernel;
+    // Under one lock, so that a planner that sees the winner also sees the new epoch.
+    const PerProcess<InUse> state = in_use();
+    state->kernels[key] = kernel;
     ++planning_epoch;
 }
 

@@ -2,6 +2,7 @@
 #include "tuning/workload.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 #include "backend/cpu/attention/kernels.hpp"
 #include "backend/cpu/instruction_sets.hpp"
@@ -62,6 +63,15 @@ Slack slack_of(const AnyProblem& problem) {
     const bool has_epilogue =
         std::holds_alternative<GemmProblem>(problem) || std::holds_alternative<ConvProblem>(problem);
     return {.share = has_epilogue ? 0x1p-7 : 0x1p-10};
+}
+
+/// Or a kernel that skips a write would find its predecessor's value there. These bytes make NaNs and -1s.
+void poison_workspace(const Buffer& workspace, std::size_t bytes) {
+    constexpr std::size_t most_at_once = std::size_t{16} << 20U;
+    const std::vector ones(std::min(bytes, most_at_once), std::byte{0xff});
+    for (std::size_t start = 0; start < bytes; start += ones.size()) {
+        workspace.upload(ones.data(), std::min(ones.size(), bytes - start), start);
+    }
 }
 
 } // namespace
@@ -132,14 +142,18 @@ void Workload::compute_reference() const {
     }
 }
 
-std::string Workload::verify(const Kernel& kernel, void* workspace) const {
+Verdict Workload::verify(const Kernel& kernel, const Buffer& workspace) const {
     std::vector<Region> outputs = regions_;
     std::erase_if(outputs, [](const Region& region) { return region.role != Role::output; });
     for (const Region& output : outputs) {
         poison(output.in(results_), output.dtype);
         memory_.upload(output.in(results_).data(), output.bytes, output.start);
     }
-    run(kernel, 0, nullptr, workspace);
+    poison_workspace(workspace, kernel.workspace_bytes);
+    const auto start = std::chrono::steady_clock::now();
+    run(kernel, 0, nullptr, workspace.data());
+    synchronize(device_.device);
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     for (std::size_t index = 0; const Region& output : outputs) {
         memory_.download(output.in(results_).data(), output.bytes, output.start);
         if (output.dtype == DType::i64) {
@@ -149,11 +163,11 @@ std::string Workload::verify(const Kernel& kernel, void* workspace) const {
         const std::string difference =
             first_difference(output.in(results_), output.in(reference_), output.dtype, slack_of(problem_));
         if (!difference.empty()) {
-            return text("wrong result: in output ", index, ", ", difference);
+            return {text("wrong result: in output ", index, ", ", difference), seconds};
         }
         ++index;
     }
-    return "";
+    return {"", seconds};
 }
 
 void Workload::prepare_for_timing() {

@@ -8,13 +8,20 @@
 
 namespace tilework::detail {
 
+struct Verdict {
+    /// What is wrong with the outputs, or "".
+    std::string failure;
+    /// Of the kernel's run alone.
+    double seconds = 0;
+};
+
 class Workload {
 public:
     /// Draws the inputs and computes the reference. Throws Unsupported if the memory is too small.
     Workload(const AnyProblem& problem, const DeviceInfo& device);
 
-    /// Runs the kernel on poisoned outputs. Gives what is wrong with them, or "".
-    [[nodiscard]] std::string verify(const Kernel& kernel, void* workspace) const;
+    /// Runs the kernel on poisoned outputs and a poisoned workspace.
+    [[nodiscard]] Verdict verify(const Kernel& kernel, const Buffer& workspace) const;
 
     /// Replaces the sparse factors with dense ones, which heat a chip as real ones do. That ends verifying.
     void prepare_for_timing();

@@ -97,7 +97,7 @@ def test_without_a_compiler_other_sizes_take_a_packed_kernel(nvrtc):
 
 def test_tuned_and_named_kernels_are_packed(nvrtc):
     kernel = kernel_in(on_cuda("--kernel", "fragment_fma", environment=nvrtc))
-    problem = Path("run.txt").read_text().splitlines()[1]
+    problem = Path("run.txt").read_text().splitlines()[1].split(" | ")[0]
     Path("winners.txt").write_text(f"tilework-tuning 1\nsm_90a:132 | {problem} | {kernel}\n")
     tuned = {"TILEWORK_TUNING": "winners.txt"}
     pack("sm_90a", nvrtc)
@@ -109,6 +109,19 @@ def test_tuned_and_named_kernels_are_packed(nvrtc):
     on_cuda("--kernel", "mma.sync", environment=nvrtc | {"TILEWORK_RECORD": "run.txt"})
     pack("sm_90a", nvrtc)
     on_cuda("--kernel", "mma.sync", environment=DEPLOYED)
+
+
+def test_the_kernel_that_ran_is_packed_though_the_target_would_plan_another(nvrtc):
+    save_inputs(16384)
+    Path("run.txt").unlink()
+    ran = kernel_in(on_cuda(environment=nvrtc | {"TILEWORK_RECORD": "run.txt"}))
+    assert Path("run.txt").read_text().endswith(f" | {ran}\n")
+    pack("sm_90a:1024", nvrtc)
+    assert kernel_in(on_cuda(environment=DEPLOYED)) == ran
+
+    Path("run.txt").write_text(Path("run.txt").read_text().replace(f" | {ran}\n", "\n"))
+    pack("sm_90a:1024", nvrtc)
+    assert kernel_in(on_cuda(environment=DEPLOYED)) != ran
 
 
 def test_a_damaged_pack_or_another_builds_is_not_used(nvrtc):

@@ -98,7 +98,27 @@ def test_a_recorded_run_is_tuned_for_its_next_run(tmp_path, winners):
     assert run().count("tuned") == 0
     assert [result.problem.split()[0] for result in tw.tune(recording, device="cpu")] == ["rms_norm", "gemm"]
     assert run().count("tuned") == 2
-    assert len(recording.read_text().splitlines()) == 3
+    assert len({line.split(" | ")[0] for line in recording.read_text().splitlines()}) == 3
+
+
+def test_a_narrowed_tune_still_races_the_stored_winner(winners):
+    x = np.ones((24, 24), np.float32)
+    result = tw.tune(tw.gemm, x, x)
+    rival = next(trial.kernel for trial in result.trials if trial.kernel != result.default_kernel)
+    winners.write_text(winners.read_text().replace(f"| {result.kernel}  #", f"| {rival}  #"))
+    tw.use_tuning_file(winners)
+    assert rival in {trial.kernel for trial in tw.tune(tw.gemm, x, x, kernel=result.default_kernel).trials}
+
+
+def test_relative_paths_do_not_follow_the_program_to_another_folder(tmp_path):
+    program = (
+        "import os, numpy as np, tilework as tw; os.chdir('below'); tw.softmax(np.ones((2, 8)));"
+        "os.chdir('deeper'); tw.tune(tw.softmax, np.ones((3, 8)))"
+    )
+    (tmp_path / "below/deeper").mkdir(parents=True)
+    variables = {"TILEWORK_RECORD": "run.txt", "TILEWORK_TUNING": "won.txt"}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | variables, cwd=tmp_path, check=True)
+    assert set(tmp_path.rglob("*.txt")) == {tmp_path / "run.txt", tmp_path / "won.txt"}
 
 
 def test_pytorchs_back_end_takes_a_winner_that_comes_later(monkeypatch, capfd):

@@ -4,8 +4,10 @@
 #include <gmock/gmock.h>
 
 #include "ops/planner.hpp"
+#include "ops/preferences.hpp"
 #include "support/refusal.hpp"
 #include "tuning/ties.hpp"
+#include "tuning/timing.hpp"
 
 namespace tilework::test {
 namespace {
@@ -76,6 +78,43 @@ TEST(Trials, WrongKernelsAreReportedAndNeverWinThoughTheyAreFaster) {
     for (const KernelTrial& trial : std::span(trials).subspan(1)) {
         EXPECT_EQ(trial.seconds, 0) << trial.kernel;
     }
+}
+
+TEST(Trials, NoKernelInheritsItsPredecessorsWorkspace) {
+    struct Scribbler final : GemmKernel {
+        Scribbler() { workspace_bytes = sizeof(int); }
+        void run(const GemmProblem& /*problem*/, Stream /*stream*/, void* workspace) const override {
+            throw Error(std::to_string(std::exchange(*static_cast<int*>(workspace), 0)));
+        }
+    };
+    const Offer scribbler{"scribbler", "", false, 0, [] { return std::make_shared<Scribbler>(); }, nullptr};
+    EXPECT_THAT(trials_of({scribbler, scribbler}),
+                testing::Each(testing::Field(&KernelTrial::failure, "-1")));
+}
+
+TEST(Trials, ATurnKeepsToItsNumberOfCalls) {
+    for (const std::int64_t copies : {1, 2048}) {
+        int calls = 0;
+        detail::time_interleaved(
+            Device{}, {[&](Stream, std::int64_t) { ++calls; }}, copies, 1, [&](auto, auto) { calls = 0; },
+            128);
+        EXPECT_LE(calls, 128);
+    }
+}
+
+TEST(Trials, ADirectKernelMustBeNamedWhereItVoidsTheErrorBound) {
+    const auto may_win = [](const std::string& fields, const char* wish) {
+        const auto problem = detail::parse_problem(
+            "pairwise_distance m=64 n=64 x=f32(60000,1) y=f32(60000,1) distances=f32(64,1) " + fields);
+        return may_replace_default(
+            best_offer(offers_of(problem, {"", {}, {}, "sm_90a", ""}), {"", {}, {}, "sm_90a", "direct"}),
+            wish);
+    };
+    EXPECT_TRUE(may_win("k=16000", ""));
+    EXPECT_FALSE(may_win("k=60000", ""));
+    EXPECT_FALSE(may_win("k=60000 metric=cosine", "fragment"));
+    EXPECT_TRUE(may_win("k=60000", "direct"));
+    EXPECT_TRUE(may_win("k=60000 metric=chebyshev", ""));
 }
 
 TEST(Trials, AWrongDefaultLosesToAnyRightKernel) {

@@ -16,6 +16,7 @@
 #include "core/lines.hpp"
 #include "core/text.hpp"
 #include "jit/scratch_folder.hpp"
+#include "ops/planner.hpp"
 #include "support/refusal.hpp"
 #include "tilework/tilework.hpp"
 #include "tuning/recording.hpp"
@@ -101,6 +102,29 @@ TEST_F(Winners, ReachEveryThreadThatHasAlreadyPlanned) {
     EXPECT_THAT(tuned.notes().back(), testing::StartsWith("tuned"));
     EXPECT_EQ(tuned.rejected().front().kernel, untuned.kernel());
     EXPECT_THAT(tuned.rejected().front().reason, testing::StartsWith("tuned"));
+}
+
+TEST_F(Winners, OffersAreListedAgainIfAWinnerArrivesMeanwhile) {
+    struct Interrupted final : detail::Call {
+        std::string_view operation() const override { return "interrupted"; }
+        Device memory() const override { return {}; }
+        bool is_empty() const override { return false; }
+        std::vector<std::int64_t> form() const override { return {}; }
+        std::string summary() const override { return ""; }
+        bool touches(const detail::Footprint& /*footprint*/) const override { return false; }
+        void run(const detail::Choice& /*choice*/, Stream /*stream*/, void* /*workspace*/) const override {}
+        std::vector<detail::Offer> offers(const detail::Request& /*request*/) const override {
+            const bool is_stale = !detail::has_winners();
+            if (is_stale) {
+                remember(64, "any");
+            }
+            return {{.name = is_stale ? "stale" : "fresh",
+                     .refusal = "",
+                     .make = [] { return std::make_shared<detail::Kernel>(); },
+                     .problem_line = [] { return line_with(65); }}};
+        }
+    };
+    EXPECT_EQ(choose({"interrupted", {}, {}, "", ""}, Interrupted{})->name, "fresh");
 }
 
 TEST_F(Winners, ServeOnlyTheirProblemAndDeviceAndYieldToANamedKernel) {
