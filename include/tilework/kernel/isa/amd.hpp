@@ -113,6 +113,13 @@ TW_DEVICE void store_global(T* address, const T& value) {
 }
 
 template <class T>
+TW_DEVICE void store_global_if(bool condition, T* address, const T& value) {
+    if (condition) {
+        store_global(address, value);
+    }
+}
+
+template <class T>
 TW_DEVICE T load_shared(SharedAddress address) {
     const auto bits = *(const isa::InShared<T>*)(isa::arena + address);
     return bit_cast<T>(bits);

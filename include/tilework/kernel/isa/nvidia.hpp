@@ -93,6 +93,29 @@ TW_DEVICE void store_global(T* address, const T& value) {
     *address = value;
 }
 
+#define TW_STORE_IF(form, ...)                                                                               \
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global." form "; }" ::"r"(u32{condition}),     \
+                 "l"(address), __VA_ARGS__                                                                   \
+                 : "memory")
+
+template <class T>
+TW_DEVICE void store_global_if(bool condition, T* address, const T& value) {
+    if constexpr (sizeof(T) == 1) {
+        TW_STORE_IF("b8 [%1], %2", "r"(u32{bit_cast<u8>(value)}));
+    } else if constexpr (sizeof(T) == 2) {
+        TW_STORE_IF("b16 [%1], %2", "h"(bit_cast<u16>(value)));
+    } else if constexpr (sizeof(T) == 4) {
+        TW_STORE_IF("b32 [%1], %2", "r"(bit_cast<u32>(value)));
+    } else if constexpr (sizeof(T) == 8) {
+        TW_STORE_IF("b64 [%1], %2", "l"(bit_cast<u64>(value)));
+    } else {
+        const auto [a, b, c, d] = bit_cast<Vector<u32, 4>>(value).values;
+        TW_STORE_IF("v4.b32 [%1], {%2, %3, %4, %5}", "r"(a), "r"(b), "r"(c), "r"(d));
+    }
+}
+
+#undef TW_STORE_IF
+
 template <class T>
 TW_DEVICE T load_shared(SharedAddress address) {
     if constexpr (sizeof(T) == 1) {

@@ -56,6 +56,10 @@ template <class T>
 TW_DEVICE T load_global(const T* address);
 template <class T>
 TW_DEVICE void store_global(T* address, const T& value);
+/// Without a branch where the target can, so that a run of such stores need not wait for their values in
+/// turn.
+template <class T>
+TW_DEVICE void store_global_if(bool condition, T* address, const T& value);
 template <class T>
 TW_DEVICE T load_shared(SharedAddress address);
 template <class T>

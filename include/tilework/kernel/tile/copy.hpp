@@ -129,10 +129,15 @@ TW_DEVICE void for_each_run(const Tile<T, layout>& tile, const Body& body) {
 template <int run, class T, Layout layout>
 TW_DEVICE void store(const MatrixView& to, Coordinate origin, const Tile<T, layout>& tile) {
     const MatrixView rest = to.starting_at<T>(origin + tile.coordinate(0));
+    // From one run to the next there are few different steps, so each address takes one addition.
+    auto* address = static_cast<u8*>(rest.data);
+    const i64 row_bytes = rest.row_stride * i64{sizeof(T)};
+    const i64 column_bytes = (run > 1 ? 1 : rest.column_stride) * i64{sizeof(T)};
+    Coordinate last{};
     for_each_run<run>(tile, [&](int /*index*/, Coordinate place, const Vector<T, run>& elements) {
-        if (rest.contains(place)) {
-            store_global(reinterpret_cast<Vector<T, run>*>(rest.at<T>(place)), elements);
-        }
+        address += (place.row - last.row) * row_bytes + (place.column - last.column) * column_bytes;
+        last = place;
+        store_global_if(rest.contains(place), reinterpret_cast<Vector<T, run>*>(address), elements);
     });
 }
 

@@ -84,6 +84,13 @@ TW_DEVICE void store_global(T* address, const T& value) {
 }
 
 template <class T>
+TW_DEVICE void store_global_if(bool condition, T* address, const T& value) {
+    if (condition) {
+        store_global(address, value);
+    }
+}
+
+template <class T>
 TW_DEVICE T load_shared(SharedAddress address) {
     static_assert(isa::Movable<T>, "load 1, 2, 4, 8 or 16 bytes");
     T value;
