@@ -4,6 +4,8 @@ import math
 import os
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -143,6 +145,17 @@ def check_in(place, *tensors, **options):
     return check(*tensors, **place[1], backward_kernel=place[1]["kernel"], **options)
 
 
+def compile_side_by_side(tensors, forward, backward):
+    q, k, v = tensors
+    explain = partial(tw.explain, causal="bottom_right")
+    plans = [explain(tw.attention, q, k, v, kernel=name) for name in forward]
+    plans += [
+        explain(tw.attention_backward, q, q, k, v, q, q[..., 0].float(), kernel=name) for name in backward
+    ]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(tw.Plan.prepare, plans))
+
+
 @pytest.mark.parametrize("device", ["cpu", full("emu:sm_90a:4"), "cuda"])
 def test_every_kernel_is_right_by_name(request, device):
     memory, device = (request.getfixturevalue("cuda"), None) if device == "cuda" else ("cpu", device)
@@ -154,6 +167,8 @@ def test_every_kernel_is_right_by_name(request, device):
         )
         assert forward
         assert backward
+        if memory != "cpu":
+            compile_side_by_side(tensors, forward, backward)
         for name in forward:
             if "split" not in name or name == forward[-1] or memory != "cpu":
                 assert check(*tensors, device, name, False, causal="bottom_right")[0].kernel == name

@@ -26,32 +26,36 @@ public:
                 place.place == 0 ? scores.values[i] : isa::maximum(highest[place.line], scores.values[i]);
         });
         f32 unit = shape.biased ? 1 : arguments_.scale * log2_e<f32>;
-        f32 bases[lines];
-        bool is_huge = false;
+        bool rises = false;
         TW_UNROLL
         for (int line = 0; line < lines; ++line) {
-            factors_[line] =
-                softmax_[line].raise(across_lanes<Rows::sharing_lanes>(highest[line], Larger{}) * unit);
-            bases[line] = softmax_[line].base();
-            is_huge = is_huge || isa::magnitude(bases[line]) > largest_fused_base;
+            highest[line] *= unit;
+            rises = rises || outgrows(highest[line], line);
         }
-        if (!shape.biased && any_lane(is_huge)) {
+        has_risen_ = any_lane(rises);
+        if (has_risen_) {
+            raise(highest);
+        }
+        if (is_huge_) {
             for_each_register(
                 scores, [&](int i, RegisterPlace) { scores.values[i] = copy_here(scores.values[i] * unit); });
             unit = 1;
         }
         for_each_register(scores, [&](int i, RegisterPlace place) {
             f32& score = scores.values[i];
-            score = shape.biased ? Softmax::weight(score, bases[place.line])
-                                 : Softmax::weight(isa::multiply_add(score, unit, -bases[place.line]), 0);
+            score = shape.biased ? Softmax::weight(score, bases_[place.line])
+                                 : Softmax::weight(isa::multiply_add(score, unit, -bases_[place.line]), 0);
             softmax_[place.line].total += score;
         });
     }
 
     /// Must come between `weigh` and the sum of those weights.
     TW_DEVICE void rescale(Sums<shape>& sums) const {
-        for_each_register(sums.of_vo,
-                          [&](int i, RegisterPlace place) { sums.of_vo.values[i] *= factors_[place.line]; });
+        if (has_risen_) {
+            for_each_register(sums.of_vo, [&](int i, RegisterPlace place) {
+                sums.of_vo.values[i] *= factors_[place.line];
+            });
+        }
     }
 
     TW_DEVICE void finish(const Sums<shape>& sums) {
@@ -82,6 +86,26 @@ public:
     }
 
 private:
+    /// A row keeps its peak until a weight would pass 4, so most steps need no shuffle and rescale nothing.
+    /// With more room, a key that has nearly all the weight would have that rounded.
+    [[nodiscard]] TW_DEVICE bool outgrows(f32 score, int line) const {
+        constexpr f32 room = shape.biased ? 2 / log2_e<f32> : 2;
+        return !(score <= softmax_[line].peak + room);
+    }
+
+    /// Each row decides for itself, so its peak does not depend on the warp's other rows.
+    TW_DEVICE void raise(const f32 (&highest)[lines]) {
+        bool is_huge = false;
+        TW_UNROLL
+        for (int line = 0; line < lines; ++line) {
+            const f32 of_row = across_lanes<Rows::sharing_lanes>(highest[line], Larger{});
+            factors_[line] = softmax_[line].raise(outgrows(of_row, line) ? of_row : softmax_[line].peak);
+            bases_[line] = softmax_[line].base();
+            is_huge = is_huge || isa::magnitude(bases_[line]) > largest_fused_base;
+        }
+        is_huge_ = !shape.biased && any_lane(is_huge);
+    }
+
     /// A fused multiply-add leaves the highest score what its base lost in rounding. Past this, that could
     /// grow until the weights overflow, so the scores are rounded first.
     static constexpr f32 largest_fused_base = 1 << 20;
@@ -91,7 +115,11 @@ private:
     int split_;
     /// Each lane has its own part of the total until the end.
     Softmax softmax_[lines];
-    f32 factors_[lines];
+    f32 bases_[lines] = {};
+    f32 factors_[lines] = {};
+    /// Whether any of the warp's peaks did in the last step.
+    bool has_risen_ = false;
+    bool is_huge_ = false;
 };
 
 } // namespace tilework::kernel

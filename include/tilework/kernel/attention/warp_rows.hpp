@@ -34,6 +34,25 @@ TW_DEVICE auto packed(const Tile<f32, layout>& tile) {
     return pairs;
 }
 
+/// Of four neighbouring lanes, each gets the words whose index is its own number.
+TW_DEVICE Vector<u32, 4> transposed_in_quad(Vector<u32, 4> words) {
+    TW_UNROLL
+    for (int bit = 1; bit < 4; bit *= 2) {
+        const bool is_upper = (lane_index() & bit) != 0;
+        TW_UNROLL
+        for (int i = 0; i < 4; ++i) {
+            if ((i & bit) == 0) {
+                const u32 low = words.values[i];
+                const u32 high = words.values[i + bit];
+                const u32 received = exchange_word(is_upper ? low : high, bit);
+                words.values[i] = is_upper ? received : low;
+                words.values[i + bit] = is_upper ? high : received;
+            }
+        }
+    }
+    return words;
+}
+
 /// Where a register lies among those of its lane.
 struct RegisterPlace {
     /// Which of the lane's rows, and which of its columns.
@@ -152,7 +171,10 @@ public:
         constexpr int width = of_sums.shape().column;
         const HeadView& view = arguments_.sums[side];
         const i64 stride = shape.vectors ? 1 : view.column_stride;
-        const int first = tile_.part * width + first_column();
+        // A lane's own pairs would fill only halves of memory's sectors, and take four times the stores.
+        constexpr bool trades =
+            run == 2 && sizeof(T) == 2 && (shape.is_hopper() || shape.instruction == Instruction::mma_sync);
+        const int first = tile_.part * width + first_column() * (trades ? lanes_in_row : 1);
         T* starts[lines];
         int widths[lines];
         TW_UNROLL
@@ -161,21 +183,27 @@ public:
             starts[line] = start<T>(view, row) + (heads_on * view.head_stride + first * stride);
             widths[line] = row.is_inside ? arguments_.head_sizes[side] - first : 0;
         }
+        const auto put = [&]<class Elements>(int line, int column, const Elements& elements) {
+            store_global_if(column < widths[line],
+                            reinterpret_cast<Elements*>(starts[line] + column * stride), elements);
+        };
+        Vector<u32, 4> pairs[lines];
         for_each_register<run>(sums, [&](int i, RegisterPlace place) {
             const f32 factor = factors[place.line];
-            Vector<T, run> elements;
-            if constexpr (run == 2 && sizeof(T) == 2) {
-                elements = bit_cast<Vector<T, run>>(
-                    round_pair_to<T>(sums.values[i] * factor, sums.values[i + 1] * factor));
+            if constexpr (trades) {
+                const int pair = place.place / run % 4;
+                pairs[place.line].values[pair] =
+                    round_pair_to<T>(sums.values[i] * factor, sums.values[i + 1] * factor);
+                if (pair == 3) {
+                    put(place.line, place.column - pair * run * 4, transposed_in_quad(pairs[place.line]));
+                }
             } else {
+                Vector<T, run> elements;
                 TW_UNROLL
                 for (int j = 0; j < run; ++j) {
                     elements.values[j] = round_to<T>(sums.values[i + j] * factor);
                 }
-            }
-            if (place.column < widths[place.line]) {
-                store_global(reinterpret_cast<Vector<T, run>*>(starts[place.line] + place.column * stride),
-                             elements);
+                put(place.line, place.column, elements);
             }
         });
     }

@@ -132,7 +132,8 @@ std::vector<AttentionShape> hopper_shapes(const Gpu& gpu, const AttentionProblem
         AttentionShape shape = least_shape(gpu, problem, pass, Instruction::wgmma);
         shape.warps = variant.warpgroups * kernel::warps_per_warpgroup;
         shape.rows = variant.warpgroups * kernel::wgmma_rows;
-        shape.overlaps = variant.overlaps;
+        // Over keys, two sums leave other warpgroups time enough to weigh, and overlapping only costs.
+        shape.overlaps = variant.overlaps && (pass != AttentionPass::keys || variant.warpgroups == 1);
         shape.takes_turns = variant.takes_turns;
         // While it overlaps, a warp also holds the step before, rounded.
         const double rounded = !shape.overlaps ? 0 : pass == AttentionPass::keys ? 0.5 : 0.25;
