@@ -60,7 +60,7 @@ EMULATED = [
     ("sm_89", "rms_norm", f32, 40, "rows_held_8x8"),
     ("gfx942", "layer_norm", bf16, 776, "rows_held_32x32"),
     ("gfx950", "softmax", f32, 8195, "rows_streamed_512"),
-    ("gfx90a", "rms_norm", f64, 3000, "rows_held_256x16"),
+    ("gfx90a", "rms_norm", f64, 3000, "rows_held_128x24"),
     ("gfx1030", "layer_norm", f32, 1001, "rows_held_64x16"),
     ("gfx1100", "softmax", f16, 200, "rows_held_8x32"),
     ("gfx1201", "rms_norm", bf16, 16384, "rows_held_512x32"),
@@ -83,7 +83,7 @@ def test_every_kernel_is_right_by_name(place):
     memory, device = place
     x = torch.randn(5, 56).to(memory, f16)
     plan = check("layer_norm", x, device)
-    assert len(plan.rejected) == (0 if device == "cpu" else 9)
+    assert len(plan.rejected) == (0 if device == "cpu" else 17)
     for other in plan.rejected:
         assert check("layer_norm", x, device, other.kernel).kernel == other.kernel
 

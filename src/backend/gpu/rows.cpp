@@ -14,8 +14,12 @@ namespace {
 using kernel::RowShape;
 
 /// The threads of a team, and the elements of f32 that each holds. The last team streams a row of any length.
-constexpr std::array<std::array<int, 2>, 10> teams = {
-    {{8, 8}, {8, 16}, {8, 32}, {32, 16}, {32, 32}, {64, 32}, {128, 32}, {256, 32}, {512, 32}, {512, 0}}};
+// clang-format off
+constexpr auto teams = std::to_array<std::array<int, 2>>({
+    {8, 8}, {8, 16}, {8, 32}, {32, 16}, {32, 24}, {32, 32}, {32, 48}, {64, 32}, {64, 40}, {64, 48},
+    {128, 32}, {128, 40}, {128, 48}, {256, 32}, {256, 40}, {256, 48}, {512, 32}, {512, 0},
+});
+// clang-format on
 constexpr std::int64_t longest_row = std::int64_t{1} << 30;
 /// HIP counts a launch's threads in 32 bits.
 constexpr std::int64_t most_blocks = std::int64_t{1} << 22;
@@ -47,35 +51,52 @@ kernel::RowView rows_of(const std::optional<Grid>& grid) {
     return view;
 }
 
+int row_axes(const RowProblem& problem) {
+    const auto& extents = problem.x.extents;
+    return static_cast<int>(
+        std::count_if(extents.begin(), extents.end() - 1, [](std::int64_t extent) { return extent > 1; }));
+}
+
 kernel::NormaliseArguments arguments_of(const RowProblem& problem) {
     const auto& extents = problem.x.extents;
-    kernel::NormaliseArguments arguments{
-        .x = rows_of(problem.x),
-        .residual = rows_of(problem.residual),
-        .sum = rows_of(problem.sum),
-        .y = rows_of(problem.y),
-        .weight = rows_of(problem.weight),
-        .bias = rows_of(problem.bias),
-        .scale_tensor = static_cast<const float*>(rows_of(problem.scale_tensor).data),
-        .scale = problem.scale,
-        .eps = problem.eps,
-        .extents = {},
-        .axes = static_cast<int>(std::count_if(extents.begin(), extents.end() - 1,
-                                               [](std::int64_t extent) { return extent > 1; })),
-        .columns = static_cast<int>(problem.columns()),
-        .rows = problem.rows()};
+    kernel::NormaliseArguments arguments{.x = rows_of(problem.x),
+                                         .residual = rows_of(problem.residual),
+                                         .sum = rows_of(problem.sum),
+                                         .y = rows_of(problem.y),
+                                         .weight = rows_of(problem.weight),
+                                         .bias = rows_of(problem.bias),
+                                         .scale_tensor =
+                                             static_cast<const float*>(rows_of(problem.scale_tensor).data),
+                                         .scale = problem.scale,
+                                         .eps = problem.eps,
+                                         .extents = {},
+                                         .axes = row_axes(problem),
+                                         .columns = static_cast<int>(problem.columns()),
+                                         .rows = problem.rows()};
     std::reverse_copy(extents.begin(), extents.end() - 1, std::begin(arguments.extents));
     return arguments;
 }
 
+/// Left alone, ptxas takes so many registers that too few bytes of 16-bit rows are on their way from memory.
+int least_blocks(const RowProblem& problem, const RowShape& shape) {
+    constexpr int registers_of_processor = 65536;
+    constexpr int other_registers = 32;
+    const auto is_narrow = [](const std::optional<Grid>& grid) {
+        return !grid || size_in_bytes(grid->dtype) <= 2;
+    };
+    const bool is_light = is_narrow(problem.x) && is_narrow(problem.weight) && is_narrow(problem.bias) &&
+                          !shape.has_residual && shape.run > 1 && shape.axes == 1 && shape.held >= 32;
+    return is_light ? registers_of_processor / (shape.held + other_registers) / shape.threads() : 1;
+}
+
 Source source_of(const RowProblem& problem, const RowShape& shape) {
     const auto type = [](const std::optional<Grid>& grid) { return grid ? name(grid->dtype) : "void"; };
-    return pass_source("normalise",
-                       text("RowShape{RowFunction::", name_of(shape.function), ", ", shape.team, ", ",
-                            shape.held, ", ", shape.run, shape.has_residual ? ", true}, " : ", false}, ",
-                            type(problem.x), ", ", type(problem.y), ", ", type(problem.weight), ", ",
-                            type(problem.bias)),
-                       "NormaliseArguments", std::to_string(shape.threads()).c_str());
+    return pass_source(
+        "normalise",
+        text("RowShape{RowFunction::", name_of(shape.function), ", ", shape.team, ", ", shape.held, ", ",
+             shape.run, shape.has_residual ? ", true, " : ", false, ", shape.axes, "}, ", type(problem.x),
+             ", ", type(problem.y), ", ", type(problem.weight), ", ", type(problem.bias)),
+        "NormaliseArguments", text(shape.threads(), ", ", least_blocks(problem, shape)).c_str());
 }
 
 class TeamKernel final : public GpuKernel<RowProblem> {
@@ -124,7 +145,12 @@ std::vector<RowCandidate> row_candidates(const Gpu& gpu, const RowProblem& probl
                                   gpu.memory_bytes_per_second;
     std::vector<RowCandidate> candidates;
     for (const auto& [team, held] : teams) {
-        const RowShape shape{problem.function, team, held / sharing, run, problem.residual.has_value()};
+        const RowShape shape{problem.function,
+                             team,
+                             held / sharing,
+                             run,
+                             problem.residual.has_value(),
+                             row_axes(problem) > 1 ? kernel::most_row_axes : 1};
         const std::int64_t room = held == 0 ? longest_row : std::int64_t{team} * shape.held;
         candidates.push_back(
             {.name = held == 0 ? text("rows_streamed_", team) : text("rows_held_", team, "x", shape.held),

@@ -4,16 +4,18 @@
 // TW_INLINE marks code for host and device, TW_DEVICE code for the device alone. Both inline, so no
 // copy built for one CPU instruction set is left for the linker to hand to another.
 //
-// TW_KERNEL opens a kernel of at most `threads` a block. It may use all of a multiprocessor's registers.
+// TW_KERNEL opens a kernel of at most `threads` a block. It may use all of a multiprocessor's registers,
+// unless a second argument says how many blocks NVIDIA's compiler must leave room for.
 // A parameter marked TW_ARGUMENT can be referred to without a copy, which a tensor map needs.
 #if defined(__CUDACC__) || defined(__CUDA__) || defined(__HIP__)
 #define TW_INLINE inline __attribute__((host, device, always_inline))
 #define TW_DEVICE inline __attribute__((device, always_inline))
 #ifdef __HIP__
-#define TW_KERNEL(threads) __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
+#define TW_KERNEL(threads, ...) __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
 #define TW_ARGUMENT const
 #else
-#define TW_KERNEL(threads) __attribute__((global, launch_bounds(threads, 1))) void
+#define TW_KERNEL(threads, ...)                                                                              \
+    __attribute__((global, launch_bounds(threads, 1 __VA_OPT__(*(__VA_ARGS__))))) void
 #define TW_ARGUMENT const __attribute__((grid_constant))
 #endif
 #define TW_UNROLL _Pragma("unroll")
@@ -23,7 +25,7 @@
 #define TW_INLINE inline __attribute__((noinline))
 #define TW_DEVICE inline __attribute__((always_inline))
 // With even its lambdas inlined, one address tells the whole chain of calls that led to a fault.
-#define TW_KERNEL(threads) __attribute__((flatten)) void
+#define TW_KERNEL(threads, ...) __attribute__((flatten)) void
 #define TW_ARGUMENT const
 // The emulator's registers are memory, so unrolling would only lengthen the compilation.
 #define TW_UNROLL

@@ -39,12 +39,13 @@ TW_DEVICE void norm_row(Team<size>& team, const Row& row, Real origin, Real colu
 }
 
 /// Where one row of each tensor lies.
+template <int axes>
 class RowPlace {
 public:
     TW_DEVICE RowPlace(const NormaliseArguments& arguments, i64 row) {
         TW_UNROLL
-        for (int axis = 0; axis < most_row_axes; ++axis) {
-            const i64 outer = axis + 1 < arguments.axes ? row / arguments.extents[axis] : 0;
+        for (int axis = 0; axis < axes; ++axis) {
+            const i64 outer = axis + 1 < lesser(axes, arguments.axes) ? row / arguments.extents[axis] : 0;
             indices_[axis] = row - outer * arguments.extents[axis];
             row = outer;
         }
@@ -54,14 +55,14 @@ public:
     [[nodiscard]] TW_DEVICE T* start(const RowView& view) const {
         i64 offset = 0;
         TW_UNROLL
-        for (int axis = 0; axis < most_row_axes; ++axis) {
+        for (int axis = 0; axis < axes; ++axis) {
             offset += indices_[axis] * view.strides[axis];
         }
         return static_cast<T*>(view.data) + offset;
     }
 
 private:
-    i64 indices_[most_row_axes];
+    i64 indices_[axes];
 };
 
 /// Weight and Bias are void if the call has none.
@@ -73,9 +74,9 @@ TW_DEVICE void normalise_row(const NormaliseArguments& arguments, Team<shape.tea
         return start + (shape.run > 1 ? i64{column} : column * view.column_stride);
     };
     // A team past the last row repeats it and stores nothing, so that all threads reduce together.
-    const RowPlace place(arguments, lesser(index, arguments.rows - 1));
-    const auto read = [&, x = place.start<const X>(arguments.x),
-                       residual = place.start<const X>(arguments.residual)](int column) {
+    const RowPlace<shape.axes> place(arguments, lesser(index, arguments.rows - 1));
+    const auto read = [&, x = place.template start<const X>(arguments.x),
+                       residual = place.template start<const X>(arguments.residual)](int column) {
         const Values values = Values::load(at(x, arguments.x, column));
         if constexpr (shape.has_residual) {
             return values.mapped([](Real own, Real added) { return cast<Real>(cast<X>(own + added)); },
@@ -86,8 +87,9 @@ TW_DEVICE void normalise_row(const NormaliseArguments& arguments, Team<shape.tea
     };
     const auto scale = static_cast<Real>(
         arguments.scale_tensor == nullptr ? arguments.scale : load_global(arguments.scale_tensor));
-    const auto finish = [&, y = place.start<Y>(arguments.y), sum = place.start<X>(arguments.sum)](
-                            Values result, int column, const Values& input) {
+    const auto finish = [&, y = place.template start<Y>(arguments.y),
+                         sum = place.template start<X>(arguments.sum)](Values result, int column,
+                                                                       const Values& input) {
         if constexpr (!is_same<Weight, void>) {
             const auto* weight = static_cast<const Weight*>(arguments.weight.data);
             result = result.mapped(multiply<Real>, Values::load(at(weight, arguments.weight, column)));

@@ -7,6 +7,9 @@ namespace tilework::kernel {
 
 enum class RowFunction : u8 { softmax, layer_norm, rms_norm };
 
+/// Besides the last.
+inline constexpr int most_row_axes = 5;
+
 struct RowShape {
     RowFunction function;
     /// The threads that share a row: a power of two.
@@ -16,15 +19,14 @@ struct RowShape {
     /// The neighbours that one access moves. Unless it is 1, rows are contiguous and made of whole runs.
     int run;
     bool has_residual;
+    /// The most that count the rows. With 1, finding a row takes no division.
+    int axes = most_row_axes;
 
     /// A team that may be several warps is a whole block.
     [[nodiscard]] TW_INLINE constexpr int threads() const { return team > 32 ? team : 128; }
     /// Two sets of a number for each warp, which reductions use in turn.
     [[nodiscard]] TW_INLINE constexpr int shared_bytes() const { return 2 * threads() / 32 * 8; }
 };
-
-/// Besides the last.
-inline constexpr int most_row_axes = 5;
 
 /// A tensor as rows. Null data stands for one that the call lacks.
 struct RowView {
