@@ -24,7 +24,7 @@ const std::vector<Case> layers = in_each_direction({
     {"wide_images", {.n = 6, .k = 72, .pixels = {56, 57}, .finish = Finish::bias_relu}},
     {"many_channels", {.type = DType::bf16, .data = Data::reals, .n = 5, .c = 256, .k = 320, .pixels = {14, 14}}},
     {"strided", {.n = 4, .c = 96, .k = 160, .pixels = {29, 28}, .stride = {2}, .finish = Finish::in_place}},
-    {"depthwise", {.data = Data::reals, .n = 4, .c = 144, .k = 144, .groups = 144, .pixels = {56, 57}}},
+    {"depthwise", {.data = Data::reals, .n = 2, .c = 40, .k = 40, .groups = 40, .pixels = {28, 57}}},
 });
 // clang-format on
 

@@ -18,11 +18,11 @@ using testing::ElementsAre;
 
 constexpr Device gpu{DeviceKind::cuda, 0};
 
-/// Rows of 9 elements must be repacked, so it takes workspace from the pool.
+/// Rows of 9 bytes must be repacked, so it takes workspace from the pool.
 void multiply() {
     const Buffer input(gpu, 256);
     const Buffer output(gpu, 256);
-    const Tensor a(input.data(), DType::f16, {9, 9}, gpu);
+    const Tensor a(input.data(), DType::e4m3, {9, 9}, gpu);
     const Plan plan = plan_gemm(a, a, Tensor(output.data(), DType::f16, {9, 9}, gpu));
     EXPECT_GT(plan.workspace(), 0U);
     plan.run();

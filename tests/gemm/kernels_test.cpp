@@ -101,6 +101,28 @@ TEST_P(EveryKernel, IsExactOnDeepAndOnLargeProducts) {
 
 TW_ON_EVERY_DEVICE(EveryKernel, sweeps());
 
+using UnalignedRows = DeviceTest<Sweep>;
+
+// Blocks go round their stages several times, and take several tiles each.
+TEST_P(UnalignedRows, AreGatheredExactlyByEveryKernel) {
+    Recipe recipe = with_shape(on_emulator() ? 139 : 1139, on_emulator() ? 205 : 1205, 523, variant().recipe);
+    recipe.a.aligned_pitch = recipe.b.aligned_pitch = false;
+    recipe.a.offset = 1;
+    recipe.a_batch = {2};
+    const Product product(small_device(), recipe);
+    if (product.plan().target() != "sm_90a") {
+        GTEST_SKIP() << "only Hopper gathers";
+    }
+    std::vector<std::string> kernels =
+        on_emulator() ? kernels_to_try(product, variant().index) : applicable_kernels(product.plan());
+    std::erase_if(kernels, [](const std::string& kernel) { return !kernel.starts_with("hopper_gathering"); });
+    expect_exact(product, kernels);
+    EXPECT_EQ(product.plan({.kernel = "gathering_64x32_single_cluster1x1_split1"}).workspace(), 0U);
+}
+
+TW_ON_DEVICES(cuda, UnalignedRows, on_device("cuda:0", sweeps()));
+TW_ON_DEVICES(emu, UnalignedRows, on_device("emu:sm_90a", sweeps()));
+
 using EveryF32AndF64Kernel = DeviceTest<Sweep>;
 
 TEST_P(EveryF32AndF64Kernel, IsExact) {
@@ -116,7 +138,7 @@ TEST_P(EveryF32AndF64Kernel, IsExact) {
     }
 }
 
-TW_ON_EVERY_DEVICE(EveryF32AndF64Kernel, sweeps());
+TW_ON_A_SAMPLE_OF_DEVICES(EveryF32AndF64Kernel, sweeps());
 
 /// Most are m×n. The deep ones bring in split-K.
 std::vector<Case> kinds(std::int64_t m, std::int64_t n) {

@@ -35,6 +35,8 @@ struct Variant {
     /// Adds what the text of an epilogue cannot say.
     void (*amend)(GemmOptions&) = nullptr;
     bool grouped = false;
+    /// Rows of A that TMA cannot load bring in the kernels that gather, and only those are tried.
+    bool gathered = false;
 };
 
 void PrintTo(const Variant& variant, std::ostream* out) {
@@ -58,6 +60,7 @@ std::vector<Variant> variants() {
         {.name = "layer", .epilogue = layer},
         {.name = "ragged", .n = 511},
         {.name = "ragged_layer", .epilogue = layer, .input = DType::f16, .n = 511},
+        {.name = "gathered_layer", .epilogue = layer, .transpose_b = false, .n = 511, .gathered = true},
         {.name = "heavy", .epilogue = heavy},
         {.name = "ragged_heavy", .epilogue = heavy, .operands = DType::f64, .n = 511},
         {.name = "split", .epilogue = layer, .split = "split2"},
@@ -124,11 +127,12 @@ Plan plan_for(const Variant& variant, const std::string& kernel = "") {
     if (variant.amend != nullptr) {
         variant.amend(options);
     }
-    const Tensor a = matrix(variant.input, m, k, variant.transpose_a);
+    const std::int64_t depth = variant.gathered ? k - 1 : k;
+    const Tensor a = matrix(variant.input, m, depth, variant.transpose_a);
     const Tensor d(nullptr, variant.output, {m, options.gated ? n / 2 : n});
     return variant.grouped ? plan_grouped_gemm(a, Tensor(nullptr, variant.weights, {3, n, k}).transposed(),
                                                Tensor(nullptr, DType::i32, {3}), d, options)
-                           : plan_gemm(a, matrix(variant.weights, k, n, variant.transpose_b), d, options);
+                           : plan_gemm(a, matrix(variant.weights, depth, n, variant.transpose_b), d, options);
 }
 
 class EveryTileShape : public NeedsNvrtc, public testing::WithParamInterface<Variant> {};
@@ -138,11 +142,13 @@ TEST_P(EveryTileShape, CompilesCleanly) {
     const Plan chosen = plan_for(GetParam());
     std::vector<RejectedKernel> kernels = chosen.rejected();
     kernels.push_back({chosen.kernel(), "", true});
-    const auto quick = testing::ContainsRegex("64x32|128x256|256x1|192x192|128x1[69]._pingpong");
+    const auto quick =
+        testing::ContainsRegex("gathering_64x128|64x32|128x256|256x1|192x192|128x1[69]._pingpong");
     int compiled = 0;
     for (const auto& [name, reason, applicable] : kernels) {
         // Clusters are arguments of a kernel, so one of them stands for all.
         if (applicable && name.ends_with("cluster1x1_" + GetParam().split) &&
+            name.starts_with("hopper_gathering") == GetParam().gathered &&
             (is_set_to("TILEWORK_FULL_TESTS", "1") || testing::Value(name, quick))) {
             for (const CompiledKernel& launch : plan_for(GetParam(), name).compile()) {
                 EXPECT_TRUE(is_clean(launch.compiler_log)) << name << ", " << launch.entry;

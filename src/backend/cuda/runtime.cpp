@@ -19,6 +19,7 @@ namespace {
 // and 2 are for unsigned integers of 1, 2 and 4 bytes.
 constexpr int tf32_elements = 11;
 constexpr int no_interleave = 0;
+constexpr int promote_to_128_bytes = 2;
 constexpr int promote_to_256_bytes = 3;
 constexpr int fill_with_zeros = 0;
 
@@ -73,7 +74,8 @@ kernel::TensorMap encode(const gpu::TensorDescription& tensor) {
     check(driver().cuTensorMapEncodeTiled(
               &map, element_code(tensor), tensor.rank, tensor.data, tensor.extents.data(),
               tensor.strides.data(), tensor.box.data(), steps.data(), no_interleave,
-              swizzle_code(tensor.box[0] * tensor.element_bytes), promote_to_256_bytes, fill_with_zeros),
+              swizzle_code(tensor.box[0] * tensor.element_bytes),
+              tensor.reads_ahead ? promote_to_256_bytes : promote_to_128_bytes, fill_with_zeros),
           "describing a matrix to TMA");
     return map;
 }

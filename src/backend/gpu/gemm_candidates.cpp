@@ -40,6 +40,10 @@ constexpr auto widening_shapes = std::to_array<kernel::HopperShape>({
     {64, 16, 1, 1}, {128, 16, 2, 1}, {192, 16, 3, 1}, {256, 16, 4, 1},
     {128, 32, 2, 1}, {128, 64, 2, 1}, {192, 64, 3, 1}, {128, 96, 2, 1}, {128, 128, 2, 1},
 });
+/// For small and thin products, which a launch that repacks would hold up.
+constexpr auto gathering_shapes = std::to_array<kernel::HopperShape>({
+    {64, 16, 1, 1, 3}, {64, 32, 1, 1, 3}, {64, 64, 1, 1, 3}, {64, 128, 1, 1, 3}, {128, 32, 1, 1, 3}, {128, 64, 2, 1, 2},
+});
 /// Convolutions have many rows and often few columns.
 constexpr auto window_shapes = std::to_array<kernel::HopperShape>({
     {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 128, 1, 1}, {128, 64, 2, 1}, {128, 128, 2, 1}, {128, 192, 2, 1},
@@ -78,6 +82,15 @@ public:
                 add_schedules(configure, cluster.row * cluster.column, shape.teams == 1);
             }
         }
+        if (may_gather()) {
+            for (const kernel::HopperShape& shape : gathering_shapes) {
+                add_schedules(
+                    [&](Schedule schedule) {
+                        return HopperConfig(gpu_, problem_, route_, shape, {1, 1}, schedule);
+                    },
+                    1, true);
+            }
+        }
     }
 
     void add_fragment() {
@@ -91,6 +104,21 @@ public:
     }
 
 private:
+    /// If it is a plain product of 16-bit numbers, whose rows are contiguous but not all aligned for TMA.
+    [[nodiscard]] bool may_gather() const {
+        const TypePair given{problem_.a.dtype, problem_.b.dtype};
+        if (size_in_bits(given.a) != 16 || route_.multiplied != given || route_.hook_depth > 0 ||
+            route_.scales_first || problem_.window || problem_.groups || problem_.gated ||
+            problem_.epilogue.nearest) {
+            return false;
+        }
+        const auto repacks = [&](const kernel::HopperShape& shape) {
+            const HopperConfig config(gpu_, problem_, route_, shape, {1, 1}, {});
+            return config.a.repacked || config.b.repacked;
+        };
+        return repacks(plain_shapes.front()) && !repacks(gathering_shapes.front());
+    }
+
     [[nodiscard]] std::span<const kernel::HopperShape> hopper_shapes() const {
         using Shapes = std::span<const kernel::HopperShape>;
         if (problem_.window) {

@@ -2,6 +2,7 @@
 #include "backend/gpu/hopper_config.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "backend/gpu/folding.hpp"
 #include "backend/gpu/selection.hpp"
@@ -21,6 +22,9 @@ constexpr int fewest_stages = 3;
 /// each block, the first ones arrive later.
 constexpr int most_weight_bytes_in_flight = 64 * kernel::kibibyte;
 constexpr int widest_deep_stage = 32;
+
+/// About one of the two halves of L2. A larger operand would only push out what the next kernel could use.
+constexpr double most_cached_bytes = 24e6;
 
 /// In instructions for each element. Past this, unrolling gains a few percent and doubles the time to
 /// compile.
@@ -45,6 +49,11 @@ constexpr int fold_registers = 12;
 constexpr int selection_registers = 16;
 constexpr int f64_registers = 40;
 
+bool suits_gathering(const Matrix& matrix) {
+    return (matrix.column_stride == 1 || matrix.columns == 1) && matrix.row_stride >= 0 &&
+           bytes_of(matrix.dtype, matrix.row_stride) <= std::numeric_limits<std::uint32_t>::max();
+}
+
 } // namespace
 
 HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Route& chosen_route,
@@ -52,7 +61,8 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
                            Schedule chosen_schedule)
     // wgmma transposes only 16-bit operands in shared memory.
     : Mainloop(problem, chosen_route, chosen_schedule,
-               {.can_load = is_addressable, .allows_mn_major = size_in_bits(chosen_route.loaded.a) == 16}),
+               {.can_load = tile_shape.gatherers > 0 ? suits_gathering : is_addressable,
+                .allows_mn_major = size_in_bits(chosen_route.loaded.a) == 16}),
       shape(tile_shape), cluster(cluster_shape) {
     const Program& program = first_epilogue(problem);
     const std::vector<Sink> outputs = outputs_of(program, first_output(problem));
@@ -65,6 +75,19 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
     share_memory(gpu, program);
     shape_epilogue(program, outputs);
     spare_registers = std::max(spare_registers, hook_registers(problem));
+
+    const Workload work = workload(problem);
+    const kernel::Coordinate tile = tiling(gpu).tile;
+    const auto is_read_once = [&](const Matrix& operand, bool has_one_reader) {
+        const bool is_shared = operand.batch_stride == 0 && work.matrices > 1 && cut == Cut::none;
+        const double bits = 1.0 * size_in_bits(operand.dtype) * static_cast<double>(operand.rows) *
+                            static_cast<double>(operand.columns) *
+                            (operand.batch_stride == 0 ? 1 : work.matrices);
+        return has_one_reader && !is_shared && bits / 8 > most_cached_bytes;
+    };
+    // One group may be far larger than the average.
+    reads_a_once = is_read_once(problem.a, work.n <= tile.column && cut != Cut::columns);
+    reads_b_once = is_read_once(problem.b, work.m <= tile.row && cut != Cut::rows);
 }
 
 bool HopperConfig::has_plain_pieces() const {
@@ -123,8 +146,10 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
         epilogue.staged_bytes += epilogue.staged.back() ? bytes : 0;
     }
     const auto weight_bytes = static_cast<int>(shape.rows * bytes_of(route.loaded.a, depth()));
-    const int most_stages =
-        widens() ? std::max(most_weight_bytes_in_flight / weight_bytes, fewest_stages) : kernel::max_stages;
+    // Gathered elements pass through L1, which is what shared memory leaves.
+    const int most_stages = shape.gatherers > 0 ? shape.gatherers + 1
+                            : widens() ? std::max(most_weight_bytes_in_flight / weight_bytes, fewest_stages)
+                                       : kernel::max_stages;
     stages = std::min(most_stages, stages_beside(gpu, epilogue.shared_bytes()));
     // More than half keeps a second block off the multiprocessor. With dependent launch, blocks that start
     // early would otherwise pair up on the first free ones and leave others idle.
@@ -211,12 +236,17 @@ std::string HopperConfig::refusal(const Gpu& gpu) const {
     if (shape.consumer_registers() - shape.accumulator_registers() < spare_registers) {
         return "its accumulator leaves too few registers for this epilogue or these scales";
     }
-    return stages < 2 ? "the epilogue leaves too little shared memory for two stages" : "";
+    return stages < std::max(shape.gatherers, 2)
+               ? "the epilogue leaves too little shared memory for its stages"
+               : "";
 }
 
 std::string HopperConfig::shape_name() const {
     const char* roles = shape.teams > 1 ? "_pingpong" : shape.warpgroups > 1 ? "_cooperative" : "_single";
-    return (widens() ? "widening_" : "") + times(shape.rows, shape.columns) + roles;
+    return (widens()              ? "widening_"
+            : shape.gatherers > 0 ? "gathering_"
+                                  : "") +
+           times(shape.rows, shape.columns) + roles;
 }
 
 std::string HopperConfig::name() const {
@@ -252,6 +282,10 @@ std::string HopperConfig::instruction() const {
 
 std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
     std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes, " bytes of shared memory")};
+    if (shape.gatherers > 0) {
+        lines.emplace_back("the inputs are loaded element by element, and not repacked; TMA needs contiguous "
+                           "rows that start on multiples of 16 bytes");
+    }
     const Program& program = first_epilogue(problem);
     for (std::size_t i = 0; i < epilogue.stores.size(); ++i) {
         if (folds_output(program)) {
@@ -280,15 +314,20 @@ Source HopperConfig::source() const {
             return text(",\n    TmaWindowView<", route.type_name(dtype), ", ", extent, ", ",
                         major_name(path.major), ", ", window->axes(), ", ", window->box_bytes, ">");
         }
-        return text(",\n    ", epilogue.pairs_along(axis) ? "GatedTmaView<" : "TmaView<",
+        return text(",\n    ",
+                    epilogue.pairs_along(axis) ? "GatedTmaView<"
+                    : shape.gatherers > 0      ? "GatheredView<"
+                                               : "TmaView<",
                     route.type_name(dtype), ", ", extent, ", ", major_name(path.major),
                     widens() ? text(", ", depth(), ">") : ">");
     };
     return {text(entry_prefix(), "_", shape_name()),
-            text(include("loop/hopper"), window ? include("loop/tma_window_view") : "", namespace_line,
-                 "using Loop = HopperLoop<\n    HopperShape{.rows = ", shape.rows,
-                 ", .columns = ", shape.columns, ", .warpgroups = ", shape.warpgroups,
-                 ", .teams = ", shape.teams, "}", view(kernel::Axis::row, route.loaded.a, shape.rows, a),
+            text(include("loop/hopper"), window ? include("loop/tma_window_view") : "",
+                 shape.gatherers > 0 ? include("loop/gathered_view") : "", namespace_line,
+                 "using Loop = HopperLoop<\n    HopperShape{.rows = ", shape.rows, ", .columns = ",
+                 shape.columns, ", .warpgroups = ", shape.warpgroups, ", .teams = ", shape.teams,
+                 shape.gatherers > 0 ? text(", .gatherers = ", shape.gatherers) : "", "}",
+                 view(kernel::Axis::row, route.loaded.a, shape.rows, a),
                  view(kernel::Axis::column, route.loaded.b, shape.columns, b), ">;\n")};
 }
 
@@ -300,18 +339,21 @@ LaunchShape HopperConfig::launch_shape(int workers) const {
 }
 
 void HopperConfig::add_arguments(ArgumentList& arguments, const Gpu& gpu, const Inputs& inputs) const {
-    const auto operand = [&](const Matrix& stored, const OperandPath& path, int extent, int sharers) {
+    const auto operand = [&](const Matrix& stored, const OperandPath& path, int extent, int sharers,
+                             bool once) {
         return tma_operand(*gpu.runtime, stored,
-                           {path.major, extent, sharers, depth(), route.uses_tf32(), cut == Cut::k});
+                           {path.major, extent, sharers, depth(), route.uses_tf32(), cut == Cut::k, once});
     };
     const kernel::Coordinate reach = epilogue.output_of({shape.rows, shape.columns});
     const auto add = [&]<class A, class B>(const A& of_a, const B& of_b) {
         arguments.add(kernel::HopperOperands<A, B>{
             .a = of_a, .b = of_b, .cluster = cluster, .stages = stages, .scales = inputs.scales});
     };
-    const auto of_a = [&] { return operand(inputs.a, a, reach.row, cluster.column); };
-    const auto of_b = [&] { return operand(inputs.b, b, reach.column, cluster.row); };
-    if (inputs.window == nullptr) {
+    const auto of_a = [&] { return operand(inputs.a, a, reach.row, cluster.column, reads_a_once); };
+    const auto of_b = [&] { return operand(inputs.b, b, reach.column, cluster.row, reads_b_once); };
+    if (shape.gatherers > 0) {
+        add(view_of(inputs.a), view_of(inputs.b));
+    } else if (inputs.window == nullptr) {
         add(of_a(), of_b());
     } else if (inputs.window->is_b) {
         add(of_a(), inputs.window->for_tma(*gpu.runtime, depth() / cluster.row, false));

@@ -17,6 +17,9 @@ struct HopperConfig final : Mainloop {
     int spare_registers = 0;
     int stages = 0;
     int shared_bytes = 0;
+    /// See TmaOperand.
+    bool reads_a_once = false;
+    bool reads_b_once = false;
 
     HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Route& chosen_route,
                  kernel::HopperShape tile_shape, kernel::Coordinate cluster_shape, Schedule chosen_schedule);

@@ -1,7 +1,8 @@
 // A kernel takes as long as its busiest block, or as its traffic to memory if that is longer.
 //
 // Times are in microseconds. The constants are a least-squares fit to kernels' times on a few hundred
-// shapes on an H100 SXM, weighted towards ranking the fastest ones right; docs/speed.md has the result.
+// shapes on an H100 SXM and an H200, weighted towards ranking the fastest ones right; docs/speed.md has the
+// result.
 #include "backend/gpu/hopper_cost.hpp"
 
 #include <algorithm>
@@ -20,6 +21,9 @@ constexpr double memory_efficiency = 0.88;
 
 // One block of K.
 constexpr double multiply_time_per_element = 1.56e-5;
+/// Products of bytes lower the clock further, though less so where teams take turns.
+constexpr double factor_of_bytes = 1.25;
+constexpr double pingpong_factor_of_bytes = 1.15;
 constexpr double least_step_time = 0.1;
 constexpr double time_per_box = 0.017;
 constexpr double time_per_window_pixel = 1e-3;
@@ -34,11 +38,16 @@ constexpr double multicast_traffic_factor = 0.54;
 constexpr double misaligned_traffic_factor = 2.3;
 constexpr double steps_to_fill_pipeline = 3.3;
 
+// The same by gatherers.
+constexpr double gathering_latency = 0.54;
+constexpr double gathering_time_per_row = 0.0044;
+constexpr double gathering_time_per_byte = 4.1e-6;
+
 // One tile's epilogue.
 constexpr double time_per_piece = 0.04;
 constexpr double store_time_per_byte = 2.33e-5;
 constexpr double time_per_instruction = 7.25e-6;
-constexpr double instructions_per_element_store = 22;
+constexpr double instructions_per_element_store = 14;
 /// One warp for each scheduler cannot hide its own latencies.
 constexpr double lone_warpgroup_factor = 1.4;
 /// The part of one team's epilogue that holds up the other's products.
@@ -47,7 +56,7 @@ constexpr double pingpong_interference = 0.41;
 // Memory and the passes.
 /// An operand that several clusters read is partly fetched again by the other half of L2.
 constexpr double shared_operand_factor = 1.165;
-constexpr double split_cluster_factor = 1.07;
+constexpr double split_cluster_factor = 1.12;
 constexpr double pass_launch_time = 1.19;
 constexpr double partial_sum_bytes_per_time = 1.9e6;
 constexpr double time_per_split = 0.034;
@@ -62,7 +71,12 @@ constexpr double hook_factor = 1.06;
 constexpr double scaled_hook_factor = 1.25;
 constexpr double column_scaled_hook_factor = 1.7;
 constexpr double widening_time_per_element = 1.9e-5;
-constexpr double park_time_per_byte = 4e-5;
+/// What a warpgroup with two slabs adds, since it has fewer others to multiply meanwhile.
+constexpr double tall_hook_factor = 1.07;
+constexpr double park_time_per_byte = 2.4e-5;
+/// Under stream-K blocks are at different places along K, so L2 keeps little of a large operand for the next.
+constexpr double stream_refetch_factor = 0.62;
+constexpr double cache_bytes = 8.8e6;
 
 /// The larger of two times that overlap, and somewhat more where they are close.
 double overlapped(double x, double y) {
@@ -81,6 +95,9 @@ struct Side {
     /// What all blocks ask of memory, for each k.
     double memory_bytes;
     double repacked_bytes;
+    /// The rows of a stage that gatherers go through in a step, and what an average block loads.
+    double gathered_rows;
+    double gathered_bytes;
 };
 
 struct Sharing {
@@ -122,7 +139,12 @@ Side side_of(const GemmProblem& problem, const HopperConfig& config, const Workl
               .memory_bytes =
                   size_in_bits(loaded) * elements * (sharing.has_other_readers ? shared_operand_factor : 1),
               .repacked_bytes =
-                  path.repacked ? (size_in_bits(operand.dtype) + size_in_bits(loaded)) * elements : 0};
+                  path.repacked ? (size_in_bits(operand.dtype) + size_in_bits(loaded)) * elements : 0,
+              .gathered_rows = in_panels ? kernel::divide_up(sharing.tile_extent, kernel::panel_width) *
+                                               (config.depth() + std::min<double>(work.k, config.depth())) / 2
+                                         : std::min<double>(std::ceil(extent / 32) * 32, sharing.tile_extent),
+              .gathered_bytes =
+                  extent / tiles * std::min<double>(work.k, config.depth()) * size_in_bits(loaded) / 8};
     if (config.is_window(is_a ? kernel::Axis::row : kernel::Axis::column)) {
         // Windows overlap, so memory gives each element once for all its taps.
         const Window& window = *config.window;
@@ -155,8 +177,10 @@ public:
                                             : product + epilogue;
         const bool streams = config_.schedule.streams;
         const double last_product =
-            streams ? std::ceil(steps * last_wave() / gpu_.processors) * step : product;
-        return launch_time + (in_clusters() ? cluster_launch_time : 0) + steps_to_fill_pipeline * step +
+            streams ? overlapped(std::ceil(steps * last_wave() / gpu_.processors) * step, refetch_time(steps))
+                    : product;
+        const double filling = shape_.gatherers > 0 ? gathering_time() : steps_to_fill_pipeline * step;
+        return launch_time + (in_clusters() ? cluster_launch_time : 0) + filling +
                overlapped(last_product + (waves_ - 1) * per_further_wave, memory_time()) +
                (streams ? stream_time() : epilogue) + passes_time() + runs_.admission_seconds * 1e6;
     }
@@ -174,6 +198,10 @@ private:
 
     /// Four limits that hide one another only in part, so they add as squares.
     [[nodiscard]] double step_time() const {
+        if (shape_.gatherers > 0) {
+            return gathering_time() / shape_.gatherers +
+                   gathering_time_per_byte * (a_.gathered_bytes + b_.gathered_bytes) * busy_;
+        }
         const double traffic = (a_.traffic_per_step + b_.traffic_per_step) * busy_;
         const double latency =
             load_latency * (in_clusters() ? cluster_latency_factor : 1) / (config_.stages - 1);
@@ -181,6 +209,11 @@ private:
         const double cache = traffic * gpu_.processors / cache_bytes_per_time;
         return std::hypot(multiply_time(), std::hypot(latency, window_time()), std::hypot(issue, cache)) +
                energy_time_per_byte * traffic;
+    }
+
+    /// From a block of K's first load to its landing.
+    [[nodiscard]] double gathering_time() const {
+        return gathering_latency + gathering_time_per_row * (a_.gathered_rows + b_.gathered_rows);
     }
 
     /// In im2col mode TMA takes a time for each pixel of a box, however few its channels.
@@ -197,10 +230,13 @@ private:
     [[nodiscard]] double multiply_time() const {
         const int depth = config_.depth();
         // Below 64 columns, wgmma is bound by reading A from shared memory.
-        const double products =
-            config_.widens()
-                ? multiply_time_per_element * shape_.rows * shape_.columns * depth / kernel::panel_width
-                : multiply_time_per_element * shape_.rows * std::max(shape_.columns, kernel::wgmma_rows);
+        const double factor_of_type = size_in_bytes(config_.route.multiplied.b) > 1 ? 1
+                                      : shape_.teams > 1                            ? pingpong_factor_of_bytes
+                                                                                    : factor_of_bytes;
+        const double products = config_.widens() ? multiply_time_per_element * shape_.rows * shape_.columns *
+                                                       depth / kernel::panel_width
+                                                 : multiply_time_per_element * factor_of_type * shape_.rows *
+                                                       std::max(shape_.columns, kernel::wgmma_rows);
         if (config_.route.hook_depth == 0) {
             return products;
         }
@@ -213,9 +249,9 @@ private:
                                        : hook_factor;
         const int hooks = kernel::divide_up(depth, config_.route.hook_depth) * shape_.rows /
                           shape_.warpgroups / kernel::wgmma_rows;
-        return std::max(busy * factor,
-                        busy / shape_.warpgroups +
-                            hooks * (hook_latency + hook_time_per_register * shape_.columns / 2));
+        return std::max(
+            busy * factor * (shape_.rows > shape_.warpgroups * kernel::wgmma_rows ? tall_hook_factor : 1),
+            busy / shape_.warpgroups + hooks * (hook_latency + hook_time_per_register * shape_.columns / 2));
     }
 
     [[nodiscard]] double epilogue_time() const {
@@ -245,6 +281,13 @@ private:
         const double bytes = splits_ > 1 ? inputs * (in_clusters() ? split_cluster_factor : 1)
                                          : inputs + bytes_per_output * outputs() * (waves_ - 1) / waves_;
         return bytes / memory_bytes_per_time();
+    }
+
+    /// Of the shared tiles' loads from memory.
+    [[nodiscard]] double refetch_time(double steps) const {
+        const double inputs = (a_.memory_bytes + b_.memory_bytes) * work_.k * last_wave() / tiles_;
+        const double loaded = last_wave() * steps * config_.stage_bytes() * (in_clusters() ? 0.75 : 1);
+        return loaded * stream_refetch_factor * inputs / (inputs + cache_bytes) / memory_bytes_per_time();
     }
 
     /// Most blocks park two parts, and the second kernel reads them all.

@@ -54,6 +54,8 @@ struct TensorDescription {
     std::array<std::uint32_t, 5> box;
     /// A load rounds each f32 to the nearest tf32.
     bool rounds_to_tf32 = false;
+    /// L2 fetches the line after each that is asked for.
+    bool reads_ahead = true;
 
     friend bool operator==(const TensorDescription&, const TensorDescription&) = default;
 };

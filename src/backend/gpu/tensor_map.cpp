@@ -53,6 +53,8 @@ kernel::TmaOperand tma_operand(const Runtime& runtime, const Matrix& stored, con
     const auto map_with = [&](int rows) {
         TensorDescription tensor = describe(stored, {rows, box_columns});
         tensor.rounds_to_tf32 = loading.rounds_to_tf32;
+        // A line that leaves first might be gone before its turn.
+        tensor.reads_ahead = !loading.is_read_once;
         tensor.extents[2] = loading.cuts_k ? tensor.extents[1] + 1 : tensor.extents[2];
         return runtime.tensor_map(tensor);
     };
@@ -62,7 +64,8 @@ kernel::TmaOperand tma_operand(const Runtime& runtime, const Matrix& stored, con
             .box_rows = box_rows,
             .edge_rows = edge_rows,
             .extent = extent,
-            .batch_mask = stored.batch_stride == 0 ? 0 : -1};
+            .batch_mask = stored.batch_stride == 0 ? 0 : -1,
+            .is_read_once = loading.is_read_once};
 }
 
 kernel::TensorMap store_map(const Runtime& runtime, const Matrix& matrix, kernel::Coordinate box) {

@@ -29,6 +29,7 @@ struct TmaLoading {
     bool rounds_to_tf32 = false;
     /// Groups cut K, so each row of the stored matrix starts a layer.
     bool cuts_k = false;
+    bool is_read_once = false;
 };
 
 kernel::TmaOperand tma_operand(const Runtime& runtime, const Matrix& stored, const TmaLoading& loading);

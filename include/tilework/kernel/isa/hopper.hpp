@@ -77,14 +77,28 @@ TW_DEVICE void prefetch(const TensorMap& map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/// Starts to load a box. What lies outside the tensor arrives as zeros.
+// The policy evict_normal is not the same as none: with it, products that share an operand through L2 take up
+// to a quarter longer.
+// clang-format off
+#define TW_LOAD_BOX(multicast, mask, blocks)                                                                  \
+    if (once) {                                                                                               \
+        asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"                \
+                     "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" multicast  \
+                     ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5]" mask ", policy; }"                      \
+                     :: "r"(to), "l"(&map), "r"(inner), "r"(outer), "r"(layer), "r"(barrier), "h"(blocks)     \
+                     : "memory");                                                                             \
+    } else {                                                                                                  \
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" multicast  \
+                     " [%0], [%1, {%2, %3, %4}], [%5]" mask ";"                                               \
+                     :: "r"(to), "l"(&map), "r"(inner), "r"(outer), "r"(layer), "r"(barrier), "h"(blocks)     \
+                     : "memory");                                                                             \
+    }
+// clang-format on
+
+/// Starts to load a box. What lies outside the tensor arrives as zeros. Lines that are read `once` are the
+/// first to leave L2.
 TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
-                        SharedAddress barrier) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
-                 "l"(&map), "r"(inner), "r"(outer), "r"(layer), "r"(barrier)
-                 : "memory");
-}
+                        SharedAddress barrier, bool once = false){TW_LOAD_BOX("", "", u16{0})}
 
 /// The same in a tensor of five axes, the innermost first.
 TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, const int (&corner)[5],
@@ -98,13 +112,8 @@ TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, const int (&corn
 
 /// Loads to the same address, and signals the same barrier, in each block whose bit is set.
 TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
-                             SharedAddress barrier, u16 blocks) {
-    asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-        " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
-        "l"(&map), "r"(inner), "r"(outer), "r"(layer), "r"(barrier), "h"(blocks)
-        : "memory");
-}
+                             SharedAddress barrier, u16 blocks,
+                             bool once = false){TW_LOAD_BOX(".multicast::cluster", ", %6", blocks)}
 
 // clang-format off
 #define TW_IM2COL(count, coordinates, offsets, multicast, mask)                                               \

@@ -7,12 +7,6 @@
 
 namespace tilework::kernel {
 
-/// From a place along M or N and along K to a row and a column as they are stored, or back.
-template <Major major>
-TW_INLINE constexpr Coordinate as_stored(Coordinate place) {
-    return major == Major::mn ? Coordinate{place.column, place.row} : place;
-}
-
 /// Permutes the parts of each row, by `part_bytes` more for every `rows` rows, to spread what one access
 /// touches over the banks. By default that is a column of 16-byte chunks.
 struct Swizzle {

@@ -37,7 +37,9 @@ public:
             if constexpr (shape.trades_registers()) {
                 shrink_registers_to<shape.producer_registers()>();
             }
-            if (warp_ == consumer_warps && elect_lane()) {
+            if constexpr (shape.gatherers > 0) {
+                gather(order);
+            } else if (warp_ == consumer_warps && elect_lane()) {
                 produce(order);
             }
         } else {
@@ -146,9 +148,11 @@ private:
     static_assert(A::depth == depth, "give both views one depth");
 
     TW_DEVICE void set_up() const {
-        if (warp_ == consumer_warps && elect_lane()) {
-            A::prefetch_maps(arguments_.a);
-            B::prefetch_maps(arguments_.b);
+        if constexpr (shape.gatherers == 0) {
+            if (warp_ == consumer_warps && elect_lane()) {
+                A::prefetch_maps(arguments_.a);
+                B::prefetch_maps(arguments_.b);
+            }
         }
         // A warp sets up one barrier at a time, so the warps share the job.
         if (warp_ < consumer_warps && elect_lane()) {
@@ -156,7 +160,8 @@ private:
             for (int stage = warp_; stage < ring_.stages; stage += consumer_warps) {
                 // A block's loads also land in its neighbours, so a stage is empty only once it is empty in
                 // all.
-                ring_.initialize(stage, team_warps * cluster_blocks_);
+                ring_.initialize(stage, team_warps * cluster_blocks_,
+                                 shape.gatherers > 0 ? warps_per_warpgroup : 1);
             }
             if (shape.teams == 2 && warp_ < shape.teams) {
                 initialize_barrier(turn(warp_), team_warps);
@@ -208,6 +213,33 @@ private:
             ring_.wait_until_empty();
             ring_.advance();
         }
+    }
+
+    /// With as many stages as gatherers, none can get two laps ahead of the consumers.
+    template <class Order>
+    TW_DEVICE void gather(const Order& order) {
+        const int warp = warp_ % warps_per_warpgroup;
+        int ahead = (warp_ - consumer_warps) / warps_per_warpgroup;
+        walk(order, [&](const Work& work) {
+            TW_NO_UNROLL
+            for (int k = work.k_begin; k < work.k_end; ++k) {
+                if (--ahead < 0) {
+                    ahead = shape.gatherers - 1;
+                    const A a(arguments_.a, work.origin.row, work, k, warp);
+                    const B b(arguments_.b, work.origin.column, work, k, warp);
+                    const SharedAddress stage = stages_ + static_cast<u32>(ring_.stage * stage_bytes);
+                    ring_.wait_until_empty();
+                    a.land(stage);
+                    b.land(stage + A::stage_bytes);
+                    fence_for_async_proxy();
+                    synchronize_warp();
+                    if (lane_index() == 0) {
+                        arrive(ring_.full(ring_.stage));
+                    }
+                }
+                ring_.advance();
+            }
+        });
     }
 
     /// Calls `body` with each K block's index once the block is in the ring's current stage.

@@ -23,6 +23,8 @@ struct HopperShape {
     int columns;
     int warpgroups;
     int teams;
+    /// Warpgroups that gather the operands in the producer's place, and take the blocks of K in turn.
+    int gatherers = 0;
 
     [[nodiscard]] TW_INLINE constexpr int consumer_warps() const {
         return teams * warpgroups * warps_per_warpgroup;
@@ -30,10 +32,13 @@ struct HopperShape {
 
     /// Several consumer warpgroups need the registers that the producer gives up, and only a whole warpgroup
     /// can do that.
-    [[nodiscard]] TW_INLINE constexpr bool trades_registers() const { return teams * warpgroups > 1; }
+    [[nodiscard]] TW_INLINE constexpr bool trades_registers() const {
+        return teams * warpgroups > 1 && gatherers == 0;
+    }
 
     [[nodiscard]] TW_INLINE constexpr int warps() const {
-        return consumer_warps() + (trades_registers() ? warps_per_warpgroup : 1);
+        return consumer_warps() +
+               (trades_registers() ? warps_per_warpgroup : greater(gatherers * warps_per_warpgroup, 1));
     }
 
     [[nodiscard]] TW_INLINE constexpr int producer_registers() const {
@@ -45,6 +50,9 @@ struct HopperShape {
     [[nodiscard]] TW_INLINE constexpr int consumer_registers() const {
         constexpr int most = 248;
         const int consumers = teams * warpgroups;
+        if (gatherers > 0) {
+            return 512 / (consumers + gatherers) / 8 * 8;
+        }
         const int of_block = 512 / (consumers + 1) / 8 * 8 * (consumers + 1);
         return lesser((of_block - producer_registers()) / consumers / 8 * 8, most);
     }
@@ -80,6 +88,8 @@ struct TmaOperand {
     int extent;
     /// 0 if the whole batch shares the matrix, or else all ones.
     int batch_mask;
+    /// It is too large to stay in L2, and one cluster reads each part.
+    bool is_read_once = false;
 };
 
 struct TmaWindows {

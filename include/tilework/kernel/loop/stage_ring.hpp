@@ -21,9 +21,9 @@ struct StageRing {
     }
     [[nodiscard]] TW_DEVICE SharedAddress empty(int index) const { return full(max_stages + index); }
 
-    /// The stage is empty after `releases` arrivals.
-    TW_DEVICE void initialize(int index, int releases) const {
-        initialize_barrier(full(index), 1);
+    /// The stage is empty after `releases` arrivals, and full after `fills`.
+    TW_DEVICE void initialize(int index, int releases, int fills = 1) const {
+        initialize_barrier(full(index), fills);
         initialize_barrier(empty(index), releases);
     }
 

@@ -50,7 +50,7 @@ public:
         : origin_(origin), loaded_(rows_to_load(operand, origin)), first_row_(share.index * operand.box_rows),
           layer_((work.batch & operand.batch_mask) + work.k_origin),
           first_k_(work.k_extent == unbounded ? 0 : work.k_extent - work.k_end * depth),
-          blocks_(share.blocks),
+          blocks_(share.blocks), once_(operand.is_read_once),
           map_(transposed || first_row_ + operand.box_rows <= loaded_ ? operand.map : operand.edge_map) {}
 
     /// What arrives in a stage, from all the blocks that share the tile.
@@ -102,9 +102,9 @@ private:
 
     TW_DEVICE void load_box(SharedAddress to, int inner, int outer, SharedAddress barrier) const {
         if (blocks_ == 0) {
-            tma_load(to, map_, inner, outer, layer_, barrier);
+            tma_load(to, map_, inner, outer, layer_, barrier, once_);
         } else {
-            tma_multicast(to, map_, inner, outer, layer_, barrier, blocks_);
+            tma_multicast(to, map_, inner, outer, layer_, barrier, blocks_, once_);
         }
     }
 
@@ -114,6 +114,7 @@ private:
     int layer_;
     int first_k_;
     u16 blocks_;
+    bool once_;
     const TensorMap& map_;
 };
 

@@ -8,6 +8,12 @@ namespace tilework::kernel {
 /// The axis of an operand that is contiguous: K, or else M for A and N for B.
 enum class Major : u8 { k, mn };
 
+/// From a place along M or N and along K to a row and a column as they are stored, or back.
+template <Major major>
+TW_INLINE constexpr Coordinate as_stored(Coordinate place) {
+    return major == Major::mn ? Coordinate{place.column, place.row} : place;
+}
+
 /// The most that one lane loads at once.
 inline constexpr int vector_bytes = 16;
 

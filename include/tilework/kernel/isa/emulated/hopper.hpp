@@ -58,7 +58,7 @@ TW_DEVICE void wait(SharedAddress barrier, u32 parity) {
 TW_DEVICE void prefetch(const TensorMap& /*map*/) {}
 
 TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
-                        SharedAddress barrier) {
+                        SharedAddress barrier, bool /*once*/ = false) {
     const int corner[] = {inner, outer, layer};
     isa::machine->tma_load(to, &map, corner, 3, barrier, 1U << rank_in_cluster());
 }
@@ -69,7 +69,7 @@ TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, const int (&corn
 }
 
 TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
-                             SharedAddress barrier, u16 blocks) {
+                             SharedAddress barrier, u16 blocks, bool /*once*/ = false) {
     const int corner[] = {inner, outer, layer};
     isa::machine->tma_load(to, &map, corner, 3, barrier, blocks);
 }
