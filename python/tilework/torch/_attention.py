@@ -23,6 +23,9 @@ _ROUNDINGS = 8
 class AttentionWork(Work):
     """m queries see n keys, and the head size is k."""
 
+    by_cudnn: bool = False
+    has_mask: bool = False
+
 
 def _work(place: Place, dialect: Dialect, x: Inputs) -> AttentionWork:
     """Refuses what either library would."""
@@ -43,8 +46,15 @@ def _work(place: Place, dialect: Dialect, x: Inputs) -> AttentionWork:
     require(all(tensor.numel() for tensor in tensors), "a tensor is empty")
     require(x.mask is None or x.mask.is_floating_point(), "the mask is not of floats")
     queries, keys = (tensor.shape[0 if rank == 3 else 2] for tensor in (x.q, x.k))
+    size = x.q.shape[-1]
     return AttentionWork(
-        x.q.dtype, queries, keys, x.q.shape[-1], matrices=x.q.numel() // queries // x.q.shape[-1]
+        x.q.dtype,
+        queries,
+        keys,
+        size,
+        matrices=x.q.numel() // queries // size,
+        by_cudnn="cudnn" in dialect.forward,
+        has_mask=x.mask is not None,
     )
 
 

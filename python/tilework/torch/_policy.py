@@ -55,24 +55,30 @@ def _why_pytorch_convolves_faster(place: Place, work: ConvolutionWork) -> str | 
 
 
 def _why_pytorch_attends_faster(place: Place, work: AttentionWork) -> str | None:
+    """For the CPU and Hopper."""
     if place.on_gpu:
-        return "attention is not taken by default on a GPU"
+        if work.by_cudnn:
+            return "cuDNN is faster for short sequences and for gradients"
+        return "attention with a mask is not taken by default on Hopper" if work.has_mask else None
     is_narrow = work.dtype in (torch.float16, torch.bfloat16)
     return "only f32 and f64 attention is taken by default on a CPU" if is_narrow else None
 
 
 def why_pytorch_is_faster(place: Place, work: Work) -> str | None:
-    if isinstance(work, AttentionWork) and place.device in (None, "cpu"):
-        return _why_pytorch_attends_faster(place, work)
-    if place.device not in (None, "cpu") or (place.on_gpu and torch.version.hip):
-        # A named device is a request to run there. Nothing has been measured on AMD's GPUs.
+    if place.device not in (None, "cpu"):
+        # A named device is a request to run there.
         return None
+    if place.on_gpu and torch.version.hip:
+        # Nothing has been measured on AMD's GPUs, but attention is known to lack overlap there.
+        return "attention is not taken by default on AMD's GPUs" if isinstance(work, AttentionWork) else None
     if isinstance(work, SumWork):
         return None
     target, family = _target_and_family(place.memory)
     if isinstance(work, DistanceWork) and (not place.on_gpu or family == "hopper"):
         is_small = _is_batch_of_small_matrices(place, work)
         return "PyTorch is faster for a batch of small matrices" if is_small else None
+    if isinstance(work, AttentionWork) and (not place.on_gpu or family == "hopper"):
+        return _why_pytorch_attends_faster(place, work)
     if isinstance(work, ConvolutionWork) and (not place.on_gpu or family == "hopper"):
         return _why_pytorch_convolves_faster(place, work)
     is_wide = work.dtype in (torch.float32, torch.float64)

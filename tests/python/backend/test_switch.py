@@ -192,6 +192,29 @@ def test_by_default_hopper_takes_f32_that_is_too_brief_to_decline(monkeypatch, m
     assert (_policy.why_pytorch_is_faster(place, work) is None) == taken
 
 
+@pytest.mark.parametrize(
+    ("family", "options", "taken"),
+    [
+        ("hopper", {}, True),
+        ("hopper", {"by_cudnn": True}, False),
+        ("hopper", {"has_mask": True}, False),
+        ("ampere", {}, False),
+    ],
+)
+def test_by_default_hopper_takes_the_attention_that_it_is_faster_for(monkeypatch, family, options, taken):
+    monkeypatch.setattr(_policy, "_target_and_family", lambda memory: ("", family))
+    place = SimpleNamespace(device=None, on_gpu=True, memory=None)
+    work = _policy.AttentionWork(torch.bfloat16, 1024, 1024, 64, **options)
+    assert (_policy.why_pytorch_is_faster(place, work) is None) == taken
+
+
+def test_by_default_rocm_keeps_attention_and_gives_up_products(monkeypatch):
+    monkeypatch.setattr(torch.version, "hip", "6.3")
+    place = SimpleNamespace(device=None, on_gpu=True, memory=None)
+    assert "AMD" in _policy.why_pytorch_is_faster(place, _policy.AttentionWork(torch.bfloat16, 64, 64, 64))
+    assert _policy.why_pytorch_is_faster(place, Work(torch.bfloat16, 64, 64, 64)) is None
+
+
 def test_by_default_hopper_takes_tf32_that_needs_no_repacking(cuda):
     if torch.cuda.get_device_capability() != (9, 0):
         pytest.skip("needs a Hopper GPU")
