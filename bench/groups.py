@@ -118,6 +118,16 @@ _ATTENTION_GRAD = [
     for deterministic in (False, True)
     for size, causal in _HEADS
 ]
+_ATTENTION_OTHER = [
+    kind(*sizes)
+    for kind in (Attention, AttentionGradients)
+    for sizes in (
+        (32, 12, 128, 64, False),
+        (16, 16, 1024, 64, True),
+        (16, 16, 1024, 128, False),
+        (2, 8, 4096, 256, True),
+    )
+]
 _DECODING = [Decoding(8, 32, 8192, 128, page_size=page_size) for page_size in (None, 16)]
 _CPU_NN: list[Case] = [
     *(replace(case, batch=8, dtype=torch.float32) for case in _CONV),
@@ -171,6 +181,7 @@ GROUPS = [
     Group("attention", "cuda", _ATTENTION, first=Bar(0.85), final=Bar(1.00, 0.92)),
     Group("attention-grad", "cuda", _ATTENTION_GRAD[:3], first=Bar(0.65), final=Bar(0.85)),
     Group("attention-grad-deterministic", "cuda", _ATTENTION_GRAD[3:], first=Bar(0.65), final=Bar(0.85)),
+    Group("attention-other", "cuda", _ATTENTION_OTHER, moves=False),
     Group("decoding", "cuda", _DECODING, first=Bar(0.75, 0.75), final=Bar(0.75, 0.75)),
     Group("rows", "cuda", _ROWS, first=Bar(0.85), final=Bar(0.93)),
     Group("cpu", "cpu", _CPU, first=Bar(0.90), final=Bar(1.02, 0.90)),

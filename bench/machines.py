@@ -71,11 +71,13 @@ class Machine(Clock, Protocol):
         """The call's result, and the most memory that it held at once, the result's included."""
 
 
+#: Caches do not evict in strict order, so once their size would not do.
+_CACHE_MARGIN = 3
+
+
 def rotate_past(cache_bytes: int, workload: Workload) -> list[Tensors]:
     """Enough copies, strides kept, that a set has left the cache by its next turn."""
-    # Caches do not evict in strict order, so once their size would not do.
-    margin = 3
-    copies = max(2, math.ceil(margin * cache_bytes / workload.touched_bytes))
+    copies = max(2, math.ceil(_CACHE_MARGIN * cache_bytes / workload.touched_bytes))
     tensors = workload.tensors
     return [tensors] + [{name: tensor.clone() for name, tensor in tensors.items()} for _ in range(copies - 1)]
 
@@ -117,6 +119,8 @@ class Gpu:
             return False
 
     def rotation(self, workload: Workload) -> list[Tensors]:
+        # The graphs of earlier cases have left their memory behind.
+        torch.cuda.empty_cache()
         return rotate_past(self._properties.L2_cache_size, workload)
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording:
@@ -129,15 +133,19 @@ class Gpu:
         graph = torch.cuda.CUDAGraph()
         # Holding a turn's results makes a contender that allocates its own rotate them too.
         results: dict[int, Result] = {}
-        with contender.settings():
-            torch.cuda.synchronize()
+        torch.cuda.synchronize()
+        with contender.settings(), torch.cuda.stream(self._stream):
             # Compilation, tuning and cuBLAS's per-stream workspace must all come before the capture.
-            with torch.cuda.stream(self._stream):
-                contender.call(rotation[0])
-            with torch.cuda.graph(graph, stream=self._stream):
+            contender.call(rotation[0])
+            torch.cuda.synchronize()
+            # torch.cuda.graph would also empty the allocator's cache, which takes longer than small cases.
+            graph.capture_begin()
+            try:
                 for _ in range(turns):
                     for index, tensors in enumerate(rotation):
                         results[index] = contender.call(tensors)
+            finally:
+                graph.capture_end()
 
         def replay() -> Result:
             graph.replay()
@@ -165,6 +173,34 @@ class Gpu:
         torch.cuda.reset_peak_memory_stats()
         result = call()
         return result, torch.cuda.max_memory_allocated() - before
+
+
+class FlushedGpu(Gpu):
+    """For cases so small that a rotation past L2 would have millions of sets.
+
+    L2 is filled with other data before each replay, which then takes each set of such a case once.
+    """
+
+    _MOST_SETS = 48
+    _LEAST_REPLAY_SECONDS = 5e-4
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._filler = torch.ones(_CACHE_MARGIN * self._properties.L2_cache_size // 4, device=self.device)
+        self._flush = Recording(self._filler.sum, 1)
+
+    def rotation(self, workload: Workload) -> list[Tensors]:
+        torch.cuda.empty_cache()
+        enough = self._MOST_SETS * workload.touched_bytes // _CACHE_MARGIN
+        return rotate_past(min(self._properties.L2_cache_size, enough), workload)
+
+    def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording:
+        if len(rotation) < self._MOST_SETS:
+            return super().record(contender, rotation)
+        return self._capture(contender, rotation, turns=1)
+
+    def time(self, recordings: Sequence[Recording]) -> list[float]:
+        return super().time([step for recording in recordings for step in (self._flush, recording)])[1::2]
 
 
 def wait_until_idle() -> None:
