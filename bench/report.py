@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -50,11 +51,15 @@ def _draw_group(axes: Axes, section: Section) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def chart_style() -> AbstractContextManager[None]:
+    """With a fixed salt, and no date, the same figures give the same file."""
+    return rc_context({"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": "tilework"})
+
+
 def draw_chart(sections: Sequence[Section], path: Path) -> None:
     groups = [section for section in sections if _timed_rows(section, moved=False)]
     heights = [len(_timed_rows(group, moved=False)) + 0.2 for group in groups]
-    # A fixed salt and no date make the same figures give the same file.
-    with rc_context({"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": "tilework"}):
+    with chart_style():
         figure = Figure(figsize=(8, 0.3 * sum(heights) + 0.55 * len(groups) + 0.6), layout="constrained")
         panels = figure.subplots(len(groups), squeeze=False, height_ratios=heights)[:, 0]
         for axes, group in zip(panels, groups, strict=True):

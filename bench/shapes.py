@@ -14,12 +14,14 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import torch
+from matplotlib.figure import Figure
 
 import tilework as tw
 from bench import provenance
 from bench.gemm import Gemm
 from bench.machines import FlushedGpu, Machine
 from bench.measure import interleave, noting_failure, verify
+from bench.report import MOVED_COLOUR, STATED_COLOUR, chart_style
 
 LARGEST = 16384
 MULTIPLE = 64
@@ -108,6 +110,27 @@ def summary(outcomes: Sequence[Outcome]) -> list[str]:
     return lines
 
 
+def draw_chart(outcomes: Sequence[Outcome], path: Path) -> None:
+    with chart_style():
+        figure = Figure(figsize=(8, 3.2), layout="constrained")
+        axes = figure.subplots()
+        for label, rounded, colour in (
+            ("multiples of 64", True, STATED_COLOUR),
+            ("others", False, MOVED_COLOUR),
+        ):
+            part = [each for each in outcomes if each.rounded == rounded and not each.errors]
+            axes.scatter(
+                [each.seconds * 1e6 for each in part], [each.ratio for each in part], 12, colour, label=label
+            )
+        axes.axhline(1, color="black", linewidth=0.8)
+        axes.set(xscale="log", yscale="log", xlabel="Our time (µs)", ylabel="cuBLAS's time over ours")
+        axes.set_yticks([SLOW, 1, 2, 4, 8], [str(SLOW), "1", "2", "4", "8"])
+        axes.tick_params(axis="y", which="minor", left=False, labelleft=False)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False)
+        figure.savefig(path, metadata={"Date": None})
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 1 if a kernel failed."""
     parser = argparse.ArgumentParser(prog="python -m bench.shapes", description=__doc__)
@@ -115,6 +138,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--count", type=int, default=200, help="of shapes (200)")
     parser.add_argument("--kernels", type=int, default=12, metavar="N", help="the planner's first N (12)")
     parser.add_argument("--json", type=Path, default=Path("build", "bench", "shapes.json"))
+    parser.add_argument("--chart", type=Path, help="write a chart to this .svg file")
     arguments = parser.parse_args(argv)
     if arguments.count < 1 or arguments.kernels < 1:
         parser.error("--count and --kernels must be at least 1")
@@ -140,6 +164,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         about |= {"seed": arguments.seed, "shapes": list(map(asdict, outcomes))}
         arguments.json.write_text(json.dumps(about, indent=1), encoding="utf-8")
     print("", *summary(outcomes), sep="\n")
+    if arguments.chart:
+        draw_chart(outcomes, arguments.chart)
     return int(any(outcome.errors for outcome in outcomes))
 
 
