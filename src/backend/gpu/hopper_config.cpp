@@ -25,6 +25,8 @@ constexpr int widest_deep_stage = 32;
 
 /// About one of the two halves of L2. A larger operand would only push out what the next kernel could use.
 constexpr double most_cached_bytes = 24e6;
+/// Letting it leave L2 first saves an H200 up to 13% of a thin product's time, but costs an H100 up to 10%.
+constexpr double least_rate_to_read_once = 4e12;
 
 /// In instructions for each element. Past this, unrolling gains a few percent and doubles the time to
 /// compile.
@@ -83,7 +85,7 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
         const double bits = 1.0 * size_in_bits(operand.dtype) * static_cast<double>(operand.rows) *
                             static_cast<double>(operand.columns) *
                             (operand.batch_stride == 0 ? 1 : work.matrices);
-        return has_one_reader && !is_shared && bits / 8 > most_cached_bytes;
+        return has_one_reader && !is_shared && bits / 8 > most_cached_bytes && gpu.memory_bytes_per_second > least_rate_to_read_once;
     };
     // One group may be far larger than the average.
     reads_a_once = is_read_once(problem.a, work.n <= tile.column && cut != Cut::columns);
