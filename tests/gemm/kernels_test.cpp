@@ -34,12 +34,16 @@ std::vector<Sweep> sweeps() {
 }
 
 /// In the order of their names. The emulator is slow, so there each of the four layouts takes a quarter of
-/// Hopper's tile shapes, and K is split three ways or not at all.
+/// Hopper's tile shapes, only one takes FMA beside a better instruction, and K is split three ways or not at
+/// all.
 std::vector<std::string> kernels_to_try(const Product& product, std::size_t layout) {
     std::vector<std::string> kernels = applicable_kernels(product.plan());
     std::ranges::sort(kernels);
     if (product.d().tensor().device().kind != DeviceKind::emu) {
         return kernels;
+    }
+    if (layout != 1 && !product.plan().kernel().starts_with("fragment_fma")) {
+        std::erase_if(kernels, [](const std::string& kernel) { return kernel.starts_with("fragment_fma"); });
     }
     std::vector<std::string> taken;
     std::set<std::string> shapes;

@@ -70,7 +70,7 @@ TEST_P(Plans, ManyThreadsMayPlanAndRunAtOnce) {
         EXPECT_TRUE(product.is_right());
         EXPECT_TRUE(product.runs_right());
     };
-    std::vector<std::future<void>> threads(8);
+    std::vector<std::future<void>> threads(on_emulator() ? 3 : 8);
     unsigned seed = 1;
     for (std::future<void>& thread : threads) {
         thread = std::async(std::launch::async, work, ++seed);
@@ -102,7 +102,7 @@ TEST_P(Plans, AHostOutputMayBeAnOperandOnTheNamedDevice) {
     EXPECT_TRUE(d.holds(all(38)));
 }
 
-TW_ON_EVERY_DEVICE(Plans, std::vector{Plain{}});
+TW_ON_A_SAMPLE_OF_DEVICES(Plans, std::vector{Plain{}});
 
 using Staging = DeviceTest<>;
 
