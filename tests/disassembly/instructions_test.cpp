@@ -73,7 +73,7 @@ TEST_P(RepresentativeInFull, FusesAnEpilogueInRegisters) {
 }
 
 TEST_P(RepresentativeInFull, RepacksAndSplitsKInRegisters) {
-    const Tensor ragged(nullptr, DType::f16, {64, 8191}, {2 * 8191, 2});
+    const Tensor ragged(nullptr, DType::f16, {64, 8191}, {16382, 2}, {});
     const Tensor d(nullptr, DType::f16, {64, 64});
     const Plan plan =
         plan_gemm(ragged, ragged.transposed(), d,

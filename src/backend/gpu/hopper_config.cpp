@@ -85,7 +85,8 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
         const double bits = 1.0 * size_in_bits(operand.dtype) * static_cast<double>(operand.rows) *
                             static_cast<double>(operand.columns) *
                             (operand.batch_stride == 0 ? 1 : work.matrices);
-        return has_one_reader && !is_shared && bits / 8 > most_cached_bytes && gpu.memory_bytes_per_second > least_rate_to_read_once;
+        return has_one_reader && !is_shared && bits / 8 > most_cached_bytes &&
+               gpu.memory_bytes_per_second > least_rate_to_read_once;
     };
     // One group may be far larger than the average.
     reads_a_once = is_read_once(problem.a, work.n <= tile.column && cut != Cut::columns);
