@@ -250,6 +250,16 @@ def test_huge_scores_pick_the_best_key(place):
     assert torch.equal(tw.attention(q, k, v, scale=100.1, **options), v[:, :, best])
 
 
+@pytest.mark.parametrize("slope", [-0.03, -0.008, 0.008])
+def test_scores_that_climb_along_the_keys(place, slope):
+    """A peak may lag behind them for a few blocks, or never have to rise."""
+    memory, options = place
+    q, k, v = inputs(1, 1, 1, 20, 700, 64, f16, memory)
+    q, k = q / 4, k / 4
+    q[..., 0], k[..., 0] = 8, slope * torch.arange(700, device=memory)
+    check(q, k, v, **options)
+
+
 def test_a_row_under_the_lowest_number_is_uniform_and_so_is_its_gradient(place):
     memory, options = place
     q, k, v = inputs(1, 1, 1, 3, 8, 64, f16, memory)

@@ -75,3 +75,16 @@ def test_explain_refuses_what_the_call_would():
         tw.explain(tw.gemm, unallocated(2, 2), unallocated(2, 2), colour="red")
     with pytest.raises(TypeError, match="must be an operator"):
         tw.explain(np.matmul, unallocated(2, 2), unallocated(2, 2))
+
+
+@pytest.mark.parametrize(("n", "k"), [(4096, 4096), (768, 3072), (14336, 4096)])
+def test_a_sweep_of_m_needs_at_most_16_kernels(n, k):
+    """Clusters and the number of splits are arguments. Each way to share K has a kernel that sums, too."""
+    a, b = np.empty((8192, k), np.float16), np.empty((n, k), np.float16).T
+    kernels = set()
+    for m in (*range(1, 256, 8), *range(256, 8193, 32)):
+        tile, _, rest = tw.explain(tw.gemm, a[:m], b, target="sm_90a").kernel.partition("_cluster")
+        schedule = rest.partition("_")[2]
+        kind = schedule.rstrip("0123456789")
+        kernels |= {tile} if schedule == "split1" else {(tile, kind), kind}
+    assert 4 < len(kernels) <= 16
