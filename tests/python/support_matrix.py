@@ -12,7 +12,7 @@ import tilework as tw
 PAGE = Path(__file__).resolve().parents[2] / "docs/targets.md"
 
 #: The one record of which targets' kernels have run on a real GPU.
-RUN_ON_HARDWARE = {"sm_90a": "H100, with wgmma, mma.sync and FMA"}
+RUN_ON_HARDWARE = {"sm_90a": "H100 and H200, with wgmma, mma.sync and FMA"}
 
 SIZE, MX_BLOCK = 1024, 32
 E4M3, E2M1 = ml_dtypes.float8_e4m3fn, ml_dtypes.float4_e2m1fn
