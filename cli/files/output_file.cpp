@@ -9,9 +9,9 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <random>
 #include <system_error>
 
+#include "core/temporaries.hpp"
 #include "files/mapping.hpp"
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
@@ -72,13 +72,13 @@ OutputFile::OutputFile(const fs::path& path) : destination_(path) {
         destination_ = fs::canonical(path);
     }
 
-    std::random_device entropy;
-    temporary_ = destination_.parent_path() / text(".tilework-", std::hex, entropy(), entropy(), ".part");
+    temporary_ = detail::temporaries::next_in(destination_.parent_path());
     constexpr mode_t limited_by_umask = 0666;
     descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, limited_by_umask);
     if (descriptor_ < 0) {
         throw refusal(errno == ENOENT ? "its folder does not exist" : std::generic_category().message(errno));
     }
+    detail::temporaries::hold(descriptor_);
     if (exists(existing)) {
         fs::permissions(temporary_, existing.permissions(), ignored);
     }

@@ -10,9 +10,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <random>
 #include <tuple>
 
+#include "core/temporaries.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 
@@ -130,12 +130,13 @@ void check_writable(const std::string& path) {
 
 void replace_file(const std::string& path, std::string_view contents) {
     check_writable(path);
-    const std::string destination = resolved(path);
-    const std::string temporary = text(destination, ".", std::hex, std::random_device{}(), ".new");
+    const fs::path destination = resolved(path);
+    const std::string temporary = temporaries::next_in(destination.parent_path());
     const File file(temporary, O_WRONLY | O_CREAT | O_EXCL);
     if (!file.is_open()) {
         fail<Error>("write", path);
     }
+    temporaries::hold(file.number());
     if (struct stat old{}; stat(destination.c_str(), &old) == 0) {
         fchmod(file.number(), old.st_mode & ACCESSPERMS);
     }

@@ -2,6 +2,7 @@
 // It holds its whole key, so two keys with one file name cannot be confused.
 #include "jit/disk_cache.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include <utility>
 
 #include "core/checksum.hpp"
+#include "core/temporaries.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::jit {
@@ -125,12 +127,13 @@ void DiskCache::keep(const std::string& key, const Binary& binary) const {
         return;
     }
     const std::string contents = entry(key, binary);
-    std::string temporary = file_of(key).string() + ".XXXXXX";
-    const int file = mkstemp(temporary.data());
+    const fs::path temporary = temporaries::next_in(folder_);
+    const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0) {
         warn_once(folder_, last_error());
         return;
     }
+    temporaries::hold(file);
     // A short write sets no error of its own.
     errno = ENOSPC;
     const bool written = write(file, contents.data(), contents.size()) == std::ssize(contents);

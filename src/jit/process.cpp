@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include <fstream>
 #include <utility>
 
+#include "core/temporaries.hpp"
 #include "core/text.hpp"
 #include "jit/headers.hpp"
 #include "tilework/error.hpp"
@@ -107,8 +109,8 @@ bool is_program(const fs::path& file) {
 fs::path create_private_folder() {
     const char* chosen = std::getenv("TMPDIR");
     const fs::path parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-    std::string folder = fs::absolute(parent / "tilework-XXXXXX");
-    if (mkdtemp(folder.data()) == nullptr) {
+    fs::path folder = temporaries::next_in(fs::absolute(parent));
+    if (mkdir(folder.c_str(), S_IRWXU) != 0) {
         const std::string reason = explain(errno);
         throw Error(text("a folder to compile in cannot be made in ", parent.string(), ": ", reason,
                          ". Set TMPDIR to a folder that you can write to"));
@@ -158,7 +160,10 @@ void write_file(const fs::path& file, std::string_view contents) {
     }
 }
 
-BuildFolder::BuildFolder(fs::path created) : path_(std::move(created)) {}
+BuildFolder::BuildFolder(fs::path created)
+    : path_(std::move(created)), descriptor_(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    temporaries::hold(descriptor_);
+}
 
 // Once the other constructor has finished, the destructor runs even if this one throws.
 BuildFolder::BuildFolder() : BuildFolder(create_private_folder()) {
@@ -174,6 +179,7 @@ BuildFolder::BuildFolder() : BuildFolder(create_private_folder()) {
 BuildFolder::~BuildFolder() {
     std::error_code ignored;
     fs::remove_all(path_, ignored);
+    close(descriptor_);
 }
 
 } // namespace tilework::detail::jit

@@ -43,6 +43,8 @@ private:
     explicit BuildFolder(std::filesystem::path created);
 
     std::filesystem::path path_;
+    /// Tells other processes that the folder is in use.
+    int descriptor_;
 };
 
 } // namespace tilework::detail::jit
