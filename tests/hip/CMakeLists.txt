@@ -22,5 +22,7 @@ target_compile_options(stand_in_hip PRIVATE -O1)
 set_target_properties(stand_in_hip PROPERTIES CXX_VISIBILITY_PRESET default)
 
 # A process opens one runtime, so these tests are a program of their own.
-tilework_test(hip_launch_tests SOURCES launch_test.cpp LIBRARIES tilework_internal hip_test_support stand_in_hip)
+tilework_test(hip_launch_tests
+    SOURCES launch_test.cpp scratch_test.cpp
+    LIBRARIES tilework_internal hip_test_support stand_in_hip)
 target_compile_definitions(hip_launch_tests PRIVATE STAND_IN_HIP="$<TARGET_FILE:stand_in_hip>")

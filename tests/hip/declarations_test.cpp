@@ -68,6 +68,7 @@ TEST(HipDeclarations, ConstantsHaveAmdsValues) {
     EXPECT_EQ(event_without_timing, hipEventDisableTiming);
     EXPECT_EQ(relaxed_capture, hipStreamCaptureModeRelaxed);
     EXPECT_EQ(non_blocking_stream, hipStreamNonBlocking);
+    EXPECT_EQ(reinterpret_cast<void*>(per_thread_stream), hipStreamPerThread);
     EXPECT_EQ(reinterpret_cast<void*>(argument_buffer_key), HIP_LAUNCH_PARAM_BUFFER_POINTER);
     EXPECT_EQ(reinterpret_cast<void*>(argument_size_key), HIP_LAUNCH_PARAM_BUFFER_SIZE);
     EXPECT_EQ(reinterpret_cast<void*>(last_key), HIP_LAUNCH_PARAM_END);

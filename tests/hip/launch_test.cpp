@@ -1,14 +1,12 @@
-// The back end against the stand-in runtime: discovery, launches of real code objects, scratch and graphs.
+// The back end against the stand-in runtime: discovery, launches of real code objects, and graphs.
 #include <algorithm>
-#include <array>
 
 #include <gmock/gmock.h>
 
 #include "backend/gpu/function.hpp"
 #include "backend/hip/device.hpp"
 #include "core/text.hpp"
-#include "hip/stand_in_runtime.hpp"
-#include "hip/tools.hpp"
+#include "hip/fixture.hpp"
 #include "support/refusal.hpp"
 #include "tilework/tilework.hpp"
 
@@ -45,21 +43,6 @@ struct Product {
     Device device;
     std::vector<Buffer> memory;
     Tensor a, b, d, bias;
-};
-
-class Hip : public testing::Test {
-protected:
-    Hip() { state() = {}; }
-
-    void TearDown() override {
-        EXPECT_EQ(state().device, 0) << "the caller's device was not restored";
-        EXPECT_EQ(state().capture_mode, 0) << "the caller's capture mode was not restored";
-        EXPECT_EQ(state().pending_error, "") << "an error was left for the next user of HIP";
-        EXPECT_EQ(state().live_handles, kept_for_scratch);
-    }
-
-    int kept_for_scratch = 0;
-    Setting runtime{"TILEWORK_HIP_RUNTIME", STAND_IN_HIP};
 };
 
 TEST_F(Hip, DevicesAreListedWithTheirTargets) {
@@ -152,30 +135,7 @@ TEST_P(HipLaunch, ScratchLastsFromRepackingToTheSumOfPartials) {
     EXPECT_EQ(state().launches.size(), 4);
     EXPECT_DOUBLE_EQ(replay(), 4e-3);
     EXPECT_EQ(state().modules, loaded);
-    // A block with its event, and the graph's own.
-    kept_for_scratch = 3;
-}
-
-TEST_F(Hip, ScratchIsReusedOnlyAfterItsLastWork) {
-    const int device = device_of("gfx906").index;
-    const detail::hip::OnDevice scope(device);
-    const auto take = [&](Stream on) { return gpu::hip_runtime().scratch(device, 1000, on); };
-    std::array<char, 3> streams{};
-    state().busy = true;
-
-    const void* first = take(&streams[0]).get();
-    {
-        const std::shared_ptr<void> again = take(&streams[0]);
-        EXPECT_EQ(again.get(), first);
-        EXPECT_THAT(state().order[&streams[0]], ElementsAre("record", "wait"));
-        EXPECT_NE(take(&streams[0]).get(), first) << "it is still held";
-    }
-    const void* other = take(&streams[1]).get();
-    EXPECT_THAT(state().order[&streams[1]], ElementsAre("record")) << "it waited for another stream";
-
-    state().busy = false;
-    EXPECT_EQ(take(&streams[2]).get(), other);
-    kept_for_scratch = 6;
+    kept_for_graphs = 1;
 }
 
 INSTANTIATE_TEST_SUITE_P(StandIn, HipLaunch,

@@ -31,6 +31,16 @@ struct Module {
 
 using Graph = std::vector<Launch>;
 
+struct Event {
+    float milliseconds = 0;
+    Handle stream = nullptr;
+};
+
+Handle resolved(Handle stream) {
+    thread_local char own_stream = 0;
+    return reinterpret_cast<std::uintptr_t>(stream) == detail::hip::per_thread_stream ? &own_stream : stream;
+}
+
 std::map<Handle, Graph> captures;
 std::string last_words;
 
@@ -165,14 +175,20 @@ Result hipModuleLaunchKernel(Handle function, unsigned blocks_x, unsigned blocks
 }
 
 Result hipMalloc(void** memory, std::size_t bytes) {
-    if (bytes > memory_bytes) {
+    std::size_t used = 0;
+    for (const auto& [start, size] : state().allocations) {
+        used += size;
+    }
+    if (bytes > memory_bytes - used || posix_memalign(memory, 256, bytes) != 0) {
         return fail("out of memory", out_of_memory);
     }
     ++state().live_handles;
-    return posix_memalign(memory, 256, bytes);
+    state().allocations[*memory] = bytes;
+    return 0;
 }
 
 Result hipFree(void* memory) {
+    state().allocations.erase(memory);
     std::free(memory);
     --state().live_handles;
     return 0;
@@ -188,14 +204,12 @@ Result hipStreamIsCapturing(Handle stream, int* status) {
     return 0;
 }
 
-Result hipStreamWaitEvent(Handle stream, Handle /*event*/, unsigned /*flags*/) {
+Result hipStreamWaitEvent(Handle stream, Handle event, unsigned /*flags*/) {
+    if (static_cast<Event*>(event)->stream != resolved(stream)) {
+        return fail("the event is another stream's, which may be capturing or destroyed");
+    }
     state().order[stream].emplace_back("wait");
     return 0;
-}
-
-Result hipEventQuery(Handle /*event*/) {
-    constexpr Result not_ready = 600;
-    return state().busy ? fail("not ready", not_ready) : 0;
 }
 
 Result hipStreamCreateWithFlags(Handle* stream, unsigned /*flags*/) {
@@ -238,21 +252,21 @@ Result hipGraphExecDestroy(Handle executable) {
 }
 
 Result hipEventCreateWithFlags(Handle* event, unsigned /*flags*/) {
-    return create<float>(event);
+    return create<Event>(event);
 }
 
 Result hipEventDestroy(Handle event) {
-    return destroy<float>(event);
+    return destroy<Event>(event);
 }
 
 Result hipEventRecord(Handle event, Handle stream) {
     state().order[stream].emplace_back("record");
-    *static_cast<float*>(event) = static_cast<float>(state().launches.size());
+    *static_cast<Event*>(event) = {static_cast<float>(state().launches.size()), resolved(stream)};
     return 0;
 }
 
 Result hipEventElapsedTime(float* milliseconds, Handle start, Handle stop) {
-    *milliseconds = *static_cast<float*>(stop) - *static_cast<float*>(start);
+    *milliseconds = static_cast<Event*>(stop)->milliseconds - static_cast<Event*>(start)->milliseconds;
     return 0;
 }
 

@@ -49,8 +49,8 @@ struct State {
     std::vector<Launch> launches;
     /// "wait", "launch" and "record", for the work on each stream.
     std::map<void*, std::vector<std::string>> order;
-    /// No event has been reached yet.
-    bool busy = false;
+    /// The size of each allocation. Together they fit in `memory_bytes`.
+    std::map<void*, std::size_t> allocations;
     int modules = 0;
     /// Memory, streams, graphs and events that have not been destroyed.
     int live_handles = 0;

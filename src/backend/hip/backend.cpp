@@ -1,6 +1,7 @@
 // AMD GPUs behind the back-end interface.
 #include "backend/gpu/backend.hpp"
 #include "backend/hip/device.hpp"
+#include "backend/hip/scratch.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 
@@ -57,9 +58,7 @@ public:
 
     [[nodiscard]] std::shared_ptr<void> allocate(int device, std::size_t bytes) const override {
         const OnDevice scope(device);
-        void* memory = nullptr;
-        check_allocation(driver().hipMalloc(&memory, bytes), device, bytes);
-        return own(memory, driver().hipFree);
+        return allocate_memory(device, bytes);
     }
 
     void copy(int device, void* to, const void* from, std::size_t bytes, Stream stream) const override {

@@ -16,6 +16,9 @@ inline constexpr Result no_device = 100;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr int copy_in_either_direction = 4;
 
+/// The handle that names the calling thread's own stream. Those below it name the device's default stream.
+inline constexpr std::uintptr_t per_thread_stream = 2;
+
 /// The keys of a launch's list of extras.
 inline constexpr std::uintptr_t argument_buffer_key = 1;
 inline constexpr std::uintptr_t argument_size_key = 2;
@@ -54,7 +57,6 @@ struct Driver {
     Result (*hipMemcpyAsync)(void*, const void*, std::size_t, int, Handle);
     Result (*hipStreamIsCapturing)(Handle, int*);
     Result (*hipStreamWaitEvent)(Handle, Handle, unsigned);
-    Result (*hipEventQuery)(Handle);
     Result (*hipStreamCreateWithFlags)(Handle*, unsigned);
     Result (*hipStreamDestroy)(Handle);
     Result (*hipStreamSynchronize)(Handle);
@@ -77,7 +79,7 @@ struct Driver {
     macro(hipGetDeviceCount) macro(hipGetDevice) macro(hipSetDevice)                                         \
     macro(hipThreadExchangeStreamCaptureMode) macro(hipModuleLoadData) macro(hipModuleGetFunction)           \
     macro(hipModuleLaunchKernel) macro(hipMalloc) macro(hipFree) macro(hipMemcpyAsync)                       \
-    macro(hipStreamIsCapturing) macro(hipStreamWaitEvent) macro(hipEventQuery)                               \
+    macro(hipStreamIsCapturing) macro(hipStreamWaitEvent)                                                    \
     macro(hipStreamCreateWithFlags) macro(hipStreamDestroy) macro(hipStreamSynchronize)                      \
     macro(hipStreamBeginCapture) macro(hipStreamEndCapture) macro(hipGraphInstantiateWithFlags)              \
     macro(hipGraphLaunch) macro(hipGraphDestroy) macro(hipGraphExecDestroy) macro(hipEventCreateWithFlags)   \
