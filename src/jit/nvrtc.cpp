@@ -168,6 +168,19 @@ void check_driver_can_load_cubins() {
     }
 }
 
+void check_driver_can_load_ptx() {
+    const Nvrtc& api = nvrtc();
+    const int driver = cuda::driver_version();
+    if (driver != 0 && api.version > driver) {
+        throw Unsupported(
+            text("this chip is not in the table of targets, so it runs PTX. The NVIDIA driver is for CUDA ",
+                 version_text(driver), " and cannot compile PTX from NVRTC ", version_text(api.version), " (",
+                 api.file.string(), "). Update the driver, or `pip install 'nvidia-cuda-nvrtc",
+                 driver_can_load(13) ? "" : "-cu12", "==", version_text(driver),
+                 ".*'` and set TILEWORK_NVRTC to the path of its libnvrtc.so.", driver / 100));
+    }
+}
+
 void require_nvrtc(const kernel::Target& target) {
     const Nvrtc& api = nvrtc();
     if (api.version < target.oldest_cuda) {

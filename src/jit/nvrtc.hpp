@@ -18,4 +18,7 @@ Binary compile_cubin(const std::string& source, const kernel::Target& target);
 /// Throws Unsupported, with both versions and the cure, if the NVRTC in use is too new for the driver.
 void check_driver_can_load_cubins();
 
+/// The same for PTX, which a driver takes only from an NVRTC that is no newer even in its minor version.
+void check_driver_can_load_ptx();
+
 } // namespace tilework::detail::jit

@@ -15,6 +15,6 @@ stand_in(stand_in_nvrtc12 nvrtc 12 stand_in_nvrtc.cpp)
 stand_in(stand_in_nvrtc13 nvrtc 13 stand_in_nvrtc.cpp)
 
 tilework_test(cuda_tests
-    SOURCES driver_test.cpp
+    SOURCES driver_test.cpp load_test.cpp
     LIBRARIES tilework::tilework -Wl,--no-as-needed stand_in_driver stand_in_nvrtc12 stand_in_nvrtc13)
 target_compile_definitions(cuda_tests PRIVATE CACHE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cache")

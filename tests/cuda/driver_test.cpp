@@ -7,7 +7,7 @@
 #include <iostream>
 #include <numeric>
 
-#include "cuda/stand_in_driver.hpp"
+#include "cuda/fixture.hpp"
 #include "support/refusal.hpp"
 #include "tilework/tilework.hpp"
 
@@ -16,40 +16,19 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr Device gpu{DeviceKind::cuda, 0};
-
-/// Rows of 9 bytes must be repacked, so it takes workspace from the pool.
 void multiply() {
-    const Buffer input(gpu, 256);
-    const Buffer output(gpu, 256);
-    const Tensor a(input.data(), DType::e4m3, {9, 9}, gpu);
-    const Plan plan = plan_gemm(a, a, Tensor(output.data(), DType::f16, {9, 9}, gpu));
-    EXPECT_GT(plan.workspace(), 0U);
-    plan.run();
+    const Repacked product;
+    EXPECT_GT(product.plan.workspace(), 0U);
+    product.plan.run();
     synchronize(gpu);
 }
-
-class Driver : public testing::Test {
-protected:
-    Driver() {
-        // NVRTC is chosen once in a process, so a death test needs a new one.
-        GTEST_FLAG_SET(death_test_style, "threadsafe");
-        setenv("TILEWORK_CACHE_DIR", CACHE_FOLDER, 1);
-        unsetenv("TILEWORK_NVRTC");
-        const unsigned long long last_id = driver.last_id;
-        driver = {};
-        driver.last_id = last_id;
-    }
-
-    StandIn& driver = stand_in();
-};
 
 TEST_F(Driver, ACaptureInAnotherThreadIsNotDisturbed) {
     driver.capture_elsewhere = true;
     multiply();
     EXPECT_EQ(driver.refused_calls, 0);
     EXPECT_EQ(driver.frees, 2);
-    EXPECT_EQ(driver.capture_mode, 0);
+    EXPECT_EQ(StandIn::capture_mode, 0);
 }
 
 TEST_F(Driver, TheErrorThatBrokeACaptureIsTheOneReported) {
@@ -62,18 +41,18 @@ TEST_F(Driver, TheErrorThatBrokeACaptureIsTheOneReported) {
 
 TEST_F(Driver, TheCallersContextOnTheDeviceIsUsed) {
     Context own{.device = 0, .id = ++driver.last_id};
-    driver.current = &own;
+    StandIn::current = &own;
     multiply();
-    EXPECT_EQ(driver.launched_in, &own);
+    EXPECT_EQ(StandIn::launched_in, &own);
     EXPECT_FALSE(driver.primary[0].active);
 }
 
 TEST_F(Driver, AContextOnAnotherDeviceIsLeftAndRestored) {
     Context own{.device = 1, .id = ++driver.last_id};
-    driver.current = &own;
+    StandIn::current = &own;
     multiply();
-    EXPECT_EQ(driver.launched_in, &driver.primary[0]);
-    EXPECT_EQ(driver.current, &own);
+    EXPECT_EQ(StandIn::launched_in, &driver.primary[0]);
+    EXPECT_EQ(StandIn::current, &own);
 }
 
 TEST_F(Driver, EachContextLoadsAKernelOnce) {
@@ -81,7 +60,7 @@ TEST_F(Driver, EachContextLoadsAKernelOnce) {
     const int modules = driver.modules_loaded;
     Context own{.device = 0, .id = ++driver.last_id};
     for (Context* context : {&own, &driver.primary[0], &own}) {
-        driver.current = context;
+        StandIn::current = context;
         multiply();
     }
     EXPECT_EQ(driver.modules_loaded, 2 * modules);
@@ -90,7 +69,7 @@ TEST_F(Driver, EachContextLoadsAKernelOnce) {
 TEST_F(Driver, CallsWorkAfterAResetAndOldMemoryIsNotFreedAgain) {
     multiply();
     Buffer old(gpu, 1);
-    driver.current = &driver.primary[0];
+    StandIn::current = &driver.primary[0];
     driver.primary[0].active = false;
     multiply();
     void* memory = old.data();
@@ -131,6 +110,40 @@ TEST_F(Driver, AnNvrtcThatIsTooNewIsNamedWithTheCure) {
     setenv("TILEWORK_NVRTC", "libnvrtc.so.13", 1);
     EXPECT_EXIT(multiply_and_exit(), testing::ExitedWithCode(2),
                 "CUDA 12.8.*NVRTC 13.4.*pip install nvidia-cuda-nvrtc-cu12.*TILEWORK_NVRTC");
+}
+
+TEST_F(Driver, PtxThatIsNewerInItsMinorVersionIsNamedWithTheCure) {
+    driver.capability_major = 99;
+    EXPECT_EXIT(multiply_and_exit(), testing::ExitedWithCode(2),
+                "CUDA 13.0.*PTX from NVRTC 13.4.*Update the driver.*nvidia-cuda-nvrtc==13.0.*libnvrtc.so.13");
+}
+
+TEST_F(Driver, PtxFromANewerMajorVersionNeedsTheDriversMinorVersionToo) {
+    driver.capability_major = 99;
+    driver.version = 12020;
+    setenv("TILEWORK_NVRTC", "libnvrtc.so.13", 1);
+    EXPECT_EXIT(multiply_and_exit(), testing::ExitedWithCode(2),
+                "nvidia-cuda-nvrtc-cu12==12.2.*libnvrtc.so.12");
+}
+
+TEST_F(Driver, PtxOfItsOwnVersionIsLoaded) {
+    driver.capability_major = 99;
+    driver.version = 13040;
+    EXPECT_EXIT(multiply_and_exit(), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(Driver, WithoutMemoryPoolsACallAsksForAWorkspace) {
+    driver.has_pools = false;
+    const Repacked product;
+    const std::size_t bytes = product.plan.workspace();
+    EXPECT_THAT(
+        [&] { product.plan.run(); },
+        is_refused_with<Unsupported>("no memory pools", "pass a workspace of " + std::to_string(bytes)));
+    EXPECT_EQ(StandIn::launched_in, nullptr);
+
+    const Buffer workspace(gpu, bytes);
+    product.plan.run(nullptr, {workspace.data(), bytes});
+    EXPECT_NE(StandIn::launched_in, nullptr);
 }
 
 /// The tests below only move bits, so they count in 16-bit integers.
@@ -202,7 +215,7 @@ TEST_F(Staging, ThePlanIsForThePackedCopies) {
 TEST_F(Staging, FactorsWithoutElementsAreNotRead) {
     gemm(Tensor(nullptr, DType::f16, {2, 0}), Tensor(nullptr, DType::f16, {0, 2}), view(0, {2, 2}, {4, 1}),
          {.device = gpu});
-    EXPECT_NE(driver.launched_in, nullptr);
+    EXPECT_NE(StandIn::launched_in, nullptr);
 }
 
 } // namespace

@@ -10,6 +10,13 @@
 using tilework::detail::cuda::DeviceAttribute;
 using tilework::test::Context;
 using tilework::test::stand_in;
+using tilework::test::StandIn;
+
+thread_local Context* StandIn::current = nullptr;
+thread_local int StandIn::capture_mode = 0;
+thread_local const Context* StandIn::launched_in = nullptr;
+thread_local void* StandIn::launched_on = nullptr;
+thread_local void* StandIn::scratch_on = nullptr;
 
 tilework::test::StandIn& tilework::test::stand_in() {
     static auto& state = *new StandIn;
@@ -19,10 +26,13 @@ tilework::test::StandIn& tilework::test::stand_in() {
 namespace {
 
 // The values are those of cuda.h.
+constexpr int out_of_memory = 2;
 constexpr int invalid_image = 200;
 constexpr int invalid_context = 201;
+constexpr int unsupported_ptx_version = 222;
 constexpr int invalid_handle = 400;
 constexpr int context_is_destroyed = 709;
+constexpr int not_supported = 801;
 constexpr int capture_unsupported = 900;
 constexpr int capture_invalidated = 901;
 
@@ -35,16 +45,16 @@ int usable(const Context* context) {
 
 /// The result of a call that a capture in global mode forbids.
 int unsafe_call() {
-    if (stand_in().capture_elsewhere && stand_in().capture_mode != tilework::detail::gpu::relaxed_capture) {
+    if (stand_in().capture_elsewhere && StandIn::capture_mode != tilework::detail::gpu::relaxed_capture) {
         ++stand_in().refused_calls;
         return capture_unsupported;
     }
-    return usable(stand_in().current);
+    return usable(StandIn::current);
 }
 
 /// The handle of a function or a pool is the id of its context.
 int make_handle(unsigned long long* handle) {
-    *handle = stand_in().current->id;
+    *handle = StandIn::current->id;
     return unsafe_call();
 }
 
@@ -61,6 +71,11 @@ extern "C" {
 
 int cuDriverGetVersion(int* version) {
     *version = stand_in().version;
+    return 0;
+}
+
+int cuGetErrorString(int result, const char** words) {
+    *words = result == out_of_memory ? "out of memory" : nullptr;
     return 0;
 }
 
@@ -86,7 +101,7 @@ int cuDeviceGetAttribute(int* value, DeviceAttribute attribute) {
         *value = 5120;
         break;
     case DeviceAttribute::capability_major:
-        *value = 9;
+        *value = stand_in().capability_major;
         break;
     default:
         *value = 0;
@@ -108,35 +123,42 @@ int cuDevicePrimaryCtxGetState(int device, unsigned* /*flags*/, int* active) {
 }
 
 int cuCtxGetCurrent(Context** context) {
-    *context = stand_in().current;
+    *context = StandIn::current;
     return 0;
 }
 
 int cuCtxSetCurrent(Context* context) {
-    stand_in().current = context;
+    StandIn::current = context;
     return 0;
 }
 
 int cuCtxGetDevice(int* device) {
-    const int status = usable(stand_in().current);
-    *device = status == 0 ? stand_in().current->device : -1;
+    const int status = usable(StandIn::current);
+    *device = status == 0 ? StandIn::current->device : -1;
     return status;
 }
 
 int cuCtxGetId(const Context* context, unsigned long long* id) {
-    context = context != nullptr ? context : stand_in().current;
+    context = context != nullptr ? context : StandIn::current;
     *id = context->id;
     return usable(context);
 }
 
 int cuThreadExchangeStreamCaptureMode(int* mode) {
-    std::swap(*mode, stand_in().capture_mode);
+    std::swap(*mode, StandIn::capture_mode);
     return 0;
 }
 
-int cuModuleLoadData(void** /*module*/, const char* cubin) {
+int cuModuleLoadData(void** /*module*/, const char* code) {
+    if (stand_in().is_full) {
+        return out_of_memory;
+    }
     ++stand_in().modules_loaded;
-    return *cubin > stand_in().version / 1000 ? invalid_image : unsafe_call();
+    const bool is_ptx = code[1] != 0;
+    if (is_ptx && 1000 * code[0] + 10 * code[1] > stand_in().version) {
+        return unsupported_ptx_version;
+    }
+    return *code > stand_in().version / 1000 ? invalid_image : unsafe_call();
 }
 
 int cuModuleGetFunction(unsigned long long* function) {
@@ -144,26 +166,34 @@ int cuModuleGetFunction(unsigned long long* function) {
 }
 
 int cuMemPoolCreate(unsigned long long* pool) {
-    return make_handle(pool);
+    return stand_in().has_pools ? make_handle(pool) : not_supported;
 }
 
-int cuLaunchKernelEx(const void* /*config*/, unsigned long long function) {
-    stand_in().launched_in = stand_in().current;
+int cuLaunchKernelEx(const tilework::detail::cuda::LaunchConfig* config, unsigned long long function) {
+    StandIn::launched_on = config->stream;
+    StandIn::launched_in = StandIn::current;
     if (stand_in().on_launch) {
         stand_in().on_launch();
     }
-    return function == stand_in().current->id ? usable(stand_in().current) : invalid_handle;
+    return function == StandIn::current->id ? usable(StandIn::current) : invalid_handle;
 }
 
 int cuMemAlloc_v2(void** memory, std::size_t bytes) {
+    if (stand_in().is_full) {
+        return out_of_memory;
+    }
     *memory = allocate(bytes);
     stand_in().allocations.push_back({*memory, bytes});
     return unsafe_call();
 }
 
-int cuMemAllocFromPoolAsync(void** memory, std::size_t bytes, unsigned long long pool) {
+int cuMemAllocFromPoolAsync(void** memory, std::size_t bytes, unsigned long long pool, void* stream) {
+    if (stand_in().is_full) {
+        return out_of_memory;
+    }
+    StandIn::scratch_on = stream;
     *memory = allocate(bytes);
-    return pool == stand_in().current->id ? unsafe_call() : invalid_handle;
+    return pool == StandIn::current->id ? unsafe_call() : invalid_handle;
 }
 
 int cuMemFree_v2(void* memory) {
@@ -172,7 +202,10 @@ int cuMemFree_v2(void* memory) {
     return unsafe_call();
 }
 
-int cuMemFreeAsync(void* memory) {
+int cuMemFreeAsync(void* memory, void* stream) {
+    if (stream == StandIn::scratch_on) {
+        StandIn::scratch_on = nullptr;
+    }
     std::free(memory);
     return unsafe_call();
 }
@@ -195,7 +228,6 @@ int cuStreamEndCapture() {
         return 0;                                                                                            \
     }
 SUCCEEDS(cuInit)
-SUCCEEDS(cuGetErrorString)
 SUCCEEDS(cuDeviceGetName)
 SUCCEEDS(cuDeviceTotalMem_v2)
 SUCCEEDS(cuFuncSetAttribute)

@@ -1,12 +1,14 @@
-// A stand-in for NVRTC. Its cubin is one byte: the major version.
+// A stand-in for NVRTC. Its cubin is one byte: the major version. Its PTX has the minor version too.
 #include <cstddef>
+
+constexpr char minor_version = 4;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
 
 int nvrtcVersion(int* major, int* minor) {
     *major = MAJOR_VERSION;
-    *minor = 4;
+    *minor = minor_version;
     return 0;
 }
 
@@ -20,12 +22,15 @@ int nvrtcGetCUBIN(void* /*program*/, char* cubin) {
     return 0;
 }
 
-int nvrtcGetPTXSize(void* program, std::size_t* size) {
-    return nvrtcGetCUBINSize(program, size);
+int nvrtcGetPTXSize(void* /*program*/, std::size_t* size) {
+    *size = 2;
+    return 0;
 }
 
-int nvrtcGetPTX(void* program, char* ptx) {
-    return nvrtcGetCUBIN(program, ptx);
+int nvrtcGetPTX(void* /*program*/, char* ptx) {
+    ptx[0] = MAJOR_VERSION;
+    ptx[1] = minor_version;
+    return 0;
 }
 
 const char* nvrtcGetErrorString() {

@@ -22,6 +22,8 @@ TEST(DriverDeclarations, ConstantsHaveNvidiasValues) {
     EXPECT_EQ(value(DeviceAttribute::capability_major), CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     EXPECT_EQ(value(DeviceAttribute::capability_minor), CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     EXPECT_EQ(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_EQ(unsupported_ptx_version, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+    EXPECT_EQ(not_supported, CUDA_ERROR_NOT_SUPPORTED);
     EXPECT_EQ(max_dynamic_shared_memory_attribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     EXPECT_EQ(release_threshold_attribute, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
     EXPECT_EQ(relaxed_capture, CU_STREAM_CAPTURE_MODE_RELAXED);

@@ -52,11 +52,17 @@ Handle context_for(int device) {
     return primary.context;
 }
 
-Handle create_pool(int device) {
+Handle create_pool(int device, std::size_t needed_bytes) {
     const PoolProperties properties{.device = device};
     std::uint64_t threshold = retained_scratch_bytes;
     Handle pool = nullptr;
-    check(driver().cuMemPoolCreate(&pool, &properties), "creating a memory pool");
+    const Result result = driver().cuMemPoolCreate(&pool, &properties);
+    // Pools are optional, and some virtual GPUs lack them.
+    if (result == not_supported) {
+        throw Unsupported(text("cuda:", device, " has no memory pools to take scratch memory from; pass a ",
+                               "workspace of ", needed_bytes, " bytes"));
+    }
+    check(result, "creating a memory pool");
     check(driver().cuMemPoolSetAttribute(pool, release_threshold_attribute, &threshold),
           "sizing a memory pool");
     return pool;
@@ -126,7 +132,7 @@ std::shared_ptr<void> own(Handle handle, gpu::Destroy destroy) {
 
 StreamScratch::StreamScratch(int device, std::size_t bytes, Stream stream) : stream_(stream) {
     static auto& pools = *new PerContext;
-    Handle pool = pools.get([&] { return create_pool(device); });
+    Handle pool = pools.get([&] { return create_pool(device, bytes); });
     const Result result = driver().cuMemAllocFromPoolAsync(&data_, bytes, pool, stream);
     if (result == gpu::out_of_memory) {
         throw Error(

@@ -22,6 +22,9 @@ enum class DeviceAttribute : std::int32_t {
     capability_minor = 76,
 };
 
+inline constexpr Result unsupported_ptx_version = 222;
+inline constexpr Result not_supported = 801;
+
 inline constexpr int max_dynamic_shared_memory_attribute = 8;
 
 struct LaunchAttribute {

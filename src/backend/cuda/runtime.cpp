@@ -40,6 +40,9 @@ private:
         Handle function = nullptr;
         const Result result = driver().cuModuleLoadData(&module, cubin_.data());
         if (result != 0 && !is_packed_) {
+            if (result == unsupported_ptx_version) {
+                jit::check_driver_can_load_ptx();
+            }
             jit::check_driver_can_load_cubins();
         }
         check(result, is_packed_
