@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import torch
 from exact import assert_rounded_once, integers, poisoned, product, run_in_fresh_process
 
 import tilework as tw
@@ -25,6 +26,27 @@ def test_concurrent_calls_each_get_their_own_result(device):
         results = list(pool.map(lambda pair: tw.gemm(*pair), pairs))
     for result, pair in zip(results, pairs, strict=True):
         assert_rounded_once(result, product(*pair))
+
+
+def test_threads_that_mix_operators_and_shapes_get_the_bits_of_lone_calls(device):
+    def calls(size):
+        x = integers(size, 40, device=device, dtype=torch.float32)
+        images, filters = x.reshape(1, 4, size, 10), x[:3, :36].reshape(3, 4, 3, 3)
+        heads = x.reshape(1, 1, size, 40).bfloat16()
+        return [
+            lambda: tw.gemm(x, x.T, activation="relu"),
+            lambda: tw.conv(images, filters),
+            lambda: tw.pairwise_distance(x, x),
+            lambda: tw.knn(x, x, 3)[0],
+            lambda: tw.softmax(x),
+            lambda: tw.attention(heads, heads, heads),
+        ]
+
+    work = [call for size in range(8, 136, 8) for call in calls(size)]
+    with ThreadPoolExecutor(16) as pool:
+        results = list(pool.map(lambda call: call(), work))
+    for result, call in zip(results, work, strict=True):
+        assert torch.equal(result, call())
 
 
 def test_other_threads_run_during_a_call():
