@@ -20,6 +20,9 @@ using nlohmann::json;
 constexpr std::size_t length_bytes = 8;
 /// Room for over 100,000 tensors.
 constexpr std::size_t max_json_bytes = std::size_t{16} << 20U;
+/// The format needs three levels, and about ten values for a tensor.
+constexpr int max_json_levels = 16;
+constexpr std::size_t max_json_values = std::size_t{1} << 21U;
 constexpr const char* metadata_key = "__metadata__";
 
 struct TypeLabel {
@@ -54,13 +57,40 @@ struct JsonHeader {
     throw InvalidArgument(text("the safetensors header is damaged: ", cause));
 }
 
+/// A parsed value takes up to a hundred times the bytes of its text, so values are counted beforehand.
+void require_modest_structure(std::string_view header) {
+    int levels = 0;
+    std::size_t values = 0;
+    bool in_string = false;
+    for (std::size_t at = 0; at < header.size(); ++at) {
+        const char c = header[at];
+        if (in_string || c == '"') {
+            at += c == '\\' ? 1 : 0;
+            in_string = in_string != (c == '"');
+            continue;
+        }
+        const bool opens = c == '[' || c == '{';
+        levels += opens ? 1 : c == ']' || c == '}' ? -1 : 0;
+        values += opens || c == ',' ? 1 : 0;
+        if (levels > max_json_levels) {
+            damaged(text("it is nested too deeply; the limit is ", max_json_levels, " levels"));
+        }
+        if (values > max_json_values) {
+            throw InvalidArgument(text("the header holds too much; the limit is ", max_json_values,
+                                       " values. Save the tensors in several files."));
+        }
+    }
+}
+
 JsonHeader read_header(InputFile& file) {
     const std::uint64_t length = file.read_integer(0, length_bytes);
     if (length > max_json_bytes) {
         throw InvalidArgument(
             text("the header claims ", length, " bytes; the limit is ", format_bytes(max_json_bytes)));
     }
-    json tensors = json::parse(file.read_text(length_bytes, length, "header"), nullptr, false);
+    const std::string header = file.read_text(length_bytes, length, "header");
+    require_modest_structure(header);
+    json tensors = json::parse(header, nullptr, false);
     if (!tensors.is_object()) {
         damaged("it is not a JSON object");
     }

@@ -2,6 +2,7 @@
 #include "files/text_file.hpp"
 
 #include <iconv.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -11,20 +12,37 @@
 #include <memory>
 #include <string_view>
 
+#include "terminal/format.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::cli {
 namespace {
+
+constexpr std::size_t max_text_mebibytes = 256;
+constexpr std::size_t max_text_lines = std::size_t{1} << 22U;
 
 std::string read_bytes(const std::string& path) {
     const bool is_input = path == "-";
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(
         is_input ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
     std::FILE* file = is_input ? stdin : opened.get();
+    const auto require_room = [&](std::size_t size) {
+        if (size > max_text_mebibytes << 20U) {
+            refuse_large_text(path, max_text_mebibytes, "MiB");
+        }
+    };
     std::string bytes;
+    // A pipe tells no size, so what arrives is counted too.
+    if (struct stat status{};
+        file != nullptr && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode)) {
+        require_room(static_cast<std::size_t>(status.st_size));
+        bytes.reserve(static_cast<std::size_t>(status.st_size));
+    }
     std::array<char, BUFSIZ> part{};
     while (file != nullptr && std::feof(file) == 0 && std::ferror(file) == 0) {
-        bytes.append(part.data(), std::fread(part.data(), 1, part.size(), file));
+        const std::size_t count = std::fread(part.data(), 1, part.size(), file);
+        require_room(bytes.size() + count);
+        bytes.append(part.data(), count);
     }
     if (file == nullptr || std::ferror(file) != 0) {
         throw InvalidArgument("cannot read " + path + ": " + std::strerror(errno));
@@ -91,7 +109,12 @@ std::string plain(std::string_view line) {
 
 } // namespace
 
-std::vector<std::string> read_lines(const std::string& path) {
+void refuse_large_text(const std::string& path, std::size_t limit, std::string_view unit) {
+    throw InvalidArgument(text(path, " is too large; the limit is ", limit, ' ', unit,
+                               ". Split it, or keep each command once with grep and sort -u."));
+}
+
+void read_lines(const std::string& path, const std::function<void(const std::string&)>& take) {
     std::string bytes = read_bytes(path);
     if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
         bytes = from_utf16(bytes, path);
@@ -99,13 +122,14 @@ std::vector<std::string> read_lines(const std::string& path) {
     // Beside line feeds, a lone carriage return is a progress bar's, and an editor does not count it as a
     // line.
     const char line_end = bytes.find('\n') == std::string::npos ? '\r' : '\n';
-    std::vector<std::string> lines;
+    if (static_cast<std::size_t>(std::ranges::count(bytes, line_end)) > max_text_lines) {
+        refuse_large_text(path, max_text_lines, "lines");
+    }
     for (std::string_view rest = bytes; !rest.empty();) {
         const std::size_t end = std::min(rest.find(line_end), rest.size());
-        lines.push_back(plain(rest.substr(0, end)));
+        take(plain(rest.substr(0, end)));
         rest.remove_prefix(std::min(end + 1, rest.size()));
     }
-    return lines;
 }
 
 } // namespace tilework::cli

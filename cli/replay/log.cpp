@@ -16,6 +16,12 @@ namespace {
 
 constexpr std::size_t none = std::string_view::npos;
 
+/// From a line's first command to its end. hipBLASLt's, the longest, take about 1,000.
+constexpr std::size_t max_command_bytes = std::size_t{16} << 10U;
+/// Of a whole log. MIOpen logs about 45 words for a call.
+constexpr std::size_t max_commands = std::size_t{1} << 18U;
+constexpr std::size_t max_words = std::size_t{1} << 23U;
+
 /// The last four are found only to be refused by name, instead of passing for a log's other output.
 constexpr std::array<std::string_view, 7> programs = {"MIOpenDriver",    "hipblaslt-bench",   "ckProfiler",
                                                       "rocblas-bench",   "hipsparselt-bench", "hipblas-bench",
@@ -25,8 +31,12 @@ bool is_one_of(char c, std::string_view set) {
     return set.find(c) != none;
 }
 
+std::string_view trimmed_in_front(std::string_view line) {
+    return line.substr(std::min(line.find_first_not_of(" \r"), line.size()));
+}
+
 std::string_view trimmed(std::string_view line) {
-    line.remove_prefix(std::min(line.find_first_not_of(" \r"), line.size()));
+    line = trimmed_in_front(line);
     return line.substr(0, line.find_last_not_of(" \r") + 1);
 }
 
@@ -39,8 +49,9 @@ std::string_view without_comment(std::string_view line) {
     if (line.starts_with('#') || line.starts_with("//")) {
         return {};
     }
+    const std::size_t first_space = line.find(' ');
     for (std::size_t at = line.find(" #"); at != none; at = line.find(" #", at + 1)) {
-        const bool ends_prompt = at == line.find(' ') && line.find(':') < at;
+        const bool ends_prompt = at == first_space && line.find(':') < at;
         if (!ends_prompt &&
             (at + 2 == line.size() || std::isdigit(static_cast<unsigned char>(line[at + 2])) == 0)) {
             return trimmed(line.substr(0, at));
@@ -83,7 +94,7 @@ std::optional<Start> start_at(std::string_view line, std::size_t at, std::size_t
         return std::nullopt;
     }
     // The programs start their own messages with their names: "hipblaslt-bench INFO: ...".
-    const std::string_view next = first_word(trimmed(line.substr(end)));
+    const std::string_view next = first_word(trimmed_in_front(line.substr(end)));
     if (next.ends_with(':')) {
         return std::nullopt;
     }
@@ -197,26 +208,6 @@ private:
     bool is_redirected_ = false;
 };
 
-void add_commands(std::string_view line, std::int64_t number, Log& log) {
-    const std::size_t before = log.commands.size();
-    if (is_flag(first_word(line)) && !find_start(line)) {
-        log.commands.push_back({.line = number, .fault = "the line has flags but no program"});
-    }
-    while (const std::optional<Start> start = find_start(line)) {
-        PastedCommand command{number, std::string(start->program)};
-        line = trimmed(Splitter(line.substr(start->arguments), start->enclosure, command).split());
-        if (start->enclosure != 0 && is_flag(first_word(line))) {
-            command.fault = "flags follow the quote that ends the command";
-        }
-        if (!command.words.empty()) {
-            log.commands.push_back(command);
-        }
-    }
-    if (log.commands.size() == before) {
-        log.skipped_lines.push_back(number);
-    }
-}
-
 /// The length of the mark that continues a line in a POSIX shell, PowerShell or cmd; 0 if there is none.
 std::size_t continuation_mark(std::string_view line) {
     return line.ends_with('\\') || line.ends_with(" `") || line.ends_with(" ^") ? 1 : 0;
@@ -224,55 +215,122 @@ std::size_t continuation_mark(std::string_view line) {
 
 /// Whether a line is the rest of the command above, which was wrapped or lost its backslash. If the break
 /// was within a value, the two parts do not parse, and the command is refused.
-bool is_rest_of(std::string_view command, std::string_view line) {
+bool is_rest_of(std::string_view command, bool takes_flags, std::string_view line) {
     const std::string_view word = first_word(line);
     const std::string_view next = first_word(trimmed(line.substr(word.size())));
     const bool is_number = word.find_first_not_of("0123456789.") == none;
     // A script's next command, such as "rm -f log", is none of these.
     const bool ends_value =
         is_number || is_flag(command.substr(command.rfind(' ') + 1)) || next.starts_with("--");
-    const bool takes_flags = command.find("ckProfiler") == none;
     return is_flag(word) || (takes_flags && (next.empty() ? is_number : ends_value && is_flag(next)));
 }
+
+/// Joins the lines of each command, and keeps the log within its limits.
+class LogReader {
+public:
+    explicit LogReader(const std::string& path) : path_(path) {}
+
+    void take(const std::string& whole) {
+        ++number_;
+        const std::string_view line = without_comment(trimmed(whole));
+        if (line.empty()) {
+            // Flags after a blank line, or after a command that is commented out, are not this command's.
+            has_program_ = has_program_ && (continues_ || !(trimmed(whole).empty() || find_start(whole)));
+            return;
+        }
+        const bool starts_program = find_start(line).has_value();
+        const bool joins = has_program_
+                               ? !starts_program && (continues_ || is_rest_of(joined_, takes_flags_, line))
+                               : continues_;
+        if (!joins) {
+            add_commands();
+            joined_.clear();
+            first_ = number_;
+            has_program_ = false;
+            takes_flags_ = true;
+        } else {
+            joined_ += ' ';
+        }
+        has_program_ = has_program_ || starts_program;
+        takes_flags_ = takes_flags_ && line.find("ckProfiler") == none;
+        continues_ = continuation_mark(line) > 0;
+        joined_ += line.substr(0, line.size() - continuation_mark(line));
+    }
+
+    Log finish() {
+        add_commands();
+        return std::move(log_);
+    }
+
+private:
+    void add_commands() {
+        if (first_ == 0) {
+            return;
+        }
+        std::string_view line = joined_;
+        const std::size_t before = log_.commands.size();
+        if (is_flag(first_word(line)) && !find_start(line)) {
+            add({.line = first_, .fault = "the line has flags but no program"});
+        }
+        while (const std::optional<Start> start = find_start(line)) {
+            PastedCommand command{first_, std::string(start->program)};
+            line.remove_prefix(start->arguments);
+            if (line.size() > max_command_bytes) {
+                command.fault =
+                    text("the arguments have ", line.size(), " bytes; the limit is ", max_command_bytes);
+                add(std::move(command));
+                break;
+            }
+            line = trimmed(Splitter(line, start->enclosure, command).split());
+            if (start->enclosure != 0 && is_flag(first_word(line))) {
+                command.fault = "flags follow the quote that ends the command";
+            }
+            if (command.words.empty()) {
+                count(command);
+            } else {
+                add(std::move(command));
+            }
+        }
+        if (log_.commands.size() == before) {
+            log_.skipped_lines.push_back(first_);
+        }
+    }
+
+    void add(PastedCommand command) {
+        count(command);
+        log_.commands.push_back(std::move(command));
+    }
+
+    /// A command without words counts too, since each costs a search of the rest of its line.
+    void count(const PastedCommand& command) {
+        if (++commands_ > max_commands) {
+            refuse_large_text(path_, max_commands, "commands");
+        }
+        words_ += command.words.size();
+        if (words_ > max_words) {
+            refuse_large_text(path_, max_words, "words in commands");
+        }
+    }
+
+    const std::string& path_;
+    Log log_;
+    std::size_t commands_ = 0;
+    std::size_t words_ = 0;
+    std::int64_t number_ = 0;
+    /// The lines from `first_` on that belong together.
+    std::string joined_;
+    std::int64_t first_ = 0;
+    bool continues_ = false;
+    bool has_program_ = false;
+    bool takes_flags_ = true;
+};
 
 } // namespace
 
 Log read_log(const std::string& path) {
-    Log log;
-    std::string joined;
-    std::int64_t first = 0;
-    std::int64_t number = 0;
-    bool continues = false;
-    bool has_program = false;
-    for (const std::string& whole : read_lines(path)) {
-        ++number;
-        const std::string_view line = without_comment(trimmed(whole));
-        if (line.empty()) {
-            // Flags after a blank line, or after a command that is commented out, are not this command's.
-            has_program = has_program && (continues || !(trimmed(whole).empty() || find_start(whole)));
-            continue;
-        }
-        const bool starts_program = find_start(line).has_value();
-        const bool joins =
-            has_program ? !starts_program && (continues || is_rest_of(joined, line)) : continues;
-        if (!joins) {
-            if (first > 0) {
-                add_commands(joined, first, log);
-            }
-            joined.clear();
-            first = number;
-            has_program = false;
-        } else {
-            joined += ' ';
-        }
-        has_program = has_program || starts_program;
-        continues = continuation_mark(line) > 0;
-        joined += line.substr(0, line.size() - continuation_mark(line));
-    }
-    if (first > 0) {
-        add_commands(joined, first, log);
-    }
-    return log;
+    LogReader reader(path);
+    read_lines(path, [&](const std::string& line) { reader.take(line); });
+    return reader.finish();
 }
 
 } // namespace tilework::cli

@@ -1,6 +1,8 @@
 // Keeps the kernels of the process's packs.
 #include "jit/loaded_packs.hpp"
 
+#include <filesystem>
+
 #include "core/files.hpp"
 #include "core/lines.hpp"
 #include "core/per_process.hpp"
@@ -23,6 +25,10 @@ struct Packs {
 
 /// `path` is how the user wrote `file`.
 void add_pack(const std::string& file, const std::string& path) {
+    // Reading would find this out only after it had filled that much memory.
+    if (std::error_code unknown; std::filesystem::file_size(file, unknown) > max_pack_bytes && !unknown) {
+        throw InvalidArgument(text(path, " is too large; the limit is ", max_pack_bytes >> 20U, " MiB"));
+    }
     Pack pack = parse_pack(read_existing_file(file, max_pack_bytes), path);
     if (pack.build != this_build()) {
         throw Unsupported(text(path, " was made by ", excerpt(pack.build), ", and this is ",

@@ -169,7 +169,7 @@ def test_damaged_safetensors_entry(entry, cause):
     [
         ("{}", "no tensors"),
         ('{"x": ', "not a JSON object"),
-        pytest.param('{"x":' + "[" * 200_000 + "]" * 200_000 + "}", "no dtype", id="deep"),
+        pytest.param('{"x":' + "[" * 200_000 + "]" * 200_000 + "}", "16 levels", id="deep"),
         pytest.param("{}" + " " * 2**24, "the limit is 16 MiB", id="long"),
     ],
 )
