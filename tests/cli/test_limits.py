@@ -130,14 +130,14 @@ def test_long_command_is_refused_and_the_next_is_read(part):
 
 
 @pytest.mark.parametrize(
-    "output",
+    ("before", "after"),
     [
-        "50%|##| 1/2\r" * 2**18,
-        "x" * 4 * MIB + " #1" * MIB + " ",
-        "ckProfiler x: " * 2**17 + " " * 2 * MIB + "\\\n",
+        ("50%|##| 1/2\r" * 2**18, ""),
+        ("x" * 4 * MIB + " #1" * MIB + " ", ""),
+        ("", "ckProfiler x: " * 2**17 + " " * 2 * MIB + "\\"),
     ],
     ids=["progress", "hashes", "messages"],
 )
-def test_other_output_before_a_command_may_be_long(output):
-    (call,) = replayed(f"{output}{UNKNOWN}\n").json()["calls"]
+def test_other_output_may_have_long_lines(before, after):
+    (call,) = replayed(f"{before}{UNKNOWN}\n{after}").json()["calls"]
     assert "'unknown'" in call["reason"]
