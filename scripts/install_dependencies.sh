@@ -20,6 +20,10 @@ has_python_headers() {
     python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
 }
 
+has_fuzzing_runtime() {
+    compgen -G "$(clang++-22 -print-resource-dir)/lib/*/libclang_rt.fuzzer*.a"
+}
+
 install_missing() {
     ((${#missing[@]})) || return 0
     local as_root=()
@@ -79,6 +83,10 @@ if [[ $level == develop ]]; then
     need dataset-fashion-mnist test -d "${TILEWORK_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}"
     need python3-venv python3 -c 'import ensurepip, venv'
     need python3-dev has_python_headers
+    # For the fuzzer, which only `make test FULL=1` runs.
+    if [[ ${TILEWORK_FULL_TESTS:-} == 1 ]]; then
+        need libclang-rt-22-dev has_fuzzing_runtime
+    fi
     # For the test of the CPU back end's NEON code, which only `make test FULL=1` runs.
     if [[ ${TILEWORK_FULL_TESTS:-} == 1 && $(uname -m) == x86_64 ]]; then
         need g++-aarch64-linux-gnu aarch64-linux-gnu-g++ --version
