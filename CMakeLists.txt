@@ -22,10 +22,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${TILEWORK_WERROR}>:-Werror>)
 
-# A precompiled header serves only sources that are optimised if it is, and some are in every build type. By
-# default, ccache also leaves the sources that use one out of its cache.
-if(NOT DEFINED CMAKE_DISABLE_PRECOMPILE_HEADERS AND
-   (CMAKE_CXX_COMPILER_LAUNCHER OR NOT CMAKE_BUILD_TYPE MATCHES "^(Release|RelWithDebInfo)$"))
+# By default, ccache leaves the sources that use a precompiled header out of its cache.
+if(CMAKE_CXX_COMPILER_LAUNCHER AND NOT DEFINED CMAKE_DISABLE_PRECOMPILE_HEADERS)
     set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 

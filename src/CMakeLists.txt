@@ -44,6 +44,14 @@ set_target_properties(tilework_hiprtc PROPERTIES
     OUTPUT_NAME tilework-hiprtc RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 add_dependencies(tilework_objects tilework_hiprtc)
 
+# Gives a library its SONAME, and exports only what the version script lists.
+function(tilework_shared_library target exports)
+    cmake_path(ABSOLUTE_PATH exports)
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+    set_target_properties(${target} PROPERTIES
+        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
+endfunction()
+
 add_library(tilework SHARED)
 add_library(tilework::tilework ALIAS tilework)
 target_link_libraries(tilework PRIVATE $<BUILD_INTERFACE:tilework_objects>)
@@ -52,7 +60,7 @@ target_include_directories(tilework PUBLIC
 # The library's calls to its own public functions, such as a tensor's, then skip the dynamic linker's table.
 target_link_options(tilework PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_features(tilework PUBLIC cxx_std_20)
-set_target_properties(tilework PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+tilework_shared_library(tilework tilework.map)
 
 add_subdirectory(compat)
 

@@ -5,12 +5,8 @@ function(tilework_drop_in name)
     add_library(tilework::${name} ALIAS tilework_${name})
     target_include_directories(tilework_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_link_libraries(tilework_${name} PRIVATE tilework::tilework ${CMAKE_DL_LIBS})
-
-    set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${name}.map)
-    target_link_options(tilework_${name} PRIVATE LINKER:--version-script=${exports})
-    set_target_properties(tilework_${name} PROPERTIES
-        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-        EXPORT_NAME ${name} INSTALL_RPATH $ORIGIN LINK_DEPENDS ${exports})
+    tilework_shared_library(tilework_${name} ${name}.map)
+    set_target_properties(tilework_${name} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH $ORIGIN)
 endfunction()
 
 tilework_drop_in(blas blas.cpp blas_errors.cpp blas_product.cpp)
