@@ -160,26 +160,25 @@ void write_file(const fs::path& file, std::string_view contents) {
     }
 }
 
-BuildFolder::BuildFolder(fs::path created)
-    : path_(std::move(created)), descriptor_(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+TemporaryFolder::TemporaryFolder()
+    : path_(create_private_folder()), descriptor_(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     temporaries::hold(descriptor_);
 }
 
-// Once the other constructor has finished, the destructor runs even if this one throws.
-BuildFolder::BuildFolder() : BuildFolder(create_private_folder()) {
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+    close(descriptor_);
+}
+
+BuildFolder::BuildFolder() {
     for (const Header& header : headers()) {
-        const fs::path file = path_ / header.name;
+        const fs::path file = path() / header.name;
         // Whatever goes wrong here shows when the file is written.
         std::error_code ignored;
         fs::create_directories(file.parent_path(), ignored);
         write_file(file, header.text);
     }
-}
-
-BuildFolder::~BuildFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-    close(descriptor_);
 }
 
 } // namespace tilework::detail::jit

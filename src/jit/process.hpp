@@ -28,23 +28,25 @@ std::filesystem::path find_program(const std::string& name);
 std::string read_file(const std::filesystem::path& file);
 void write_file(const std::filesystem::path& file, std::string_view contents);
 
-/// A temporary folder that only this user can enter, removed with the object. It starts with the embedded
-/// kernel headers in it, so it is also the compiler's include path.
-class BuildFolder {
+/// A folder that only this user can enter, removed with the object.
+class TemporaryFolder {
 public:
-    BuildFolder();
-    ~BuildFolder();
-    BuildFolder(const BuildFolder&) = delete;
-    BuildFolder& operator=(const BuildFolder&) = delete;
+    TemporaryFolder();
+    ~TemporaryFolder();
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
 private:
-    explicit BuildFolder(std::filesystem::path created);
-
     std::filesystem::path path_;
     /// Tells other processes that the folder is in use.
     int descriptor_;
+};
+
+/// It starts with the embedded kernel headers in it, so it is also the compiler's include path.
+struct BuildFolder : TemporaryFolder {
+    BuildFolder();
 };
 
 } // namespace tilework::detail::jit

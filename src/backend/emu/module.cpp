@@ -63,7 +63,7 @@ Module::Module(std::string entry, std::string code, const kernel::Target& target
     : entry_(std::move(entry)), code_(std::move(code)), target_(target), chip_(target.name) {
     // The loader takes a path that it has seen for the same library, and a folder's name can come up again.
     static std::atomic<int> serial = 0;
-    const jit::BuildFolder folder;
+    const jit::TemporaryFolder folder;
     const std::string file = folder.path() / text("kernel", serial++, ".so");
     jit::write_file(file, code_);
     void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -139,7 +139,7 @@ void Module::launch(const gpu::LaunchShape& shape, std::span<const gpu::Argument
 }
 
 std::string Module::describe(const Fault& fault) const {
-    const jit::BuildFolder folder;
+    const jit::TemporaryFolder folder;
     const std::string file = folder.path() / "kernel.so";
     jit::write_file(file, code_);
     std::string lines = fault.what();
