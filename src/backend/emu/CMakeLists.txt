@@ -5,7 +5,10 @@ target_sources(tilework_objects PRIVATE ${sources})
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.69 CONFIG QUIET COMPONENTS context)
 if(Boost_FOUND)
-    set_target_properties(Boost::context Boost::headers PROPERTIES IMPORTED_GLOBAL ON)
+    # For the fuzzer. In another project's build, these targets may be that project's.
+    if(TILEWORK_BUILD_TESTS)
+        set_target_properties(Boost::context Boost::headers PROPERTIES IMPORTED_GLOBAL ON)
+    endif()
     target_link_libraries(tilework_objects PUBLIC Boost::context)
     set_property(SOURCE ${sources} TARGET_DIRECTORY tilework_objects
         PROPERTY COMPILE_DEFINITIONS TILEWORK_HAS_BOOST_CONTEXT)
