@@ -7,8 +7,8 @@ add_library(tilework_objects OBJECT)
 target_include_directories(tilework_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp c_api/*.cpp jit/*.cpp tuning/*.cpp backend/*.cpp
-    backend/gpu/*.cpp backend/gpu/*/*.cpp backend/cuda/*.cpp backend/hip/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp ops/*/*.cpp c_api/*.cpp jit/*.cpp tuning/*.cpp
+    backend/*.cpp backend/gpu/*.cpp backend/gpu/*/*.cpp backend/cuda/*.cpp backend/hip/*.cpp)
 target_sources(tilework_objects PRIVATE ${sources})
 target_precompile_headers(tilework_objects PRIVATE precompiled.hpp)
 
@@ -16,7 +16,7 @@ target_precompile_headers(tilework_objects PRIVATE precompiled.hpp)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set(planning ${sources})
 list(FILTER planning INCLUDE REGEX
-    "/(jit/[^/]*|tuning/([a-z_]*fields|problem_line|packing|recording|tune|winners).cpp|gpu/(fragment_(config|tiles)|gemm_candidates|instructions|routes|rows|sources|distance/candidates|attention/(candidates|cut|shapes)).cpp)$")
+    "/(jit/[^/]*|tuning/([a-z_]*fields|problem_line|packing|recording|tune|winners).cpp|gpu/(gemm/(candidates|fragment_(config|tiles)|routes|sources)|instructions|rows|distance/candidates|attention/(candidates|cut|shapes)).cpp)$")
 set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWORK_VERSION="${PROJECT_VERSION}")
 

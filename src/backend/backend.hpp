@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "ops/distance_problem.hpp"
-#include "ops/gemm_problem.hpp"
+#include "ops/distance/problem.hpp"
+#include "ops/gemm/problem.hpp"
 #include "tilework/device.hpp"
 #include "tilework/kernel/targets.hpp"
 #include "tilework/plan.hpp"

@@ -5,10 +5,10 @@
 
 #include "backend/mirror.hpp"
 #include "core/text.hpp"
-#include "ops/attention_problem.hpp"
-#include "ops/conv_problem.hpp"
-#include "ops/gemm_batches.hpp"
-#include "ops/row_problem.hpp"
+#include "ops/attention/problem.hpp"
+#include "ops/conv/problem.hpp"
+#include "ops/gemm/batches.hpp"
+#include "ops/rows/problem.hpp"
 
 namespace tilework::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include "c_api/plan.hpp"
 #include "c_api/sized_options.hpp"
 #include "core/text.hpp"
-#include "ops/distance_call.hpp"
+#include "ops/distance/call.hpp"
 #include "ops/planner.hpp"
 #include "tilework/error.hpp"
 

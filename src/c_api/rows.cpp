@@ -6,7 +6,7 @@
 #include "c_api/sized_options.hpp"
 #include "core/text.hpp"
 #include "ops/planner.hpp"
-#include "ops/row_call.hpp"
+#include "ops/rows/call.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::detail::c_api {

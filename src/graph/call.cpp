@@ -5,7 +5,7 @@
 #include "core/expression_node.hpp"
 #include "core/text.hpp"
 #include "graph/script.hpp"
-#include "ops/gemm_call.hpp"
+#include "ops/gemm/call.hpp"
 #include "ops/planner.hpp"
 #include "tilework/conv.hpp"
 #include "tilework/error.hpp"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/frames.hpp"
-#include "ops/gemm_types.hpp"
+#include "ops/gemm/types.hpp"
 
 namespace tilework::graph::detail {
 

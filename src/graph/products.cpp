@@ -7,7 +7,7 @@
 
 #include "core/text.hpp"
 #include "graph/checks.hpp"
-#include "ops/gemm_types.hpp"
+#include "ops/gemm/types.hpp"
 
 namespace tilework::graph::detail {
 namespace {

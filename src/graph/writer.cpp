@@ -11,7 +11,7 @@
 #include "graph/functions.hpp"
 #include "graph/operands.hpp"
 #include "graph/script.hpp"
-#include "ops/gemm_types.hpp"
+#include "ops/gemm/types.hpp"
 
 namespace tilework::graph::detail {
 namespace {

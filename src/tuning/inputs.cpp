@@ -8,8 +8,8 @@
 
 #include "core/elements.hpp"
 #include "core/in_parallel.hpp"
-#include "ops/distance_call.hpp"
-#include "ops/gemm_batches.hpp"
+#include "ops/distance/call.hpp"
+#include "ops/gemm/batches.hpp"
 #include "ops/planner.hpp"
 
 namespace tilework::detail {

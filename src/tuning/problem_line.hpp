@@ -5,10 +5,10 @@
 #include <string_view>
 #include <variant>
 
-#include "ops/attention_problem.hpp"
+#include "ops/attention/problem.hpp"
 #include "ops/call.hpp"
-#include "ops/conv_problem.hpp"
-#include "ops/row_problem.hpp"
+#include "ops/conv/problem.hpp"
+#include "ops/rows/problem.hpp"
 
 namespace tilework::detail {
 

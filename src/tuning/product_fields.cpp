@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "core/program_builder.hpp"
-#include "ops/gemm_batches.hpp"
-#include "ops/gemm_types.hpp"
+#include "ops/gemm/batches.hpp"
+#include "ops/gemm/types.hpp"
 #include "ops/tensor_checks.hpp"
 #include "tilework/conv.hpp"
 #include "tuning/fields.hpp"

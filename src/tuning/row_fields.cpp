@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "ops/distance_call.hpp"
-#include "ops/gemm_types.hpp"
+#include "ops/distance/call.hpp"
+#include "ops/gemm/types.hpp"
 #include "tuning/fields.hpp"
 #include "tuning/problem_line.hpp"
 

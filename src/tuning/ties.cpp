@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/elements.hpp"
-#include "ops/distance_call.hpp"
+#include "ops/distance/call.hpp"
 #include "ops/planner.hpp"
 
 namespace tilework::detail {

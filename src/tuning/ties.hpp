@@ -1,7 +1,7 @@
 // Lets two right searches order equally near neighbours differently, as their last bits of f64 may.
 #pragma once
 
-#include "ops/distance_problem.hpp"
+#include "ops/distance/problem.hpp"
 
 namespace tilework::detail {
 

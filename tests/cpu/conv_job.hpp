@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cpu/array.hpp"
-#include "ops/conv_problem.hpp"
+#include "ops/conv/problem.hpp"
 
 namespace tilework::cpu_test {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cpu/array.hpp"
-#include "ops/distance_problem.hpp"
+#include "ops/distance/problem.hpp"
 
 namespace tilework::cpu_test {
 

@@ -7,7 +7,7 @@
 
 #include "backend/cpu/instruction_sets.hpp"
 #include "cpu/array.hpp"
-#include "ops/gemm_problem.hpp"
+#include "ops/gemm/problem.hpp"
 
 namespace tilework::cpu_test {
 

@@ -6,7 +6,7 @@
 #include "backend/emu/runtime.hpp"
 #include "emulator/product.hpp"
 #include "jit/headers.hpp"
-#include "ops/gemm_call.hpp"
+#include "ops/gemm/call.hpp"
 #include "ops/planner.hpp"
 #include "support/refusal.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/gemm/candidates.hpp"
 #include "support/nvrtc.hpp"
 #include "tilework/kernel/isa/numbers.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-#include "backend/gpu/mainloop.hpp"
+#include "backend/gpu/gemm/mainloop.hpp"
 #include "tilework/kernel/schedule/stream_order.hpp"
 
 namespace tilework::kernel {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ops/gemm_problem.hpp"
+#include "ops/gemm/problem.hpp"
 
 namespace tilework::detail::cpu {
 

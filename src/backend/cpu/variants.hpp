@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "backend/cpu/routines.hpp"
-#include "ops/gemm_problem.hpp"
+#include "ops/gemm/problem.hpp"
 
 namespace tilework::detail::cpu {
 

@@ -8,11 +8,11 @@
 #include "backend/gpu/attention/candidates.hpp"
 #include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
-#include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/gemm/candidates.hpp"
 #include "backend/gpu/rows.hpp"
 #include "core/text.hpp"
-#include "ops/attention_problem.hpp"
-#include "ops/conv_problem.hpp"
+#include "ops/attention/problem.hpp"
+#include "ops/conv/problem.hpp"
 #include "tilework/error.hpp"
 
 namespace tilework::detail {

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "backend/gpu/runtime.hpp"
-#include "ops/gemm_problem.hpp"
+#include "ops/gemm/problem.hpp"
 #include "tilework/error.hpp"
 #include "tilework/kernel/tile/view.hpp"
 

@@ -4,7 +4,7 @@
 #include "backend/gpu/attention/candidates.hpp"
 #include "backend/gpu/conv/candidates.hpp"
 #include "backend/gpu/distance/candidates.hpp"
-#include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/gemm/candidates.hpp"
 #include "backend/gpu/rows.hpp"
 
 namespace tilework::detail::gpu {

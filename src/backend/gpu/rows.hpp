@@ -3,7 +3,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/gpu/runtime.hpp"
-#include "ops/row_problem.hpp"
+#include "ops/rows/problem.hpp"
 
 namespace tilework::detail::gpu {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/text.hpp"
-#include "ops/gemm_call.hpp"
+#include "ops/gemm/call.hpp"
 #include "support/refusal.hpp"
 #include "tilework/grouped_gemm.hpp"
 

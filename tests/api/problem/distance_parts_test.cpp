@@ -1,5 +1,5 @@
 // However a call is cut, its parts add up to the whole. A plain loop stands in for the kernels.
-#include "ops/distance_parts.hpp"
+#include "ops/distance/parts.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -18,8 +18,8 @@ target_compile_options(googletest PRIVATE -O0)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(tilework_objects OBJECT ${root}/src/core/dtype.cpp ${root}/src/core/grid.cpp ${root}/src/core/matrix.cpp
-    ${root}/src/core/program.cpp ${root}/src/ops/conv_phases.cpp ${root}/src/ops/distance_problem.cpp
-    ${root}/src/ops/gemm_problem.cpp ${root}/src/ops/gemm_types.cpp)
+    ${root}/src/core/program.cpp ${root}/src/ops/conv/phases.cpp ${root}/src/ops/distance/problem.cpp
+    ${root}/src/ops/gemm/problem.cpp ${root}/src/ops/gemm/types.cpp)
 target_include_directories(tilework_objects PUBLIC ${root}/include ${root}/src ${root}/tests)
 target_compile_options(tilework_objects PUBLIC -Wall -Wextra -Werror)
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/cpu/routines.hpp"
-#include "ops/attention_problem.hpp"
+#include "ops/attention/problem.hpp"
 
 namespace tilework::detail::cpu {
 

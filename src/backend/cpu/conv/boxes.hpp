@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/cpu/epilogue.hpp"
-#include "ops/conv_problem.hpp"
+#include "ops/conv/problem.hpp"
 
 namespace tilework::detail::cpu {
 

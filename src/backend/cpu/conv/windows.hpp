@@ -4,7 +4,7 @@
 #include <array>
 
 #include "backend/cpu/gatherer.hpp"
-#include "ops/conv_problem.hpp"
+#include "ops/conv/problem.hpp"
 
 namespace tilework::detail::cpu {
 

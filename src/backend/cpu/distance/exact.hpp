@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/cpu/distance/routines.hpp"
-#include "ops/distance_problem.hpp"
+#include "ops/distance/problem.hpp"
 #include "tilework/kernel/metric/terms.hpp"
 
 namespace tilework::detail::cpu {

@@ -6,7 +6,7 @@
 #include "backend/cpu/blocking.hpp"
 #include "backend/cpu/distance/routines.hpp"
 #include "backend/cpu/instruction_sets.hpp"
-#include "ops/distance_problem.hpp"
+#include "ops/distance/problem.hpp"
 
 namespace tilework::detail::cpu {
 

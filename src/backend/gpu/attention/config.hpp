@@ -4,7 +4,7 @@
 #include <string>
 
 #include "backend/gpu/runtime.hpp"
-#include "ops/attention_problem.hpp"
+#include "ops/attention/problem.hpp"
 #include "tilework/kernel/attention/arguments.hpp"
 
 namespace tilework::detail::gpu {

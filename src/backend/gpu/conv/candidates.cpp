@@ -6,8 +6,8 @@
 
 #include "backend/gpu/conv/finishing.hpp"
 #include "backend/gpu/conv/launches.hpp"
-#include "backend/gpu/folding.hpp"
-#include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/gemm/candidates.hpp"
+#include "backend/gpu/gemm/folding.hpp"
 #include "backend/gpu/instructions.hpp"
 #include "ops/call.hpp"
 

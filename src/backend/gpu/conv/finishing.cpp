@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/gpu/folding.hpp"
+#include "backend/gpu/gemm/folding.hpp"
 
 namespace tilework::detail::gpu {
 namespace {

@@ -1,7 +1,7 @@
 // A convolution's output and the operands of its epilogue, as matrices.
 #pragma once
 
-#include "ops/conv_problem.hpp"
+#include "ops/conv/problem.hpp"
 
 namespace tilework::detail::gpu {
 

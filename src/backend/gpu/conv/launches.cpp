@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "backend/gpu/gemm.hpp"
+#include "backend/gpu/gemm/launches.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
 #include "core/text.hpp"
 

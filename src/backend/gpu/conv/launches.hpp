@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/gpu/conv/recipe.hpp"
-#include "backend/gpu/mainloop.hpp"
+#include "backend/gpu/gemm/mainloop.hpp"
 
 namespace tilework::detail::gpu {
 

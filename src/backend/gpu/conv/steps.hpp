@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "backend/backend.hpp"
-#include "backend/gpu/window.hpp"
+#include "backend/gpu/gemm/window.hpp"
 #include "tilework/kernel/ops/conv_arguments.hpp"
 
 namespace tilework::detail::gpu {

@@ -4,7 +4,7 @@
 
 #include "backend/gpu/conv/finishing.hpp"
 #include "backend/gpu/conv/recipe.hpp"
-#include "backend/gpu/mainloop.hpp"
+#include "backend/gpu/gemm/mainloop.hpp"
 
 namespace tilework::detail::gpu {
 namespace {

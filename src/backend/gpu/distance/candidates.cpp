@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "backend/gpu/distance/row_pass.hpp"
-#include "backend/gpu/gemm_candidates.hpp"
+#include "backend/gpu/gemm/candidates.hpp"
 #include "backend/gpu/instructions.hpp"
 #include "core/text.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/gpu/distance/method.hpp"
-#include "backend/gpu/mainloop.hpp"
+#include "backend/gpu/gemm/mainloop.hpp"
 
 namespace tilework::detail::gpu {
 

@@ -1,8 +1,8 @@
 // How a metric becomes a GEMM: what a pass makes of the rows first, the epilogue, and the bound on its error.
 #pragma once
 
-#include "backend/gpu/routes.hpp"
-#include "ops/distance_problem.hpp"
+#include "backend/gpu/gemm/routes.hpp"
+#include "ops/distance/problem.hpp"
 #include "tilework/kernel/ops/distance_arguments.hpp"
 
 namespace tilework::detail::gpu {

@@ -4,7 +4,7 @@
 
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/distance/row_pass.hpp"
-#include "backend/gpu/gemm.hpp"
+#include "backend/gpu/gemm/launches.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "backend/gpu/function.hpp"
+#include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
-#include "backend/gpu/sources.hpp"
 #include "tilework/kernel/ops/distance_arguments.hpp"
 
 namespace tilework::detail::gpu {

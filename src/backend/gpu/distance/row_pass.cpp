@@ -1,7 +1,7 @@
 // Launches ops/prepare_rows.hpp.
 #include "backend/gpu/distance/row_pass.hpp"
 
-#include "backend/gpu/passes.hpp"
+#include "backend/gpu/gemm/passes.hpp"
 #include "backend/gpu/tensor_map.hpp"
 #include "core/text.hpp"
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/gpu/gemm.hpp"
-#include "backend/gpu/selection.hpp"
-#include "backend/gpu/sources.hpp"
+#include "backend/gpu/gemm/launches.hpp"
+#include "backend/gpu/gemm/selection.hpp"
+#include "backend/gpu/gemm/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {
