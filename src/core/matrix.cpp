@@ -1,4 +1,4 @@
-// Parts of matrices, and whether matrices share memory.
+// Parts of matrices, and the memory that they cover.
 #include "core/matrix.hpp"
 
 #include <algorithm>
@@ -43,10 +43,6 @@ Span span(const Matrix& matrix) {
 
 bool overlaps_itself(const Matrix& matrix) {
     return Footprint(matrix).overlaps_itself();
-}
-
-bool overlap(const Matrix& x, const Matrix& y) {
-    return Footprint(x).overlaps(Footprint(y));
 }
 
 } // namespace tilework::detail

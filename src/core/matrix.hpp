@@ -47,7 +47,4 @@ Span span(const Matrix& matrix);
 /// Whether two elements of the matrix have one address.
 bool overlaps_itself(const Matrix& matrix);
 
-/// Whether the two share a byte. Views that interleave without touching do not.
-bool overlap(const Matrix& x, const Matrix& y);
-
 } // namespace tilework::detail

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "backend/gpu/gemm/candidates.hpp"
+#include "ops/gemm/call.hpp"
 #include "support/nvrtc.hpp"
 #include "tilework/kernel/isa/numbers.hpp"
 
@@ -37,7 +38,8 @@ TEST_F(PortablePtx, MultipliesOnAnyNvidiaGpu) {
 
     const Tensor a(input.data(), DType::f16, {size, size}, device);
     const detail::GemmProblem problem =
-        detail::make_gemm_problem(a, a, Tensor(output.data(), DType::f16, {size, size}, device), {});
+        detail::check_call(a, a, nullptr, Tensor(output.data(), DType::f16, {size, size}, device), {})
+            .problem;
     const auto candidates = detail::gpu::gemm_candidates(
         {&detail::find_target("compute_80"), &detail::gpu::cuda_runtime()}, problem);
     const auto chosen =

@@ -115,8 +115,4 @@ CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, 
     return call;
 }
 
-GemmProblem make_gemm_problem(const Tensor& a, const Tensor& b, const Tensor& d, const GemmOptions& options) {
-    return check_call(a, b, nullptr, d, options).problem;
-}
-
 } // namespace tilework::detail

@@ -104,8 +104,4 @@ struct GemmProblem {
 /// dᵀ = bᵀ × aᵀ. `groups` and `gated` are left as they are, so they then refer to the other axis.
 GemmProblem transposed(GemmProblem problem);
 
-/// The call's problem, or the first if it takes several. Throws InvalidArgument or Unsupported for a call
-/// that no device could run.
-GemmProblem make_gemm_problem(const Tensor& a, const Tensor& b, const Tensor& d, const GemmOptions& options);
-
 } // namespace tilework::detail
