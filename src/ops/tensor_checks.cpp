@@ -56,7 +56,7 @@ std::string strides_text(const Tensor& tensor) {
     return list;
 }
 
-bool is_column_major(const Matrix& output) {
+bool is_better_transposed(const Matrix& output) {
     return output.rows > 1 &&
            (output.columns == 1 || std::abs(output.row_stride) < std::abs(output.column_stride));
 }

@@ -18,8 +18,8 @@ std::string shape_text(const Tensor& tensor);
 /// "64, 8 and 1".
 std::string strides_text(const Tensor& tensor);
 
-/// Kernels write along rows, so such an output is better written as its transpose.
-bool is_column_major(const Matrix& output);
+/// Kernels write along rows, so a column-major output is better written as its transpose.
+bool is_better_transposed(const Matrix& output);
 
 /// Is shown every output, and then every input.
 class TensorChecks {

@@ -175,7 +175,7 @@ void describe_fields(Fields& fields, GemmProblem& problem) {
     if (fields.reads()) {
         check_factor_types(problem.a.dtype, problem.b.dtype);
         check_stored(fields, "d", problem, problem.d);
-        fields.require(problem.gated || problem.groups || !is_column_major(problem.d),
+        fields.require(problem.gated || problem.groups || !is_better_transposed(problem.d),
                        "d is column-major; such a call is recorded as its transpose");
         fields.require(!problem.gated || size_in_bits(problem.b.dtype) >= 8 ||
                            n * problem.b.column_stride % 2 == 0,

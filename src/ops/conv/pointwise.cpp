@@ -52,7 +52,7 @@ std::optional<GemmProblem> product_over(const ConvProblem& problem, const Grid& 
     if (!fits) {
         return std::nullopt;
     }
-    return is_column_major(product.d) ? transposed(product) : product;
+    return is_better_transposed(product.d) ? transposed(product) : product;
 }
 
 } // namespace

@@ -159,7 +159,8 @@ RowFilter read_filter(const Filter& filter, std::int64_t m, std::int64_t n) {
 } // namespace
 
 DistanceProblem oriented(DistanceProblem problem) {
-    if (!problem.indices && problem.metric != Metric::kl_divergence && is_column_major(problem.distances)) {
+    if (!problem.indices && problem.metric != Metric::kl_divergence &&
+        is_better_transposed(problem.distances)) {
         std::swap(problem.x, problem.y);
         problem.distances = transposed(problem.distances);
     }

@@ -66,7 +66,7 @@ void arrange_axes(RepeatedProblem& call, const GemmShape& shape, const Tensor* o
     }
     call.batch_longest_axis();
     const bool cuts_output = problem.groups && shape.groups_share_output();
-    if (cuts_output ? shape.cut == Cut::n : !shape.gated && is_column_major(problem.d)) {
+    if (cuts_output ? shape.cut == Cut::n : !shape.gated && is_better_transposed(problem.d)) {
         call.transpose();
     }
 }
