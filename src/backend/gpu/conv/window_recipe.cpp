@@ -5,6 +5,7 @@
 #include "backend/gpu/conv/finishing.hpp"
 #include "backend/gpu/conv/recipe.hpp"
 #include "backend/gpu/gemm/mainloop.hpp"
+#include "backend/gpu/tensor_map.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
@@ -16,7 +17,8 @@ using enum Grid::Axis;
 constexpr int narrowest_box = kernel::wgmma_depth_bytes;
 /// A box of half the width costs about as much as this much more padding.
 constexpr double narrow_box_penalty = 1.25;
-constexpr std::int64_t tma_stride_limit = std::int64_t{1} << 38;
+/// In elements, of the widest type that TMA loads for a convolution.
+constexpr std::int64_t tma_stride_limit = tma_stride_limit_bytes / std::int64_t{sizeof(float)};
 
 class WindowRecipe {
 public:
