@@ -77,7 +77,10 @@ HopperConfig::HopperConfig(const Gpu& gpu, const GemmProblem& problem, const Rou
     share_memory(gpu, program);
     shape_epilogue(program, outputs);
     spare_registers = std::max(spare_registers, hook_registers(problem));
+    choose_caching(gpu, problem);
+}
 
+void HopperConfig::choose_caching(const Gpu& gpu, const GemmProblem& problem) {
     const Workload work = workload(problem);
     const kernel::Coordinate tile = tiling(gpu).tile;
     const auto is_read_once = [&](const Matrix& operand, bool has_one_reader) {
@@ -150,7 +153,7 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
     }
     const auto weight_bytes = static_cast<int>(shape.rows * bytes_of(route.loaded.a, depth()));
     // Gathered elements pass through L1, which is what shared memory leaves.
-    const int most_stages = shape.gatherers > 0 ? shape.gatherers + 1
+    const int most_stages = gathers()  ? shape.gatherers + 1
                             : widens() ? std::max(most_weight_bytes_in_flight / weight_bytes, fewest_stages)
                                        : kernel::max_stages;
     stages = std::min(most_stages, stages_beside(gpu, epilogue.shared_bytes()));
@@ -246,9 +249,9 @@ std::string HopperConfig::refusal(const Gpu& gpu) const {
 
 std::string HopperConfig::shape_name() const {
     const char* roles = shape.teams > 1 ? "_pingpong" : shape.warpgroups > 1 ? "_cooperative" : "_single";
-    return (widens()              ? "widening_"
-            : shape.gatherers > 0 ? "gathering_"
-                                  : "") +
+    return (widens()    ? "widening_"
+            : gathers() ? "gathering_"
+                        : "") +
            times(shape.rows, shape.columns) + roles;
 }
 
@@ -285,7 +288,7 @@ std::string HopperConfig::instruction() const {
 
 std::vector<std::string> HopperConfig::notes(const GemmProblem& problem) const {
     std::vector<std::string> lines = {text(stages, " stages in ", shared_bytes, " bytes of shared memory")};
-    if (shape.gatherers > 0) {
+    if (gathers()) {
         lines.emplace_back("the inputs are loaded element by element, and not repacked; TMA needs contiguous "
                            "rows that start on multiples of 16 bytes");
     }
@@ -319,17 +322,17 @@ Source HopperConfig::source() const {
         }
         return text(",\n    ",
                     epilogue.pairs_along(axis) ? "GatedTmaView<"
-                    : shape.gatherers > 0      ? "GatheredView<"
+                    : gathers()                ? "GatheredView<"
                                                : "TmaView<",
                     route.type_name(dtype), ", ", extent, ", ", major_name(path.major),
                     widens() ? text(", ", depth(), ">") : ">");
     };
     return {text(entry_prefix(), "_", shape_name()),
             text(include("loop/hopper"), window ? include("loop/tma_window_view") : "",
-                 shape.gatherers > 0 ? include("loop/gathered_view") : "", namespace_line,
-                 "using Loop = HopperLoop<\n    HopperShape{.rows = ", shape.rows, ", .columns = ",
-                 shape.columns, ", .warpgroups = ", shape.warpgroups, ", .teams = ", shape.teams,
-                 shape.gatherers > 0 ? text(", .gatherers = ", shape.gatherers) : "", "}",
+                 gathers() ? include("loop/gathered_view") : "", namespace_line,
+                 "using Loop = HopperLoop<\n    HopperShape{.rows = ", shape.rows,
+                 ", .columns = ", shape.columns, ", .warpgroups = ", shape.warpgroups,
+                 ", .teams = ", shape.teams, gathers() ? text(", .gatherers = ", shape.gatherers) : "", "}",
                  view(kernel::Axis::row, route.loaded.a, shape.rows, a),
                  view(kernel::Axis::column, route.loaded.b, shape.columns, b), ">;\n")};
 }
@@ -354,7 +357,7 @@ void HopperConfig::add_arguments(ArgumentList& arguments, const Gpu& gpu, const 
     };
     const auto of_a = [&] { return operand(inputs.a, a, reach.row, cluster.column, reads_a_once); };
     const auto of_b = [&] { return operand(inputs.b, b, reach.column, cluster.row, reads_b_once); };
-    if (shape.gatherers > 0) {
+    if (gathers()) {
         add(view_of(inputs.a), view_of(inputs.b));
     } else if (inputs.window == nullptr) {
         add(of_a(), of_b());

@@ -38,6 +38,8 @@ struct HopperConfig final : Mainloop {
 
     /// A is narrower than B, and goes through registers.
     [[nodiscard]] bool widens() const { return route.loaded != route.multiplied; }
+    /// Warps load the operands element by element, in place of TMA.
+    [[nodiscard]] bool gathers() const { return shape.gatherers > 0; }
     /// Of a stage, in elements.
     [[nodiscard]] int depth() const;
     [[nodiscard]] int stage_bytes() const;
@@ -47,6 +49,7 @@ private:
     [[nodiscard]] std::string shape_name() const;
     /// They are 16 rows high and start on whole vectors, as TMA stores and staged operands need.
     [[nodiscard]] bool has_plain_pieces() const;
+    void choose_caching(const Gpu& gpu, const GemmProblem& problem);
     void choose_stores(const std::vector<Sink>& outputs, bool folded);
     [[nodiscard]] int stages_beside(const Gpu& gpu, int epilogue_bytes) const;
     void shape_selection(const Gpu& gpu, int count);
