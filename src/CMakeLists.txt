@@ -16,7 +16,7 @@ target_precompile_headers(tilework_objects PRIVATE precompiled.hpp)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set(planning ${sources})
 list(FILTER planning INCLUDE REGEX
-    "/(jit/[^/]*|tuning/([a-z_]*fields|problem_line|packing|recording|tune|winners).cpp|gpu/(gemm/(candidates|fragment_(config|tiles)|routes|sources)|instructions|rows|distance/candidates|attention/(candidates|cut|shapes)).cpp)$")
+    "/(jit/[^/]*|tuning/([a-z_]*fields|problem_line|packing|recording|tune|winners).cpp|gpu/(gemm/(candidates|fragment_(config|tiles)|routes|sources)|instructions|rows|sources|distance/candidates|attention/(candidates|cut|shapes)).cpp)$")
 set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWORK_VERSION="${PROJECT_VERSION}")
 

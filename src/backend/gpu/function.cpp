@@ -1,15 +1,20 @@
 // Loads each source once for each device.
 #include "backend/gpu/function.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <tuple>
 #include <utility>
 
 #include "backend/gpu/function_sources.hpp"
+#include "tilework/kernel/ops/pass_arguments.hpp"
 
 namespace tilework::detail::gpu {
 namespace {
+
+/// Enough to fill a multiprocessor's 2048 threads. The kernels loop over the rest.
+constexpr std::int64_t blocks_per_processor = 2048 / kernel::pass_threads;
 
 /// Each has its own lock, so that different kernels compile side by side.
 struct Module {
@@ -72,6 +77,12 @@ void Function::prepare() const {
 void Function::launch(const LaunchShape& shape, Stream stream, std::span<const Argument> arguments) const {
     prepare();
     gpu_.runtime->launch(handle_, *gpu_.target, shape, stream, arguments);
+}
+
+LaunchShape pass_shape(const Gpu& gpu, std::int64_t threads) {
+    const std::int64_t blocks = kernel::divide_up<std::int64_t>(threads, kernel::pass_threads);
+    return {.blocks = static_cast<unsigned>(std::min(blocks, gpu.processors * blocks_per_processor)),
+            .threads = kernel::pass_threads};
 }
 
 } // namespace tilework::detail::gpu

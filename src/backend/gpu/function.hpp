@@ -29,4 +29,7 @@ private:
     mutable std::atomic<void*> handle_ = nullptr;
 };
 
+/// For a pass with work for this many threads.
+LaunchShape pass_shape(const Gpu& gpu, std::int64_t threads);
+
 } // namespace tilework::detail::gpu

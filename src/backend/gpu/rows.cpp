@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "backend/gpu/function.hpp"
-#include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/instructions.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

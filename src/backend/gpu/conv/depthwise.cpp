@@ -2,10 +2,12 @@
 #include <algorithm>
 
 #include "backend/gpu/conv/steps.hpp"
-#include "backend/gpu/gemm/passes.hpp"
+#include "backend/gpu/function.hpp"
+#include "backend/gpu/gemm/outputs.hpp"
 #include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
 #include "backend/gpu/instructions.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

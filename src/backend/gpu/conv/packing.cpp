@@ -4,9 +4,9 @@
 #include <cstdlib>
 
 #include "backend/gpu/conv/steps.hpp"
-#include "backend/gpu/gemm/passes.hpp"
-#include "backend/gpu/gemm/sources.hpp"
+#include "backend/gpu/function.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

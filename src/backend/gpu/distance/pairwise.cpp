@@ -5,6 +5,7 @@
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/distance/row_pass.hpp"
 #include "backend/gpu/gemm/launches.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

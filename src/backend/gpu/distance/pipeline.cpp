@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/gpu/operand_path.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "backend/gpu/function.hpp"
-#include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
 #include "tilework/kernel/ops/distance_arguments.hpp"
 

@@ -1,7 +1,9 @@
 // Launches ops/prepare_rows.hpp.
 #include "backend/gpu/distance/row_pass.hpp"
 
-#include "backend/gpu/gemm/passes.hpp"
+#include "backend/gpu/function.hpp"
+#include "backend/gpu/operand_path.hpp"
+#include "backend/gpu/sources.hpp"
 #include "backend/gpu/tensor_map.hpp"
 #include "core/text.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/gpu/distance/sweep.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

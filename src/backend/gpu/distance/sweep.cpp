@@ -6,7 +6,7 @@
 
 #include "backend/gpu/gemm/launches.hpp"
 #include "backend/gpu/gemm/selection.hpp"
-#include "backend/gpu/gemm/sources.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

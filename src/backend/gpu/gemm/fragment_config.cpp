@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "backend/gpu/gemm/selection.hpp"
-#include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/gemm/window.hpp"
 #include "backend/gpu/instructions.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 #include "tilework/kernel/epilogue/resources.hpp"
 

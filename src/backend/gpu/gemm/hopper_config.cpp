@@ -6,8 +6,8 @@
 
 #include "backend/gpu/gemm/folding.hpp"
 #include "backend/gpu/gemm/selection.hpp"
-#include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/gemm/window.hpp"
+#include "backend/gpu/sources.hpp"
 #include "backend/gpu/tensor_map.hpp"
 #include "core/text.hpp"
 #include "tilework/kernel/epilogue/resources.hpp"

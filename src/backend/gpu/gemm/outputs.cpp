@@ -5,9 +5,9 @@
 #include <functional>
 #include <utility>
 
+#include "backend/gpu/function.hpp"
 #include "backend/gpu/gemm/folding.hpp"
 #include "backend/gpu/gemm/mainloop.hpp"
-#include "backend/gpu/gemm/passes.hpp"
 #include "backend/gpu/gemm/sources.hpp"
 #include "backend/gpu/tensor_map.hpp"
 #include "tilework/kernel/epilogue/resources.hpp"

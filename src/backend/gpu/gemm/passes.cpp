@@ -12,9 +12,6 @@ namespace {
 
 using kernel::divide_up;
 
-/// Enough to fill a multiprocessor's 2048 threads. The kernels loop over the rest.
-constexpr std::int64_t blocks_per_processor = 2048 / kernel::pass_threads;
-
 /// A transposing copy gives each half of a warp 16 rows, so that both its reads and its writes fill sectors.
 constexpr int transposing_row_shift = 4;
 
@@ -42,12 +39,6 @@ EpilogueConfig sum_config(const Gpu& gpu, const Program& program, bool streams) 
 }
 
 } // namespace
-
-LaunchShape pass_shape(const Gpu& gpu, std::int64_t threads) {
-    const std::int64_t blocks = divide_up<std::int64_t>(threads, kernel::pass_threads);
-    return {.blocks = static_cast<unsigned>(std::min(blocks, gpu.processors * blocks_per_processor)),
-            .threads = kernel::pass_threads};
-}
 
 RepackPass::RepackPass(const Gpu& gpu, const Mainloop& loop, bool is_a, const GemmProblem& largest,
                        WorkspaceLayout& workspace)

@@ -11,9 +11,6 @@
 
 namespace tilework::detail::gpu {
 
-/// For a pass with work for this many threads.
-LaunchShape pass_shape(const Gpu& gpu, std::int64_t threads);
-
 /// Converts an operand to a padded matrix in the workspace, whose rows are zeros up to a multiple of 16
 /// bytes.
 class RepackPass {
