@@ -42,13 +42,18 @@ tilework_cli_unit(loops arrays verify)
 tilework_cli_unit(commands commands bench)
 tilework_cli_unit(problems attention conv replay)
 tilework_cli_unit(formats files layout terminal)
+tilework_cli_unit(options options)
 
 # The library does not export these three: elements of any type, the names of instructions, and fair timing.
 set(elements ${PROJECT_SOURCE_DIR}/src/core/elements.cpp)
+set(instructions ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp)
+set(timing ${PROJECT_SOURCE_DIR}/src/tuning/timing.cpp)
 set_source_files_properties(${elements} PROPERTIES UNITY_GROUP loops)
+set_source_files_properties(${instructions} PROPERTIES UNITY_GROUP formats)
+set_source_files_properties(${timing} PROPERTIES UNITY_GROUP commands)
 add_library(tilework_cli_loops OBJECT ${loops_sources} ${elements})
-add_executable(tilework_cli main.cpp ${commands_sources} ${problems_sources} ${formats_sources}
-    ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp ${PROJECT_SOURCE_DIR}/src/tuning/timing.cpp)
+add_executable(tilework_cli main.cpp ${commands_sources} ${problems_sources} ${formats_sources} ${options_sources}
+    ${instructions} ${timing})
 set_target_properties(tilework_cli tilework_cli_loops PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_link_libraries(tilework_cli_loops PRIVATE tilework_cli_settings)
 target_link_libraries(tilework_cli PRIVATE tilework_cli_settings tilework_cli_loops)
@@ -57,7 +62,7 @@ target_compile_options(tilework_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # Never built. It gives each file an entry of its own in compile_commands.json, for the linter and editors.
 add_library(tilework_cli_files OBJECT EXCLUDE_FROM_ALL
-    ${loops_sources} ${commands_sources} ${problems_sources} ${formats_sources})
+    ${loops_sources} ${commands_sources} ${problems_sources} ${formats_sources} ${options_sources})
 target_link_libraries(tilework_cli_files PRIVATE tilework_cli_settings)
 
 file(RELATIVE_PATH path_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
