@@ -82,7 +82,8 @@ std::string from_starting_folder(const std::string& path) {
     return path.empty() ? path : (starting_folder() / path).string();
 }
 
-std::optional<std::string> read_file(const std::string& path, std::size_t most_bytes) {
+std::optional<std::string> read_file(const std::string& path, std::size_t most_bytes,
+                                     const CheckStart& check) {
     const File file(path, O_RDONLY);
     if (!file.is_open()) {
         if (errno != ENOENT) {
@@ -99,12 +100,15 @@ std::optional<std::string> read_file(const std::string& path, std::size_t most_b
         if (contents.append(part.data(), static_cast<std::size_t>(count)).size() > most_bytes) {
             throw InvalidArgument(text(path, " is too large; the limit is ", most_bytes >> 20U, " MiB"));
         }
+        if (check) {
+            check(contents);
+        }
     }
     return contents;
 }
 
-std::string read_existing_file(const std::string& path, std::size_t most_bytes) {
-    std::optional<std::string> contents = read_file(path, most_bytes);
+std::string read_existing_file(const std::string& path, std::size_t most_bytes, const CheckStart& check) {
+    std::optional<std::string> contents = read_file(path, most_bytes, check);
     if (!contents) {
         fail<InvalidArgument>("read", path, ENOENT);
     }

@@ -13,11 +13,16 @@ namespace tilework::detail {
 /// wherever the program goes. "" stays empty.
 std::string from_starting_folder(const std::string& path);
 
+/// Is shown all that has been read, each time that more arrives, and throws to end the reading.
+using CheckStart = std::function<void(std::string_view start)>;
+
 /// Nothing if there is no such file. Throws InvalidArgument if it cannot be read or has too many bytes.
-std::optional<std::string> read_file(const std::string& path, std::size_t most_bytes);
+std::optional<std::string> read_file(const std::string& path, std::size_t most_bytes,
+                                     const CheckStart& check = nullptr);
 
 /// A missing file throws too.
-std::string read_existing_file(const std::string& path, std::size_t most_bytes);
+std::string read_existing_file(const std::string& path, std::size_t most_bytes,
+                               const CheckStart& check = nullptr);
 
 /// Throws InvalidArgument unless `replace_file` is allowed to write there.
 void check_writable(const std::string& path);

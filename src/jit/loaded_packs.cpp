@@ -29,7 +29,8 @@ void add_pack(const std::string& file, const std::string& path) {
     if (std::error_code unknown; std::filesystem::file_size(file, unknown) > max_pack_bytes && !unknown) {
         throw InvalidArgument(text(path, " is too large; the limit is ", max_pack_bytes >> 20U, " MiB"));
     }
-    Pack pack = parse_pack(read_existing_file(file, max_pack_bytes), path);
+    const auto check = [&](std::string_view start) { check_start_of_pack(start, path); };
+    Pack pack = parse_pack(read_existing_file(file, max_pack_bytes, check), path);
     if (pack.build != this_build()) {
         throw Unsupported(text(path, " was made by ", excerpt(pack.build), ", and this is ",
                                excerpt(this_build()), "; make it again with `tilework pack`"));

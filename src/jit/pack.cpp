@@ -67,4 +67,13 @@ Pack parse_pack(std::string_view contents, std::string_view file) {
     return pack;
 }
 
+void check_start_of_pack(std::string_view start, std::string_view file) {
+    const std::string_view line =
+        start.substr(0, std::min(start.substr(0, max_line_bytes).find('\n'), max_line_bytes));
+    const bool is_whole = line.size() < start.size();
+    if (is_whole || !format.name.starts_with(line.substr(0, format.name.size()))) {
+        format.check_header(line, file);
+    }
+}
+
 } // namespace tilework::detail::jit

@@ -28,4 +28,7 @@ std::string write_pack(const Pack& pack);
 /// Throws InvalidArgument for a damaged one, and Unsupported for a newer format. `file` names it.
 Pack parse_pack(std::string_view contents, std::string_view file);
 
+/// Throws as `parse_pack` does, if no pack starts so. A pipe or a device has no size to refuse it by.
+void check_start_of_pack(std::string_view start, std::string_view file);
+
 } // namespace tilework::detail::jit

@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "jit/pack.hpp"
 #include "support/refusal.hpp"
+#include "tilework/tuning.hpp"
 #include "tuning/problem_line.hpp"
 #include "tuning/recording.hpp"
 #include "tuning/winners.hpp"
@@ -172,6 +173,14 @@ TEST(Formats, APackReadsBackAndShowsAnyDamage) {
     const std::string body = "a build\nsm_80 6 400\nsourcecode";
     const std::string too_long = text("tilework-pack 1\nchecksum ", detail::fnv1a(body), "\n", body);
     EXPECT_THAT([&] { detail::jit::parse_pack(too_long, "f"); }, is_refused_with("'400'", "from 1 to 4"));
+}
+
+TEST(Formats, APackIsRefusedAtItsFirstWrongBytes) {
+    for (std::size_t bytes = 0; bytes <= pack.size(); ++bytes) {
+        EXPECT_NO_THROW(detail::jit::check_start_of_pack(pack.substr(0, bytes), "f")) << bytes;
+    }
+    EXPECT_THAT([] { detail::jit::check_start_of_pack("tx", "f"); }, is_refused_with("'tilework-pack 1'"));
+    EXPECT_THAT([] { load_pack("/dev/zero"); }, is_refused_with("'tilework-pack 1'"));
 }
 
 } // namespace
