@@ -47,6 +47,7 @@ void Format::check_header(std::string_view line, std::string_view file) const {
 std::vector<std::string> read_entries(std::string_view contents, const Format& format, std::string_view file,
                                       const std::function<void(std::string_view)>& read) {
     std::vector<std::string> warnings;
+    std::size_t bad_lines = 0;
     bool is_first = true;
     for (std::size_t number = 1; !contents.empty(); ++number) {
         const std::string_view line = take_line(contents);
@@ -64,6 +65,10 @@ std::vector<std::string> read_entries(std::string_view contents, const Format& f
             }
             read(line);
         } catch (const Error& fault) {
+            if (++bad_lines > max_bad_lines) {
+                throw InvalidArgument(text(file, " has more than ", max_bad_lines,
+                                           " lines that cannot be read: ", warnings.front(), ", and so on"));
+            }
             // A file of nothing but faults must not fill the memory with warnings.
             constexpr std::size_t most_kept = 1000;
             if (warnings.size() < most_kept) {

@@ -12,6 +12,8 @@ namespace tilework::detail {
 
 inline constexpr std::size_t max_text_file_bytes = std::size_t{64} << 20U;
 inline constexpr std::size_t max_line_bytes = std::size_t{16} << 10U;
+/// Each costs an exception, so a large file of nothing else would take minutes to read.
+inline constexpr std::size_t max_bad_lines = 10'000;
 
 struct Format {
     /// The header's first word.
@@ -25,7 +27,7 @@ struct Format {
 };
 
 /// Calls `read` with each entry, as a part of `contents` without its comment and the spaces around it. Gives
-/// a warning for each one on which that throws Error, and throws for a bad header.
+/// a warning for each one on which that throws Error, and throws for a bad header or too many bad lines.
 std::vector<std::string> read_entries(std::string_view contents, const Format& format, std::string_view file,
                                       const std::function<void(std::string_view)>& read);
 

@@ -162,7 +162,7 @@ void check_tuning_file() {
         std::error_code ignored;
         create_directories(std::filesystem::path(path).parent_path(), ignored);
         check_writable(path);
-        read_entries(contents_of(path), format, path, [](std::string_view /*line*/) {});
+        parse_winners(contents_of(path), path);
     }
 }
 

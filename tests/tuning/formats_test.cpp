@@ -149,6 +149,16 @@ TEST(Formats, BadLinesAreSkippedByNumberAndSurviveAnUpdate) {
               text("tilework-tuning 1\n", bad, "# end\n", device, " | ", plain, " | quicker  # now\n"));
 }
 
+TEST(Formats, AFileOfTooManyBadLinesIsRefusedWithTheFirst) {
+    std::string contents = "tilework-recording 1\n" + plain + "\n";
+    for (std::size_t line = 0; line < detail::max_bad_lines; ++line) {
+        contents += "x\n";
+    }
+    EXPECT_EQ(detail::parse_recording(contents, "run").problems.size(), 1U);
+    EXPECT_THAT([&] { detail::parse_recording(contents + "x", "run"); },
+                is_refused_with("more than 10000 lines", "line 3 of run"));
+}
+
 TEST(Formats, OtherKindsAndNewerVersionsAreRefused) {
     EXPECT_THAT([] { detail::parse_recording(tuning, "f"); }, is_refused_with("'tilework-recording 1'"));
     EXPECT_THAT([] { detail::parse_winners("\xff\xfet", "f"); }, is_refused_with("UTF-16"));
