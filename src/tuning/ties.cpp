@@ -1,7 +1,9 @@
 // Measures each disputed pair by a search of its own, which also heeds the filter.
 #include "tuning/ties.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "core/elements.hpp"
 #include "ops/distance/call.hpp"
@@ -26,6 +28,17 @@ std::int64_t offset_of(const Matrix& matrix, std::int64_t row, std::int64_t colu
     return row * matrix.row_stride + column * matrix.column_stride;
 }
 
+/// The -1 of an empty place is no row.
+bool names_a_row_twice(const Matrix& indices, std::int64_t query) {
+    std::vector<std::int64_t> rows;
+    for (std::int64_t place = 0; place < indices.columns; ++place) {
+        rows.push_back(static_cast<const std::int64_t*>(indices.data)[offset_of(indices, query, place)]);
+    }
+    std::erase(rows, -1);
+    std::ranges::sort(rows);
+    return std::ranges::adjacent_find(rows) != rows.end();
+}
+
 } // namespace
 
 void excuse_ties(const DistanceProblem& reference, const Matrix& found) {
@@ -33,6 +46,9 @@ void excuse_ties(const DistanceProblem& reference, const Matrix& found) {
     auto* indices = static_cast<std::int64_t*>(found.data);
     const Tensor distances(reference.distances.data, reference.distances.dtype, {});
     for (std::int64_t query = 0; query < found.rows; ++query) {
+        if (names_a_row_twice(found, query)) {
+            return;
+        }
         for (std::int64_t place = 0; place < found.columns; ++place) {
             const std::int64_t offset = offset_of(found, query, place);
             const std::int64_t row = indices[offset];

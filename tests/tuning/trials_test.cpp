@@ -150,6 +150,24 @@ TEST(Trials, ANeighbourMayDifferOnlyFromOneThatIsJustAsNear) {
     EXPECT_FALSE(is_excused(-1));
 }
 
+TEST(Trials, ATieDoesNotExcuseNamingARowTwice) {
+    using Pair = std::array<std::int64_t, 2>;
+    std::array<float, 3> rows = {0, 2, -2};
+    std::array<float, 2> distances = {2, 2};
+    Pair expected = {0, 1};
+    const detail::DistanceProblem search{.x = {rows.data(), DType::f32, 1, 1},
+                                         .y = {&rows[1], DType::f32, 2, 1, 1},
+                                         .distances = {distances.data(), DType::f32, 1, 2, 0, 1},
+                                         .indices = {{expected.data(), DType::i64, 1, 2, 0, 1}}};
+    const auto is_excused = [&](Pair found) {
+        excuse_ties(search, {found.data(), DType::i64, 1, 2, 0, 1});
+        return found == expected;
+    };
+    EXPECT_TRUE(is_excused({1, 0}));
+    EXPECT_FALSE(is_excused({0, 0}));
+    EXPECT_FALSE(is_excused({1, 1}));
+}
+
 TEST(Trials, AProblemWhoseResultsAreAllNanCannotBeVerified) {
     const std::string line = std::string(padded) + " epilogue=constant;negate(0);log(1)";
     EXPECT_THAT([&] { trials_of({idle}, line.c_str()); },
