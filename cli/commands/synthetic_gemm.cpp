@@ -1,7 +1,6 @@
 // A GEMM made up from its sizes, for `bench` and `compile`.
 #include "commands/synthetic_gemm.hpp"
 
-#include "arrays/array.hpp"
 #include "arrays/random.hpp"
 #include "commands/choices.hpp"
 #include "commands/scale_recipe.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <iomanip>
 
-#include "arrays/array.hpp"
+#include "arrays/elements.hpp"
 #include "terminal/format.hpp"
 #include "tilework/error.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "arrays/random.hpp"
+#include "arrays/elements.hpp"
 #include "terminal/format.hpp"
 
 namespace tilework::cli {

@@ -1,7 +1,6 @@
 // Verifies and times a problem's kernels, and picks the winner.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "tilework/tuning.hpp"

@@ -2,7 +2,6 @@
 #include "backend/cpu/factor.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace tilework::detail::cpu {
 namespace {

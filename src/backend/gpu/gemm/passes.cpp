@@ -1,7 +1,6 @@
 // Launches the passes.
 #include "backend/gpu/gemm/passes.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "backend/gpu/gemm/sources.hpp"
