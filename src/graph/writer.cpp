@@ -4,14 +4,13 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 
 #include "core/program.hpp"
 #include "core/text.hpp"
 #include "graph/functions.hpp"
 #include "graph/operands.hpp"
 #include "graph/script.hpp"
-#include "ops/gemm_types.hpp"
+#include "ops/gemm/types.hpp"
 
 namespace tilework::graph::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <deque>
 
 #include "backend/gpu/attention/launch.hpp"
+#include "backend/gpu/function.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
 #include "backend/gpu/instructions.hpp"
-#include "backend/gpu/passes.hpp"
 #include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 

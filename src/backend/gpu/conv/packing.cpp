@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "backend/gpu/conv/steps.hpp"
+#include "backend/gpu/function.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
-#include "backend/gpu/passes.hpp"
 #include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 

@@ -4,7 +4,8 @@
 
 #include "backend/gpu/distance/candidates.hpp"
 #include "backend/gpu/distance/row_pass.hpp"
-#include "backend/gpu/gemm.hpp"
+#include "backend/gpu/gemm/launches.hpp"
+#include "backend/gpu/sources.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::gpu {

@@ -7,7 +7,6 @@
 
 #include "backend/gpu/function.hpp"
 #include "backend/gpu/gpu_kernel.hpp"
-#include "backend/gpu/sources.hpp"
 #include "tilework/kernel/ops/distance_arguments.hpp"
 
 namespace tilework::detail::gpu {
