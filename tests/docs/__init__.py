@@ -1,0 +1,1 @@
+"""The manual's examples run, and its links lead somewhere."""
