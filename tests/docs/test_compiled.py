@@ -14,7 +14,7 @@ EXAMPLES = examples("c", "cpp")
 LIBRARIES = COMMAND.parents[1] / "lib"
 INCLUDE = re.compile(r"^#include .*", re.MULTILINE)
 
-#: What a section's fragments take as given. `zeros` makes a tensor in host memory; see context.hpp and context.h.
+#: What a section's fragments take as given. context.hpp and context.h have the functions.
 GIVEN = {
     "README.md#tilework": "auto x = zeros({4, 8}), w = zeros({6, 8}), bias = zeros({6}),"
     "r = zeros({4, 6}), y = zeros({4, 6});",
@@ -24,7 +24,8 @@ GIVEN = {
         "tilework_tensor x = ZEROS(F32, 1, 2, 8, 8), w = ZEROS(F32, 4, 2, 3, 3), bias = ZEROS(F32, 4),"
         "y = ZEROS(F32, 1, 4, 4, 4);",
     ],
-    "cpp.md#tensors": "const void *x_data = nullptr, *w_data = nullptr; const int m = 0, n = 0, k = 0, pitch = 8;",
+    "cpp.md#tensors": "const void *x_data = nullptr, *w_data = nullptr;"
+    "const int m = 0, n = 0, k = 0, pitch = 8;",
     "cpp.md#conv-and-its-gradients": "auto x = zeros({1, 2, 8, 8}), w = zeros({4, 2, 3, 3}),"
     "y = zeros({1, 4, 4, 4}), dx = like(x), dw = like(w), dy = like(y);",
     "cpp.md#attention-and-its-gradients": "auto q = zeros({2, 4, 8}), k = like(q), v = like(q), o = like(q),"

@@ -29,7 +29,7 @@ def _as_in_a_new_process(tmp_path, monkeypatch):
 
 
 def without_generated_code(code):
-    """Inductor spends half a minute on its first C++ kernel, and on trying the processor's instruction sets."""
+    """Inductor would spend half a minute on trying instruction sets and on its first C++ kernel."""
     if "torch.compile(" not in code:
         return nullcontext()
     torch = import_module("torch")
