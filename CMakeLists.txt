@@ -28,6 +28,7 @@ if(CMAKE_CXX_COMPILER_LAUNCHER AND NOT DEFINED CMAKE_DISABLE_PRECOMPILE_HEADERS)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/units.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -30,40 +30,19 @@ target_include_directories(tilework_cli_settings INTERFACE ${CMAKE_CURRENT_SOURC
 target_link_libraries(tilework_cli_settings INTERFACE
     tilework::tilework CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads)
 
-# Most of a small file's time goes on the standard headers, so folders are compiled as one unit each.
-# The names in their anonymous namespaces must therefore differ.
-function(tilework_cli_unit name)
-    list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
-    file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
-    set(${name}_sources ${sources} PARENT_SCOPE)
-endfunction()
-tilework_cli_unit(loops arrays verify)
-tilework_cli_unit(commands commands bench)
-tilework_cli_unit(problems attention conv replay)
-tilework_cli_unit(formats files layout terminal)
-tilework_cli_unit(options options)
+add_executable(tilework_cli main.cpp)
+target_link_libraries(tilework_cli PRIVATE tilework_cli_settings)
 
-# The library does not export these three: elements of any type, the names of instructions, and fair timing.
-set(elements ${PROJECT_SOURCE_DIR}/src/core/elements.cpp)
-set(instructions ${PROJECT_SOURCE_DIR}/src/backend/gpu/instructions.cpp)
-set(timing ${PROJECT_SOURCE_DIR}/src/tuning/timing.cpp)
-set_source_files_properties(${elements} PROPERTIES UNITY_GROUP loops)
-set_source_files_properties(${instructions} PROPERTIES UNITY_GROUP formats)
-set_source_files_properties(${timing} PROPERTIES UNITY_GROUP commands)
-add_library(tilework_cli_loops OBJECT ${loops_sources} ${elements})
-add_executable(tilework_cli main.cpp ${commands_sources} ${problems_sources} ${formats_sources} ${options_sources}
-    ${instructions} ${timing})
-set_target_properties(tilework_cli tilework_cli_loops PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-target_link_libraries(tilework_cli_loops PRIVATE tilework_cli_settings)
-target_link_libraries(tilework_cli PRIVATE tilework_cli_settings tilework_cli_loops)
+# The library does not export the three files from src/: elements of any type, fair timing, and instructions' names.
+set(src ${PROJECT_SOURCE_DIR}/src)
+tilework_unit(tilework_cli loops FILES arrays/*.cpp verify/*.cpp ${src}/core/elements.cpp)
 # Only the loops over elements gain from full optimisation, and it doubles the time to compile the rest.
-target_compile_options(tilework_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
-
-# Never built. It gives each file an entry of its own in compile_commands.json, for the linter and editors.
-add_library(tilework_cli_files OBJECT EXCLUDE_FROM_ALL
-    ${loops_sources} ${commands_sources} ${problems_sources} ${formats_sources} ${options_sources})
-target_link_libraries(tilework_cli_files PRIVATE tilework_cli_settings)
+set(quick $<$<CONFIG:Release>:-O1>)
+tilework_unit(tilework_cli commands FILES commands/*.cpp bench/*.cpp ${src}/tuning/timing.cpp OPTIONS ${quick})
+tilework_unit(tilework_cli problems FILES attention/*.cpp conv/*.cpp replay/*.cpp OPTIONS ${quick})
+tilework_unit(tilework_cli formats FILES files/*.cpp layout/*.cpp terminal/*.cpp ${src}/backend/gpu/instructions.cpp
+    OPTIONS ${quick})
+tilework_unit(tilework_cli options FILES options/*.cpp OPTIONS ${quick})
 
 file(RELATIVE_PATH path_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(tilework_cli PROPERTIES OUTPUT_NAME tilework INSTALL_RPATH "$ORIGIN/${path_to_library}")

@@ -7,22 +7,20 @@ add_library(tilework_objects OBJECT)
 target_include_directories(tilework_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp ops/*/*.cpp c_api/*.cpp jit/*.cpp tuning/*.cpp
-    backend/*.cpp backend/gpu/*.cpp backend/gpu/*/*.cpp backend/cuda/*.cpp backend/hip/*.cpp)
-target_sources(tilework_objects PRIVATE ${sources})
+target_compile_definitions(tilework_objects PRIVATE TILEWORK_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(tilework_objects PRIVATE precompiled.hpp)
 
-# Only the CPU's and the emulator's loops gain from -O3. What runs once for each plan or kernel needs even less.
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-set(planning ${sources})
-list(FILTER planning INCLUDE REGEX
-    "/(jit/[^/]*|tuning/([a-z_]*fields|problem_line|packing|recording|tune|winners).cpp|gpu/(gemm/(candidates|fragment_(config|tiles)|routes|sources)|instructions|rows|sources|distance/candidates|attention/(candidates|cut|shapes)).cpp)$")
-set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWORK_VERSION="${PROJECT_VERSION}")
-
-file(GLOB rewriter CONFIGURE_DEPENDS graph/*.cpp)
-target_sources(tilework_objects PRIVATE ${rewriter})
-set_source_files_properties(${rewriter} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# Each folder is a unit. Only the CPU's and the emulator's loops gain from -O3, and what runs once for each graph or
+# kernel needs even less than the rest.
+function(add_folders optimisation)
+    foreach(folder IN LISTS ARGN)
+        string(REPLACE / _ name ${folder})
+        tilework_unit(tilework_objects ${name} FILES ${folder}/*.cpp OPTIONS $<$<CONFIG:Release>:${optimisation}>)
+    endforeach()
+endfunction()
+add_folders(-O1 graph jit tuning)
+add_folders(-O2 core c_api ops ops/attention ops/conv ops/distance ops/gemm ops/rows backend backend/cuda backend/hip
+    backend/gpu backend/gpu/attention backend/gpu/conv backend/gpu/distance backend/gpu/gemm)
 
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tilework/kernel/*.hpp)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)

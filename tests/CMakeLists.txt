@@ -19,10 +19,11 @@ set_target_properties(no_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRE
 
 add_library(untuned OBJECT untuned.cpp)
 
-# tilework_test(NAME SOURCES file... LIBRARIES target...)
+# tilework_test(NAME SOURCES pattern... LIBRARIES target...) compiles the sources as one unit.
 function(tilework_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
-    add_executable(${name} ${test_SOURCES})
+    add_executable(${name})
+    tilework_unit(${name} ${name} FILES ${test_SOURCES})
     target_link_libraries(${name} PRIVATE ${test_LIBRARIES} test_settings untuned)
     target_precompile_headers(${name} REUSE_FROM no_tests)
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
@@ -33,3 +34,5 @@ foreach(folder IN LISTS folders)
     cmake_path(GET folder PARENT_PATH folder)
     add_subdirectory(${folder})
 endforeach()
+
+include(sanitizers/programs.cmake)

@@ -13,9 +13,9 @@
 namespace tilework::detail::c_api {
 namespace {
 
-constexpr OptionsLayout layout{"tilework_attention_options",
-                               offsetof(tilework_attention_options, workspace_bytes) + sizeof(std::size_t),
-                               sizeof(tilework_attention_options)};
+constexpr OptionsLayout attention_layout{
+    "tilework_attention_options", offsetof(tilework_attention_options, workspace_bytes) + sizeof(std::size_t),
+    sizeof(tilework_attention_options)};
 
 std::optional<Tensor> read_mask(const tilework_tensor* mask) {
     if (mask == nullptr) {
@@ -34,7 +34,7 @@ AttentionOptions read_attention_options(const tilework_attention_options* option
         return {};
     }
     tilework_attention_options given{};
-    layout.read(options, &given);
+    attention_layout.read(options, &given);
     const auto reach = [](std::int64_t keys) { return keys == -1 ? std::nullopt : std::optional(keys); };
     AttentionOptions result{.mask = read_mask(given.mask),
                             .causal = given.causal != 0,
@@ -77,7 +77,7 @@ using namespace tilework::detail::c_api;
 
 tilework_status tilework_attention_options_init(tilework_attention_options* options, size_t size) {
     return guarded([&] {
-        layout.clear(options, size);
+        attention_layout.clear(options, size);
         options->window_left = options->window_right = -1;
         options->scale = std::numeric_limits<double>::quiet_NaN();
     });

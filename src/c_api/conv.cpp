@@ -13,9 +13,9 @@
 namespace tilework::detail::c_api {
 namespace {
 
-constexpr OptionsLayout layout{"tilework_conv_options",
-                               offsetof(tilework_conv_options, workspace_bytes) + sizeof(std::size_t),
-                               sizeof(tilework_conv_options)};
+constexpr OptionsLayout conv_layout{"tilework_conv_options",
+                                    offsetof(tilework_conv_options, workspace_bytes) + sizeof(std::size_t),
+                                    sizeof(tilework_conv_options)};
 
 constexpr std::int64_t as_before = -1;
 
@@ -38,7 +38,7 @@ ConvOptions read_conv_options(const tilework_conv_options* options, const Tensor
         return {};
     }
     tilework_conv_options given{};
-    layout.read(options, &given);
+    conv_layout.read(options, &given);
     const auto axes = static_cast<std::size_t>(filter.rank() - 2);
     ConvOptions result{
         .stride = read_axes(given.stride, axes, 1, "stride"),
@@ -115,7 +115,7 @@ using namespace tilework::detail::c_api;
 
 tilework_status tilework_conv_options_init(tilework_conv_options* options, size_t size) {
     return guarded([&] {
-        layout.clear(options, size);
+        conv_layout.clear(options, size);
         std::ranges::fill(options->stride, 1);
         std::ranges::fill(options->dilation, 1);
         std::ranges::fill(options->padding_after, as_before);

@@ -13,9 +13,9 @@
 namespace tilework::detail::c_api {
 namespace {
 
-constexpr OptionsLayout layout{"tilework_distance_options",
-                               offsetof(tilework_distance_options, workspace_bytes) + sizeof(std::size_t),
-                               sizeof(tilework_distance_options)};
+constexpr OptionsLayout distance_layout{
+    "tilework_distance_options", offsetof(tilework_distance_options, workspace_bytes) + sizeof(std::size_t),
+    sizeof(tilework_distance_options)};
 
 Filter read_filter(const tilework_tensor* tensor, const char* kind_name) {
     const std::string_view kind = &required(kind_name, "filter_kind");
@@ -48,7 +48,7 @@ DistanceOptions read_distance_options(const tilework_distance_options* options) 
         return {};
     }
     tilework_distance_options given{};
-    layout.read(options, &given);
+    distance_layout.read(options, &given);
     DistanceOptions result{
         .metric = given.metric == nullptr ? Metric::euclidean : parse_metric(given.metric),
         .p = given.p,
@@ -98,7 +98,7 @@ using tilework::detail::plan_and_run;
 
 tilework_status tilework_distance_options_init(tilework_distance_options* options, size_t size) {
     return guarded([&] {
-        layout.clear(options, size);
+        distance_layout.clear(options, size);
         options->p = 2;
     });
 }

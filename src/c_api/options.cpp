@@ -10,9 +10,9 @@
 namespace tilework::detail::c_api {
 namespace {
 
-constexpr OptionsLayout layout{"tilework_gemm_options",
-                               offsetof(tilework_gemm_options, workspace_bytes) + sizeof(std::size_t),
-                               sizeof(tilework_gemm_options)};
+constexpr OptionsLayout gemm_layout{"tilework_gemm_options",
+                                    offsetof(tilework_gemm_options, workspace_bytes) + sizeof(std::size_t),
+                                    sizeof(tilework_gemm_options)};
 
 } // namespace
 
@@ -51,7 +51,7 @@ GemmOptions read_options(const tilework_gemm_options* options) {
         return {};
     }
     tilework_gemm_options given{};
-    layout.read(options, &given);
+    gemm_layout.read(options, &given);
     GemmOptions result{
         .alpha = given.alpha,
         .beta = given.beta,
@@ -79,7 +79,7 @@ GemmOptions read_options(const tilework_gemm_options* options) {
 tilework_status tilework_gemm_options_init(tilework_gemm_options* options, size_t size) {
     using namespace tilework::detail::c_api;
     return guarded([&] {
-        layout.clear(options, size);
+        gemm_layout.clear(options, size);
         options->alpha = 1;
         options->scale_a.number = 1;
         options->scale_b.number = 1;

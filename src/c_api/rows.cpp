@@ -12,9 +12,9 @@
 namespace tilework::detail::c_api {
 namespace {
 
-constexpr OptionsLayout layout{"tilework_row_options",
-                               offsetof(tilework_row_options, workspace_bytes) + sizeof(std::size_t),
-                               sizeof(tilework_row_options)};
+constexpr OptionsLayout row_layout{"tilework_row_options",
+                                   offsetof(tilework_row_options, workspace_bytes) + sizeof(std::size_t),
+                                   sizeof(tilework_row_options)};
 
 RowFunction read_function(const char* given) {
     const std::string_view wanted = &required(given, "function");
@@ -32,7 +32,7 @@ RowOptions read_row_options(const tilework_row_options* options) {
         return {};
     }
     tilework_row_options given{};
-    layout.read(options, &given);
+    row_layout.read(options, &given);
     RowOptions result{.weight = read_optional(given.weight, "weight"),
                       .bias = read_optional(given.bias, "bias"),
                       .eps = given.eps,
@@ -60,7 +60,7 @@ using tilework::detail::RowCall;
 
 tilework_status tilework_row_options_init(tilework_row_options* options, size_t size) {
     return guarded([&] {
-        layout.clear(options, size);
+        row_layout.clear(options, size);
         options->eps = tilework::RowOptions{}.eps;
         options->scale_d.number = 1;
     });

@@ -60,7 +60,7 @@ private:
     }
 
     Expression factor() {
-        if (++nesting_ > max_nesting) {
+        if (nesting_++ > max_nesting) {
             fail(text("nested too deeply; the limit is ", max_nesting, " levels"));
         }
         Expression result = accept('-') ? -factor() : accept('+') ? factor() : primary();

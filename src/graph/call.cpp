@@ -265,8 +265,8 @@ Plan Call::plan(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
     options.scale_b = scale(1);
     options.device = device;
     const std::span<const Tap> further(taps.data(), taps.size() - 1);
-    return make_plan(std::make_unique<CheckedCall>(check_call(cut(0, inputs[0]), cut(1, inputs[1]), nullptr,
-                                                              d.tensor, options, further)),
+    return make_plan(std::make_unique<GemmCall>(check_call(cut(0, inputs[0]), cut(1, inputs[1]), nullptr,
+                                                           d.tensor, options, further)),
                      options);
 }
 

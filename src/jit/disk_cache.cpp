@@ -24,19 +24,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view format = "tilework-kernel 1";
+constexpr std::string_view entry_format = "tilework-kernel 1";
 
 /// A kernel takes well under a megabyte.
 constexpr std::uintmax_t max_entry_bytes = 64 << 20;
 
 std::string entry(const std::string& key, const Binary& binary) {
     const std::string body = key + binary.log + binary.code;
-    return text(format, " ", key.size(), " ", binary.log.size(), " ", binary.code.size(), " ", fnv1a(body),
-                "\n") +
+    return text(entry_format, " ", key.size(), " ", binary.log.size(), " ", binary.code.size(), " ",
+                fnv1a(body), "\n") +
            body;
 }
 
-void warn_once(const fs::path& folder, const std::string& problem) {
+void warn_once_about(const fs::path& folder, const std::string& problem) {
     static std::atomic_flag warned;
     if (!warned.test_and_set()) {
         std::ignore =
@@ -76,7 +76,7 @@ std::string open_folder(const fs::path& folder) {
 
 DiskCache::DiskCache(fs::path folder) {
     if (const std::string problem = open_folder(folder); !problem.empty()) {
-        warn_once(folder, problem);
+        warn_once_about(folder, problem);
     } else {
         folder_ = std::move(folder);
     }
@@ -103,7 +103,7 @@ std::optional<Binary> DiskCache::find(const std::string& key) const {
     }
     std::error_code missing;
     const std::uintmax_t size = fs::file_size(file_of(key), missing);
-    if (missing || size > max_entry_bytes || size < format.size()) {
+    if (missing || size > max_entry_bytes || size < entry_format.size()) {
         return std::nullopt;
     }
     std::string contents(size, '\0');
@@ -112,7 +112,7 @@ std::optional<Binary> DiskCache::find(const std::string& key) const {
     const std::size_t log_start = contents.find('\n') + 1 + key.size();
     std::size_t key_bytes = 0;
     std::size_t log_bytes = 0;
-    std::istringstream(contents.substr(format.size(), contents.find('\n'))) >> key_bytes >> log_bytes;
+    std::istringstream(contents.substr(entry_format.size(), contents.find('\n'))) >> key_bytes >> log_bytes;
     if (log_start > size || log_bytes > size - log_start) {
         return std::nullopt;
     }
@@ -130,7 +130,7 @@ void DiskCache::keep(const std::string& key, const Binary& binary) const {
     const fs::path temporary = temporaries::next_in(folder_);
     const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0) {
-        warn_once(folder_, last_error());
+        warn_once_about(folder_, last_error());
         return;
     }
     temporaries::hold(file);
@@ -138,7 +138,7 @@ void DiskCache::keep(const std::string& key, const Binary& binary) const {
     errno = ENOSPC;
     const bool written = write(file, contents.data(), contents.size()) == std::ssize(contents);
     if (close(file) != 0 || !written || std::rename(temporary.c_str(), file_of(key).c_str()) != 0) {
-        warn_once(folder_, last_error());
+        warn_once_about(folder_, last_error());
         unlink(temporary.c_str());
     }
 }

@@ -36,17 +36,20 @@ int match(const std::string& name, const std::string& wish) {
     return name.find(wish) != std::string::npos ? 1 : 0;
 }
 
-/// The first few reasons that differ. The best-ranked alone may only say what the processor lacks.
+/// A few reasons that differ, from both ends of the ranking. The slowest kernels take the most calls, so
+/// theirs come first; the fastest may only say what the processor lacks.
 std::string reasons(const std::vector<Offer>& refused) {
-    constexpr std::size_t shown = 3;
+    constexpr std::size_t shown = 4;
     std::vector<std::string_view> seen;
     std::string list;
-    for (const Offer& candidate : refused) {
-        if (seen.size() < shown && std::ranges::find(seen, candidate.refusal) == seen.end()) {
+    const auto add = [&](const Offer& candidate, std::size_t most) {
+        if (seen.size() < most && std::ranges::find(seen, candidate.refusal) == seen.end()) {
             list += text(seen.empty() ? "" : "; ", candidate.refusal);
             seen.emplace_back(candidate.refusal);
         }
-    }
+    };
+    std::for_each(refused.rbegin(), refused.rend(), [&](const Offer& slow) { add(slow, shown / 2); });
+    std::ranges::for_each(refused, [&](const Offer& fast) { add(fast, shown); });
     return refused.empty() ? "it has no kernel for it" : list;
 }
 

@@ -13,7 +13,7 @@
 namespace tilework::detail {
 namespace {
 
-constexpr Format format{"tilework-recording", 1};
+constexpr Format recording_format{"tilework-recording", 1};
 
 struct Recordings {
     /// The entries that each file is known to have.
@@ -26,14 +26,14 @@ void add_entry(const std::string& path, const std::string& entry) {
     if (!PerProcess<Recordings>()->entries.contains(path)) {
         std::set<std::string, std::less<>> found;
         const std::string contents = read_file(path, max_text_file_bytes).value_or("");
-        read_entries(contents, format, path, [&](std::string_view line) { found.emplace(line); });
+        read_entries(contents, recording_format, path, [&](std::string_view line) { found.emplace(line); });
         if (!contents.empty() && !has_header(contents)) {
-            append_line(path, "", format.header());
+            append_line(path, "", recording_format.header());
         }
         PerProcess<Recordings>()->entries[path].merge(found);
     }
     if (PerProcess<Recordings>()->entries[path].insert(entry).second) {
-        append_line(path, format.header(), entry);
+        append_line(path, recording_format.header(), entry);
     }
 }
 
@@ -42,7 +42,7 @@ void add_entry(const std::string& path, const std::string& entry) {
 Recorded parse_recording(std::string_view contents, std::string_view file) {
     Recorded recorded;
     std::set<std::pair<std::string, std::string>> seen;
-    recorded.warnings = read_entries(contents, format, file, [&](std::string_view line) {
+    recorded.warnings = read_entries(contents, recording_format, file, [&](std::string_view line) {
         const std::vector<std::string_view> columns = split(line, "|");
         if (columns.size() > 2) {
             throw InvalidArgument("it must be PROBLEM, or PROBLEM | KERNEL");

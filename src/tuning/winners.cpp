@@ -16,7 +16,7 @@ namespace tilework {
 namespace detail {
 namespace {
 
-constexpr Format format{"tilework-tuning", 1};
+constexpr Format tuning_format{"tilework-tuning", 1};
 
 struct InUse {
     /// Nothing until a file has been read.
@@ -90,7 +90,7 @@ PerProcess<InUse> in_use() {
 
 Winners parse_winners(std::string_view contents, std::string_view file) {
     Winners winners;
-    winners.warnings = read_entries(contents, format, file, [&](std::string_view line) {
+    winners.warnings = read_entries(contents, tuning_format, file, [&](std::string_view line) {
         auto [key, kernel] = parse_entry(line);
         winners.kernels[std::move(key)] = std::move(kernel);
     });
@@ -101,7 +101,7 @@ std::string with_winner(std::string_view contents, std::string_view file, const 
                         std::string_view kernel, std::string_view comment) {
     std::string kept;
     std::size_t next = 0;
-    read_entries(contents, format, file, [&](std::string_view line) {
+    read_entries(contents, tuning_format, file, [&](std::string_view line) {
         if (parse_entry(line).first == key) {
             const auto start = static_cast<std::size_t>(line.data() - contents.data());
             kept += contents.substr(next, contents.find_last_of("\r\n", start) + 1 - next);
@@ -111,8 +111,8 @@ std::string with_winner(std::string_view contents, std::string_view file, const 
     });
     kept += contents.substr(next);
     return text(kept, kept.empty() || kept.ends_with('\n') ? "" : "\n",
-                has_header(contents) ? "" : format.header() + "\n", key.second, " | ", key.first, " | ",
-                kernel, "  # ", comment, "\n");
+                has_header(contents) ? "" : tuning_format.header() + "\n", key.second, " | ", key.first,
+                " | ", kernel, "  # ", comment, "\n");
 }
 
 std::string kind_of(const DeviceInfo& device) {

@@ -25,6 +25,14 @@ TEST(Planning, AHopperPlanNamesItsTargetAndInstruction) {
                                                 HasSubstr(plan.rejected().at(0).kernel)));
 }
 
+TEST(Planning, ARefusalOpensWithTheReasonOfTheKernelThatTakesTheMost) {
+    const auto plan_row = [] {
+        const Tensor row(nullptr, DType::f16, {1, (std::int64_t{1} << 30) + 1});
+        plan_softmax(row, row, {.target = "sm_90a"});
+    };
+    EXPECT_THAT(plan_row, is_refused_with<Unsupported>("this call: it takes rows of up to 1073741824"));
+}
+
 TEST(Planning, APlanForATargetCannotRun) {
     EXPECT_THAT([] { plan_for("sm_90a").run(); }, is_refused_with("sm_90a", "only be compiled"));
 }

@@ -1,7 +1,8 @@
 tilework_test(cpu_tests
     SOURCES array.cpp conv_job.cpp conv_test.cpp distance_job.cpp distances_test.cpp forms_test.cpp job.cpp
-        kernels_test.cpp models.cpp product.cpp plans_test.cpp selection_test.cpp threads_test.cpp types_test.cpp
+        kernels_test.cpp product.cpp plans_test.cpp selection_test.cpp threads_test.cpp types_test.cpp
     LIBRARIES tilework_internal)
+target_sources(cpu_tests PRIVATE models.cpp)
 # The models pass 512-bit vectors between inlined functions, without AVX-512.
 set_source_files_properties(models.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 

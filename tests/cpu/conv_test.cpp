@@ -56,7 +56,7 @@ TEST(Convolutions, AreExactInEveryGeometryArrangementAndType) {
     for (int index = 0; index < 1000 && !HasFailure(); ++index) {
         ConvForm form = random_form(random);
         form.first = form.second = types[random() % (form.direction == backward_weight ? 5 : 7)];
-        if (is_integer(form.first)) {
+        if (tilework::is_integer(form.first)) {
             form.second = types[5 + random() % 2];
         }
         ConvJob job(form);
@@ -71,7 +71,7 @@ TEST(LargeConvolutions, CrossBlocksAndPiecesOfEveryKindOfWord) {
     for (const Direction direction : directions) {
         for (const Arrangement arrangement : {channels_first, channels_last}) {
             for (const DType dtype : {DType::f32, DType::f64, DType::bf16, DType::u8}) {
-                if (direction != backward_weight || !is_integer(dtype)) {
+                if (direction != backward_weight || !tilework::is_integer(dtype)) {
                     ConvJob({.direction = direction,
                              .first = dtype,
                              .images = 1,

@@ -155,7 +155,7 @@ void DistanceJob::on_every_kernel(
 }
 
 std::string DistanceJob::fault_in_row(std::int64_t row, const Row& expected) const {
-    const bool whole = is_integer(problem.x.dtype) &&
+    const bool whole = tilework::is_integer(problem.x.dtype) &&
                        (problem.metric == Metric::sqeuclidean || problem.metric == Metric::inner_product);
     const double farthest = problem.metric == Metric::inner_product ? -HUGE_VAL : HUGE_VAL;
     const bool wide = problem.distances.dtype == DType::f64;

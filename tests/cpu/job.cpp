@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "backend/cpu/gemm.hpp"
+#include "backend/cpu/gemm/kernels.hpp"
 #include "core/text.hpp"
 
 namespace tilework::cpu_test {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "backend/cpu/gemm.hpp"
+#include "backend/cpu/gemm/kernels.hpp"
 #include "cpu/job.hpp"
 
 namespace tilework::cpu_test {

@@ -10,7 +10,7 @@
 namespace tilework::cpu_test {
 namespace {
 
-constexpr std::int64_t guard_elements = 67;
+constexpr std::int64_t matrix_guard = 67;
 /// NaN in every floating-point type.
 constexpr unsigned char poison = 0xff;
 
@@ -29,7 +29,7 @@ void write(unsigned char* to, T value) {
 } // namespace
 
 HostMatrix::HostMatrix(DType dtype, std::int64_t rows, std::int64_t columns, Layout layout)
-    : dtype_(dtype), rows_(rows), columns_(columns), row_stride_(columns + 1), origin_(guard_elements) {
+    : dtype_(dtype), rows_(rows), columns_(columns), row_stride_(columns + 1), origin_(matrix_guard) {
     if (layout == Layout::columns) {
         row_stride_ = 1;
         column_stride_ = rows + 1;
@@ -41,7 +41,7 @@ HostMatrix::HostMatrix(DType dtype, std::int64_t rows, std::int64_t columns, Lay
     }
     const std::int64_t extent = std::abs(rows * row_stride_ + columns * column_stride_);
     origin_ += layout == Layout::reversed_with_gaps ? extent : 0;
-    bytes_.assign((extent + 2 * guard_elements) * size_in_bytes(dtype), poison);
+    bytes_.assign((extent + 2 * matrix_guard) * size_in_bytes(dtype), poison);
 }
 
 void HostMatrix::fill(Values values, unsigned seed) {

@@ -7,7 +7,7 @@
 namespace tilework::test {
 namespace {
 
-CompiledKernel large_product(const std::string& target) {
+CompiledKernel large_kernel(const std::string& target) {
     const Tensor square(nullptr, DType::f16, {4096, 4096});
     return plan_gemm(square, square.transposed(), square, {.target = target}).compile().at(0);
 }
@@ -38,7 +38,7 @@ std::vector<std::string> missed_bars(const CompiledKernel& kernel, const std::st
 using InnerLoop = OnATarget;
 
 TEST_P(InnerLoop, MeetsTheStaticBars) {
-    EXPECT_THAT(missed_bars(large_product(GetParam().target), GetParam().mnemonics.f16), testing::IsEmpty());
+    EXPECT_THAT(missed_bars(large_kernel(GetParam().target), GetParam().mnemonics.f16), testing::IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Amd, InnerLoop, testing::ValuesIn(expectations_where(&Expectation::is_amd)),
@@ -50,7 +50,7 @@ TEST_P(InnerLoopFromHiprtc, MeetsTheStaticBars) {
     SKIP_FOR(absence_of_rocm());
     const Setting hiprtc("TILEWORK_HIPRTC", real_hiprtc);
     const Setting no_clang("TILEWORK_CLANG", "");
-    EXPECT_THAT(missed_bars(large_product(GetParam().target), GetParam().mnemonics.f16), testing::IsEmpty());
+    EXPECT_THAT(missed_bars(large_kernel(GetParam().target), GetParam().mnemonics.f16), testing::IsEmpty());
 }
 
 // HIP 6.3 is older than gfx950.
@@ -66,7 +66,7 @@ protected:
     void SetUp() override { SKIP_FOR(absence_of_tools({"gfx942", {}})); }
 
     static std::vector<std::string> missed_with(const std::string& definitions) {
-        CompiledKernel kernel = large_product("gfx942");
+        CompiledKernel kernel = large_kernel("gfx942");
         const std::string source =
             "#include \"tilework/kernel/isa/device.hpp\"\n" + definitions + kernel.source;
         kernel.binary = detail::jit::compile_code_object(source, detail::find_target("gfx942")).code;

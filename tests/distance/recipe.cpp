@@ -21,7 +21,7 @@ double noise(Source source, std::int64_t row, std::int64_t column) {
 }
 
 /// A tenth are 0, and a tenth ½. None is a subnormal of f16.
-double ordinary(Source source, std::int64_t row, std::int64_t column) {
+double ordinary_value(Source source, std::int64_t row, std::int64_t column) {
     const double value = 2.5 * noise(source, row, column) - 1;
     return value > 1.25 ? 0.5 : value > 1 || std::abs(value) < 0x1p-7 ? 0 : value;
 }
@@ -31,7 +31,7 @@ double special(Source source, std::int64_t row, std::int64_t column, std::int64_
     if (column == row % k && (kind == 4 || kind == 6 || kind == 8)) {
         return kind == 4 ? not_a_number : kind == 6 ? infinity : -infinity;
     }
-    return kind == 2 ? 0 : ordinary(source, row, column);
+    return kind == 2 ? 0 : ordinary_value(source, row, column);
 }
 
 double element(const Recipe& recipe, Source source, std::int64_t row, std::int64_t column) {
@@ -45,13 +45,13 @@ double element(const Recipe& recipe, Source source, std::int64_t row, std::int64
     };
     switch (recipe.data) {
     case Data::ordinary:
-        return size * ordinary(source, row, column);
+        return size * ordinary_value(source, row, column);
     case Data::integers:
         return std::round(3 * jitter);
     case Data::specials:
         return size * special(source, row, column, recipe.k);
     case Data::near_duplicates:
-        return size / 2 * ordinary(Source::centres, row % 3, column) *
+        return size / 2 * ordinary_value(Source::centres, row % 3, column) *
                (is_x && row % 2 == 0 ? 1 : near_one(row / 3 % (digits + 2), column));
     case Data::far:
         return is_integer(type) ? 100 + 4 * jitter : std::ldexp(1.0, digits - 4) + jitter;
@@ -59,8 +59,8 @@ double element(const Recipe& recipe, Source source, std::int64_t row, std::int64
         const double end = type == DType::f64 ? 1e140 : 1e15;
         const double root = std::sqrt(static_cast<double>(recipe.k));
         return row % 2 == 0 ? 3 * jitter / root / end
-                            : ordinary(Source::centres, 0, column) * near_one(row / 2 % digits, column) *
-                                  end / root / 2;
+                            : ordinary_value(Source::centres, 0, column) *
+                                  near_one(row / 2 % digits, column) * end / root / 2;
     }
     case Data::subnormals:
         return smallest_normal(type) * (row % 3 == 0 ? jitter : row % 3 == 1 ? 2 + jitter : 4 * jitter);
@@ -71,14 +71,15 @@ double element(const Recipe& recipe, Source source, std::int64_t row, std::int64
     case Data::extremes:
         return row % 2 == 0 ? largest(type) - std::abs(jitter) : lowest(type) + std::abs(jitter);
     case Data::nearing:
-        return is_x ? ordinary(source, row, column)
+        return is_x ? ordinary_value(source, row, column)
                     : 9 - 8.0 * static_cast<double>(row) / static_cast<double>(recipe.n);
     case Data::ties:
     case Data::all_equal:
-        return size * ordinary(source, is_x ? row : row % (recipe.data == Data::ties ? 4 : 1), column);
+        return size * ordinary_value(source, is_x ? row : row % (recipe.data == Data::ties ? 4 : 1), column);
     case Data::orthogonal:
-        return is_x == (column % 2 == 0) || (!is_x && row % 197 == 50) ? size * ordinary(source, row, column)
-                                                                       : 0;
+        return is_x == (column % 2 == 0) || (!is_x && row % 197 == 50)
+                   ? size * ordinary_value(source, row, column)
+                   : 0;
     }
     return not_a_number;
 }

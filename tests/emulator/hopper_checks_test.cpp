@@ -126,11 +126,11 @@ const std::vector<Violation> of_wgmma = {
         wgmma_wait<0>();)"),
 };
 
-const testing::PrintToStringParamName by_name;
-
-INSTANTIATE_TEST_SUITE_P(Barriers, EmulatorCheck, testing::ValuesIn(of_barriers), by_name);
-INSTANTIATE_TEST_SUITE_P(Tma, EmulatorCheck, testing::ValuesIn(of_tma), by_name);
-INSTANTIATE_TEST_SUITE_P(Wgmma, EmulatorCheck, testing::ValuesIn(of_wgmma), by_name);
+INSTANTIATE_TEST_SUITE_P(Barriers, EmulatorCheck, testing::ValuesIn(of_barriers),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Tma, EmulatorCheck, testing::ValuesIn(of_tma), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Wgmma, EmulatorCheck, testing::ValuesIn(of_wgmma),
+                         testing::PrintToStringParamName());
 
 TEST(EmulatedTma, SwizzlesTheBoxAndFillsWhatIsOutsideWithZeros) {
     TinyKernel tiny("sm_90a", with_barrier("", "", R"(

@@ -73,7 +73,7 @@ void run_with_header(const Plan& plan, const std::string& name, const std::strin
     // Modules are remembered by their runtime's address, so no two may share one.
     static std::list<emu::Runtime> runtimes;
     const emu::Runtime& runtime = runtimes.emplace_back(emu::CompileOptions{{{name, text}}});
-    const GemmProblem& problem = dynamic_cast<const CheckedCall&>(*plan.state().call).problem;
+    const GemmProblem& problem = dynamic_cast<const GemmCall&>(*plan.state().call).problem;
     const auto candidates = emu::gemm_candidates(runtime, plan.state().choice->request.device.index, problem);
     std::ranges::find(candidates, plan.kernel(), &GemmCandidate::name)
         ->make()

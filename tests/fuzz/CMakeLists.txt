@@ -11,7 +11,7 @@ target_link_libraries(fuzz_files PRIVATE tilework_cli_settings)
 
 # What the project in instrumented/ takes from this build.
 file(GENERATE OUTPUT ordinary_build.cmake CONTENT "
-set(command_objects \"$<FILTER:$<TARGET_OBJECTS:tilework_cli>,EXCLUDE,/main[.]cpp>;$<TARGET_OBJECTS:tilework_cli_loops>\")
+set(command_objects \"$<FILTER:$<TARGET_OBJECTS:tilework_cli>,EXCLUDE,/main[.]cpp>\")
 set(library \"$<TARGET_FILE:tilework_internal>\")
 set(library_dependencies \"${OpenMP_CXX_LIBRARIES};$<$<TARGET_EXISTS:Boost::context>:$<TARGET_LINKER_FILE:Boost::context>>\")
 set(include_folders \"$<TARGET_PROPERTY:fuzz_files,INCLUDE_DIRECTORIES>\")

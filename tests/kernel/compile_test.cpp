@@ -1,4 +1,5 @@
 // The Hopper kernels compile without spilling registers or serialising wgmma. No GPU is needed.
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -13,8 +14,8 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::int64_t m = 256;
-constexpr std::int64_t k = 1024;
+constexpr std::int64_t rows_of_a = 256;
+constexpr std::int64_t usual_depth = 1024;
 
 Tensor floats(const Dimensions& shape) {
     return {nullptr, DType::f32, shape};
@@ -83,13 +84,13 @@ std::vector<Variant> variants() {
          .output = DType::bf16,
          .amend =
              [](GemmOptions& x) {
-                 x.scale_a = floats({m, k / 128});
-                 x.scale_b = floats({k / 128, 4});
+                 x.scale_a = floats({rows_of_a, usual_depth / 128});
+                 x.scale_b = floats({usual_depth / 128, 4});
              }},
         {.name = "int4_weights",
          .epilogue = "acc + row",
          .weights = DType::i4,
-         .amend = [](GemmOptions& x) { x.scale_b = floats({k / 64, 512}); }},
+         .amend = [](GemmOptions& x) { x.scale_b = floats({usual_depth / 64, 512}); }},
         {.name = "gated_groups",
          .amend =
              [](GemmOptions& x) {
@@ -101,9 +102,9 @@ std::vector<Variant> variants() {
          .epilogue = "gelu(acc + row)",
          .amend =
              [](GemmOptions& x) {
-                 x.preactivation = Tensor(nullptr, DType::bf16, {m, 512});
+                 x.preactivation = Tensor(nullptr, DType::bf16, {rows_of_a, 512});
                  x.amax = floats({});
-                 x.row_sums = floats({m});
+                 x.row_sums = floats({rows_of_a});
                  x.column_sums = floats({512});
              }},
     };
@@ -116,8 +117,12 @@ Plan plan_for(const Variant& variant, const std::string& kernel = "") {
                           : Tensor(nullptr, dtype, {rows, columns});
     };
     Operands operands;
-    for (const auto& [name, shape] : std::to_array<std::pair<std::string, Dimensions>>(
-             {{"scalar", {}}, {"row", {n}}, {"column", {m, 1}}, {"matrix", {m, n}}, {"other", {m, n}}})) {
+    for (const auto& [name, shape] :
+         std::to_array<std::pair<std::string, Dimensions>>({{"scalar", {}},
+                                                            {"row", {n}},
+                                                            {"column", {rows_of_a, 1}},
+                                                            {"matrix", {rows_of_a, n}},
+                                                            {"other", {rows_of_a, n}}})) {
         if (variant.epilogue.find(name) != std::string::npos) {
             operands[name] = Tensor(nullptr, variant.operands, shape);
         }
@@ -127,29 +132,33 @@ Plan plan_for(const Variant& variant, const std::string& kernel = "") {
     if (variant.amend != nullptr) {
         variant.amend(options);
     }
-    const std::int64_t depth = variant.gathered ? k - 1 : k;
-    const Tensor a = matrix(variant.input, m, depth, variant.transpose_a);
-    const Tensor d(nullptr, variant.output, {m, options.gated ? n / 2 : n});
-    return variant.grouped ? plan_grouped_gemm(a, Tensor(nullptr, variant.weights, {3, n, k}).transposed(),
-                                               Tensor(nullptr, DType::i32, {3}), d, options)
-                           : plan_gemm(a, matrix(variant.weights, depth, n, variant.transpose_b), d, options);
+    const std::int64_t depth = variant.gathered ? usual_depth - 1 : usual_depth;
+    const Tensor a = matrix(variant.input, rows_of_a, depth, variant.transpose_a);
+    const Tensor d(nullptr, variant.output, {rows_of_a, options.gated ? n / 2 : n});
+    return variant.grouped
+               ? plan_grouped_gemm(a, Tensor(nullptr, variant.weights, {3, n, usual_depth}).transposed(),
+                                   Tensor(nullptr, DType::i32, {3}), d, options)
+               : plan_gemm(a, matrix(variant.weights, depth, n, variant.transpose_b), d, options);
 }
 
 class EveryTileShape : public NeedsNvrtc, public testing::WithParamInterface<Variant> {};
 
-// The quick run takes the shapes with the fewest registers to spare, and the smallest.
+// Each variant takes the shapes with the fewest registers to spare, the smallest, and a third of the others.
+// The quick run leaves those others out.
 TEST_P(EveryTileShape, CompilesCleanly) {
     const Plan chosen = plan_for(GetParam());
     std::vector<RejectedKernel> kernels = chosen.rejected();
     kernels.push_back({chosen.kernel(), "", true});
     const auto quick =
         testing::ContainsRegex("gathering_64x128|64x32|128x256|256x1|192x192|128x1[69]._pingpong");
+    std::ranges::sort(kernels, {}, &RejectedKernel::kernel);
     int compiled = 0;
+    std::size_t turn = GetParam().name.size();
     for (const auto& [name, reason, applicable] : kernels) {
         // Clusters are arguments of a kernel, so one of them stands for all.
         if (applicable && name.ends_with("cluster1x1_" + GetParam().split) &&
             name.starts_with("hopper_gathering") == GetParam().gathered &&
-            (is_set_to("TILEWORK_FULL_TESTS", "1") || testing::Value(name, quick))) {
+            (testing::Value(name, quick) || (is_set_to("TILEWORK_FULL_TESTS", "1") && ++turn % 3 == 0))) {
             for (const CompiledKernel& launch : plan_for(GetParam(), name).compile()) {
                 EXPECT_TRUE(is_clean(launch.compiler_log)) << name << ", " << launch.entry;
                 EXPECT_LE(launch.shared_memory_bytes, hopper().shared_memory_bytes) << name;

@@ -1,13 +1,8 @@
 # The loops are compiled once, for any processor. The headers in micro/ are compiled once per instruction set.
-target_sources(tilework_objects PRIVATE
-    backend.cpp blocking.cpp candidates.cpp cost.cpp epilogue.cpp factor.cpp features.cpp gatherer.cpp gemm.cpp
-    instruction_sets.cpp processor.cpp reductions.cpp rows.cpp run.cpp schedule.cpp scratch.cpp threads.cpp
-    tile.cpp tiling.cpp variants.cpp
-    attention/kernels.cpp attention/task.cpp
-    conv/boxes.cpp conv/direct.cpp conv/kernels.cpp conv/patch.cpp conv/patches.cpp conv/product.cpp
-    conv/windows.cpp
-    distance/exact.cpp distance/kernels.cpp distance/pairwise.cpp distance/pass.cpp distance/recipe.cpp
-    distance/scanner.cpp distance/search.cpp distance/shortlist.cpp)
+tilework_unit(tilework_objects cpu FILES *.cpp gemm/*.cpp)
+foreach(folder attention conv distance)
+    tilework_unit(tilework_objects cpu_${folder} FILES ${folder}/*.cpp)
+endforeach()
 
 # add_instruction_set(NAME compiler-option...) builds micro/NAME.cpp.
 function(add_instruction_set name)

@@ -8,7 +8,7 @@
 #include "backend/cpu/attention/kernels.hpp"
 #include "backend/cpu/conv/kernels.hpp"
 #include "backend/cpu/distance/kernels.hpp"
-#include "backend/cpu/gemm.hpp"
+#include "backend/cpu/gemm/kernels.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "backend/cpu/processor.hpp"
 #include "backend/cpu/rows.hpp"

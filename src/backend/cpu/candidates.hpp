@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
-#include "backend/cpu/blocking.hpp"
+#include "backend/cpu/gemm/blocking.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 
 namespace tilework::detail::cpu {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "backend/cpu/factor.hpp"
+#include "backend/cpu/gemm/factor.hpp"
 #include "core/program.hpp"
 
 namespace tilework::detail::cpu {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "core/per_thread.hpp"
+#include "core/sanitizers.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
@@ -50,7 +51,9 @@ std::byte* thread_scratch(std::size_t bytes) {
         memory = allocate_aligned(rounded);
         capacity = rounded;
     }
-    return static_cast<std::byte*>(memory.get());
+    auto* const start = static_cast<std::byte*>(memory.get());
+    sanitizers::allow_only(start, bytes, capacity);
+    return start;
 }
 
 } // namespace tilework::detail::cpu

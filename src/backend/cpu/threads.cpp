@@ -60,7 +60,8 @@ void run_tasks(std::int64_t tasks, int threads, const std::function<void(std::in
         // go to whoever is free. OpenMP may grant fewer threads than were asked for.
         const int thread = omp_get_thread_num();
         const int granted = omp_get_num_threads();
-        for (std::int64_t task = thread; task<tasks; task = tasks> granted ? granted + claimed++ : tasks) {
+        const bool has_spare_tasks = tasks > granted;
+        for (std::int64_t task = thread; task < tasks; task = has_spare_tasks ? granted + claimed++ : tasks) {
             work(task, thread);
         }
     }

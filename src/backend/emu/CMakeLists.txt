@@ -1,5 +1,5 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-target_sources(tilework_objects PRIVATE ${sources})
+tilework_unit(tilework_objects emu FILES *.cpp)
+tilework_unit(tilework_objects emu_instructions FILES instructions/*.cpp)
 
 # Linked statically, so that the installed library needs no Boost. Without it, fibers use ucontext.
 set(Boost_USE_STATIC_LIBS ON)
@@ -10,8 +10,7 @@ if(Boost_FOUND)
         set_target_properties(Boost::context Boost::headers PROPERTIES IMPORTED_GLOBAL ON)
     endif()
     target_link_libraries(tilework_objects PUBLIC Boost::context)
-    set_property(SOURCE ${sources} TARGET_DIRECTORY tilework_objects
-        PROPERTY COMPILE_DEFINITIONS TILEWORK_HAS_BOOST_CONTEXT)
+    target_compile_definitions(tilework_objects PUBLIC TILEWORK_HAS_BOOST_CONTEXT)
 else()
     message(STATUS "Boost.Context was not found, so the emulator will be several times slower")
 endif()

@@ -8,6 +8,7 @@
 #include <boost/context/detail/fcontext.hpp>
 #endif
 
+#include "core/sanitizers.hpp"
 #include "core/text.hpp"
 #include "tilework/error.hpp"
 
@@ -67,11 +68,15 @@ Stacks::Stacks(std::size_t count)
 }
 
 Stacks::~Stacks() {
+    sanitizers::allow_only(static_cast<std::byte*>(memory_), count_ * stack_pitch, count_ * stack_pitch);
     munmap(memory_, count_ * stack_pitch);
 }
 
 std::span<std::byte> Stacks::operator[](std::size_t index) const {
-    return {static_cast<std::byte*>(memory_) + index * stack_pitch, fiber_stack_bytes};
+    std::byte* const stack = static_cast<std::byte*>(memory_) + index * stack_pitch;
+    // A dropped fiber's frames have left their marks on it.
+    sanitizers::allow_only(stack, fiber_stack_bytes, fiber_stack_bytes);
+    return {stack, fiber_stack_bytes};
 }
 
 } // namespace tilework::detail::emu

@@ -9,6 +9,8 @@ namespace tilework::detail {
 
 class AttentionCall final : public Call {
 public:
+    static constexpr std::string_view planned_options = "masks";
+
     /// Throws InvalidArgument or Unsupported for what no device could run. `gradients` may be null.
     AttentionCall(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& o,
                   const AttentionGradients* gradients, const AttentionOptions& options);

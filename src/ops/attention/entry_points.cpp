@@ -10,8 +10,6 @@ namespace {
 
 using detail::AttentionCall;
 
-constexpr std::string_view planned_options = "masks";
-
 } // namespace
 
 Dimensions attention_shape(const Tensor& q, const Tensor& k, const Tensor& v,
@@ -31,7 +29,7 @@ Plan plan_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Ten
 
 void attention(const Plan& plan, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& o,
                const AttentionOptions& options) {
-    run_again(plan, AttentionCall(q, k, v, o, nullptr, options), options, planned_options);
+    run_again(plan, AttentionCall(q, k, v, o, nullptr, options), options, AttentionCall::planned_options);
 }
 
 void attention_backward(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& o,
@@ -46,7 +44,7 @@ Plan plan_attention_backward(const Tensor& q, const Tensor& k, const Tensor& v, 
 
 void attention_backward(const Plan& plan, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& o,
                         const AttentionGradients& gradients, const AttentionOptions& options) {
-    run_again(plan, AttentionCall(q, k, v, o, &gradients, options), options, planned_options);
+    run_again(plan, AttentionCall(q, k, v, o, &gradients, options), options, AttentionCall::planned_options);
 }
 
 } // namespace tilework

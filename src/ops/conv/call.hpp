@@ -9,6 +9,8 @@ namespace tilework::detail {
 
 class ConvCall final : public Call {
 public:
+    static constexpr std::string_view planned_options = "geometry, or for another form of epilogue";
+
     /// The tensors are in the order of the public function for `direction`. Throws InvalidArgument or
     /// Unsupported for what no device could run.
     ConvCall(Direction direction, const Tensor& first, const Tensor& second, const Tensor& output,

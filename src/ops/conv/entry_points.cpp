@@ -10,8 +10,6 @@ namespace {
 using detail::ConvCall;
 using enum detail::Direction;
 
-constexpr std::string_view planned_options = "geometry, or for another form of epilogue";
-
 } // namespace
 
 void conv(const Tensor& x, const Tensor& w, const Tensor& y, const ConvOptions& options) {
@@ -41,17 +39,17 @@ Plan plan_conv_backward_weight(const Tensor& dy, const Tensor& x, const Tensor& 
 }
 
 void conv(const Plan& plan, const Tensor& x, const Tensor& w, const Tensor& y, const ConvOptions& options) {
-    run_again(plan, ConvCall(forward, x, w, y, options), options, planned_options);
+    run_again(plan, ConvCall(forward, x, w, y, options), options, ConvCall::planned_options);
 }
 
 void conv_backward_data(const Plan& plan, const Tensor& dy, const Tensor& w, const Tensor& dx,
                         const ConvOptions& options) {
-    run_again(plan, ConvCall(backward_data, dy, w, dx, options), options, planned_options);
+    run_again(plan, ConvCall(backward_data, dy, w, dx, options), options, ConvCall::planned_options);
 }
 
 void conv_backward_weight(const Plan& plan, const Tensor& dy, const Tensor& x, const Tensor& dw,
                           const ConvOptions& options) {
-    run_again(plan, ConvCall(backward_weight, dy, x, dw, options), options, planned_options);
+    run_again(plan, ConvCall(backward_weight, dy, x, dw, options), options, ConvCall::planned_options);
 }
 
 } // namespace tilework

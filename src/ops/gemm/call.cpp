@@ -73,8 +73,8 @@ void arrange_axes(RepeatedProblem& call, const GemmShape& shape, const Tensor* o
 
 } // namespace
 
-CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, const Tensor& d,
-                       const GemmOptions& options, std::span<const Tap> taps) {
+GemmCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, const Tensor& d,
+                    const GemmOptions& options, std::span<const Tap> taps) {
     const GemmShape shape =
         offsets == nullptr ? GemmShape(a, b, options.gated) : grouped_shape(a, b, *offsets, options.gated);
     check_factor_types(a.dtype(), b.dtype());
@@ -93,7 +93,7 @@ CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, 
     const FactorScale scale_b = read_scale(options.scale_b, Factor::b, b.dtype(), shape, checks);
     const MatrixStack output = shape.like_output(d, "the output", shape.output_columns());
 
-    CheckedCall call;
+    GemmCall call;
     call.axes.reserve(static_cast<std::size_t>(shape.batch.size()));
     for (const std::int64_t extent : shape.batch) {
         call.axes.push_back({.extent = extent});

@@ -9,7 +9,7 @@
 
 namespace tilework::detail {
 
-struct CheckedCall final : Call, RepeatedProblem {
+struct GemmCall final : Call, RepeatedProblem {
     /// The reductions of an output with no elements, which no kernel for that output would write.
     std::vector<Tensor> zeroed = {};
 
@@ -26,7 +26,7 @@ struct CheckedCall final : Call, RepeatedProblem {
 };
 
 /// `offsets` is null without groups. Throws InvalidArgument or Unsupported for what no device could run.
-CheckedCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, const Tensor& d,
-                       const GemmOptions& options, std::span<const Tap> taps = {});
+GemmCall check_call(const Tensor& a, const Tensor& b, const Tensor* offsets, const Tensor& d,
+                    const GemmOptions& options, std::span<const Tap> taps = {});
 
 } // namespace tilework::detail

@@ -9,7 +9,7 @@ namespace tilework {
 namespace {
 
 using detail::check_call;
-using detail::CheckedCall;
+using detail::GemmCall;
 
 constexpr std::string_view planned_options =
     "options, or for another form of epilogue (beta = 0 and each factor of 1 drop a step)";
@@ -17,7 +17,7 @@ constexpr std::string_view planned_options =
 } // namespace
 
 Plan plan_gemm(const Tensor& a, const Tensor& b, const Tensor& d, const GemmOptions& options) {
-    return detail::make_plan(std::make_unique<CheckedCall>(check_call(a, b, nullptr, d, options)), options);
+    return detail::make_plan(std::make_unique<GemmCall>(check_call(a, b, nullptr, d, options)), options);
 }
 
 void gemm(const Tensor& a, const Tensor& b, const Tensor& d, const GemmOptions& options) {
@@ -30,7 +30,7 @@ void gemm(const Plan& plan, const Tensor& a, const Tensor& b, const Tensor& d, c
 
 Plan plan_grouped_gemm(const Tensor& a, const Tensor& b, const Tensor& offsets, const Tensor& d,
                        const GemmOptions& options) {
-    return detail::make_plan(std::make_unique<CheckedCall>(check_call(a, b, &offsets, d, options)), options);
+    return detail::make_plan(std::make_unique<GemmCall>(check_call(a, b, &offsets, d, options)), options);
 }
 
 void grouped_gemm(const Tensor& a, const Tensor& b, const Tensor& offsets, const Tensor& d,

@@ -23,7 +23,7 @@ std::vector<GemmCandidate> candidates_for(const Request& request, const GemmProb
                                   : gemm_candidates_for_target(request.target, problem);
 }
 
-std::vector<std::int64_t> CheckedCall::form() const {
+std::vector<std::int64_t> GemmCall::form() const {
     static_assert(max_epilogue_steps < 512, "`joined` takes the number of a step");
     const Program& epilogue = problem.epilogue;
     constexpr std::size_t room_for_plain_call = 24;
@@ -54,13 +54,13 @@ std::vector<std::int64_t> CheckedCall::form() const {
     return form;
 }
 
-std::string CheckedCall::summary() const {
+std::string GemmCall::summary() const {
     return text(problem.batches() > 1 ? text(problem.batches(), " of ") : "", problem.m(), "×", problem.n(),
                 "×", problem.k(), " ", name(problem.a.dtype),
                 problem.b.dtype == problem.a.dtype ? "" : text(" by ", name(problem.b.dtype)));
 }
 
-std::vector<std::string> CheckedCall::notes() const {
+std::vector<std::string> GemmCall::notes() const {
     if (axes.empty()) {
         return {};
     }
@@ -68,7 +68,7 @@ std::vector<std::string> CheckedCall::notes() const {
                  " times, on ", problem.batches(), " matrices each")};
 }
 
-bool CheckedCall::touches(const Footprint& footprint) const {
+bool GemmCall::touches(const Footprint& footprint) const {
     bool found = false;
     for_each_matrix(problem, [&](const Matrix& matrix, std::size_t index) {
         Footprint own(matrix);
@@ -80,21 +80,21 @@ bool CheckedCall::touches(const Footprint& footprint) const {
     return found;
 }
 
-std::vector<Offer> CheckedCall::offers(const Request& request) const {
+std::vector<Offer> GemmCall::offers(const Request& request) const {
     const bool staged = is_staged(request, problem.memory);
     return offers_for(staged ? as_staged(problem) : least_aligned(), [&](const GemmProblem& as_run) {
         return staged_if(staged, request.device, candidates_for(request, as_run));
     });
 }
 
-void CheckedCall::prepare(const Choice& choice) const {
+void GemmCall::prepare(const Choice& choice) const {
     choice.kernel->prepare();
     for (const Tensor& tensor : zeroed) {
         plan_zeros(tensor, choice).prepare();
     }
 }
 
-void CheckedCall::run(const Choice& choice, Stream stream, void* workspace) const {
+void GemmCall::run(const Choice& choice, Stream stream, void* workspace) const {
     if (problem.groups && uses_host_memory(problem.memory)) {
         check_offsets(problem, *problem.groups);
     }

@@ -46,7 +46,7 @@ TEST(Batches, OfSingleRowsKeepTheirOwnColumnSums) {
 }
 
 TEST(Batches, FoldSquareBlocksOnlyIfNoneStraddlesTwoMatrices) {
-    const CheckedCall whole = checked(dense({3, 128, 256}), dense({256, 8}), {.scale_a = dense({3, 1, 2})});
+    const GemmCall whole = checked(dense({3, 128, 256}), dense({256, 8}), {.scale_a = dense({3, 1, 2})});
     EXPECT_EQ(sizes(whole), "1 of 384×8×256");
     EXPECT_EQ(values(whole.problem.scale_a).rows, 3);
     EXPECT_THAT(strides(values(whole.problem.scale_a)), ElementsAre(0, 2, 1));
@@ -64,7 +64,7 @@ TEST(Batches, MergeAxesInAnyOrder) {
 TEST(Batches, GiveBackEndsTheLongestAxisAndLoopOverTheRest) {
     const Tensor a = dense({3, 1, 2, 2, 3});
     const Tensor b = dense({5, 2, 3, 6});
-    const CheckedCall call =
+    const GemmCall call =
         checked(a, b, {.amax = dense({}, DType::f32), .row_sums = dense({3, 5, 2, 2}, DType::f32)});
     EXPECT_EQ(sizes(call), "5 of 2×6×3, 6 times");
     std::vector<std::pair<std::int64_t, std::int64_t>> offsets;

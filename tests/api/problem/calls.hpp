@@ -11,7 +11,7 @@
 
 namespace tilework::test {
 
-using detail::CheckedCall;
+using detail::GemmCall;
 using detail::GemmProblem;
 using detail::Sink;
 
@@ -26,18 +26,17 @@ inline Tensor strided(const Dimensions& shape, const Dimensions& strides, DType 
     return {dense({}).data(), dtype, shape, strides, Device{}};
 }
 
-inline CheckedCall checked(const Tensor& a, const Tensor& b, const Tensor& d,
-                           const GemmOptions& options = {}) {
+inline GemmCall checked(const Tensor& a, const Tensor& b, const Tensor& d, const GemmOptions& options = {}) {
     return detail::check_call(a, b, nullptr, d, options);
 }
 
 /// With a dense output of the usual type.
-inline CheckedCall checked(const Tensor& a, const Tensor& b, const GemmOptions& options = {}) {
+inline GemmCall checked(const Tensor& a, const Tensor& b, const GemmOptions& options = {}) {
     return checked(a, b, dense(gemm_shape(a, b, options.gated), gemm_dtype(a, b, options)), options);
 }
 
 /// "batches of m×n×k", and how often that is repeated.
-inline std::string sizes(const CheckedCall& call) {
+inline std::string sizes(const GemmCall& call) {
     const GemmProblem& problem = call.problem;
     return detail::text(problem.batches(), " of ", to_string({problem.m(), problem.n(), problem.k()}),
                         call.axes.empty() ? "" : detail::text(", ", call.repeats(), " times"));

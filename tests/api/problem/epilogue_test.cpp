@@ -105,8 +105,7 @@ TEST(Gates, CutEverythingWithTheProductsColumnsInHalves) {
 }
 
 TEST(Gates, NeedNoActivationAndAreNeverTransposed) {
-    const CheckedCall call =
-        checked(dense({4, 5}), dense({5, 6}), dense({3, 4}).transposed(), {.gated = true});
+    const GemmCall call = checked(dense({4, 5}), dense({5, 6}), dense({3, 4}).transposed(), {.gated = true});
     EXPECT_EQ(formula(call.problem), "acc0*acc1");
     EXPECT_EQ(sizes(call), "1 of 4×3×5");
 }

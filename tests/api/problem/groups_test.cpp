@@ -7,19 +7,19 @@ namespace {
 using detail::Groups;
 using testing::ElementsAre;
 
-CheckedCall grouped(const Dimensions& a, const Dimensions& b, const GemmOptions& options = {},
-                    std::int64_t groups = 3) {
+GemmCall grouped(const Dimensions& a, const Dimensions& b, const GemmOptions& options = {},
+                 std::int64_t groups = 3) {
     const Tensor offsets = dense({groups}, DType::i32);
     return detail::check_call(dense(a), dense(b), &offsets,
                               dense(grouped_gemm_shape(dense(a), dense(b), offsets, options.gated)), options);
 }
 
-std::optional<Groups::Axis> axis(const CheckedCall& call) {
+std::optional<Groups::Axis> axis(const GemmCall& call) {
     return call.problem.groups ? std::optional(call.problem.groups->axis) : std::nullopt;
 }
 
 TEST(Groups, OfRowsShareAAndD) {
-    const CheckedCall call =
+    const GemmCall call =
         grouped({4, 5}, {3, 5, 6}, {.bias = dense({3, 6}), .scale_a = dense({4}), .scale_b = dense({3, 6})});
     const GemmProblem& problem = call.problem;
     EXPECT_EQ(sizes(call), "3 of 4×6×5");
@@ -32,8 +32,7 @@ TEST(Groups, OfRowsShareAAndD) {
 }
 
 TEST(Groups, OfColumnsAreGroupsOfRowsTransposed) {
-    const CheckedCall call =
-        grouped({3, 4, 5}, {5, 6}, {.scale_a = dense({3, 4}), .scale_b = dense({3, 1, 1})});
+    const GemmCall call = grouped({3, 4, 5}, {5, 6}, {.scale_a = dense({3, 4}), .scale_b = dense({3, 1, 1})});
     EXPECT_EQ(sizes(call), "3 of 6×4×5");
     EXPECT_EQ(axis(call), Groups::Axis::m);
     EXPECT_THAT(strides(call.problem.a), ElementsAre(0, 1, 6));
@@ -42,14 +41,14 @@ TEST(Groups, OfColumnsAreGroupsOfRowsTransposed) {
 }
 
 TEST(Groups, AlongKHaveAnOutputEach) {
-    const CheckedCall call = grouped({4, 5}, {5, 6});
+    const GemmCall call = grouped({4, 5}, {5, 6});
     EXPECT_EQ(sizes(call), "3 of 4×6×5");
     EXPECT_EQ(axis(call), Groups::Axis::k);
     EXPECT_THAT(strides(call.problem.d), ElementsAre(24, 6, 1));
 }
 
 TEST(Groups, MayNumberNone) {
-    const CheckedCall call = grouped({4, 5}, {0, 5, 6}, {.bias = dense({6}), .scale_b = dense({0, 6})}, 0);
+    const GemmCall call = grouped({4, 5}, {0, 5, 6}, {.bias = dense({6}), .scale_b = dense({0, 6})}, 0);
     EXPECT_EQ(sizes(call), "1 of 4×6×0");
     EXPECT_EQ(formula(call.problem), "(acc0 + x0)");
     EXPECT_FALSE(call.problem.groups);

@@ -31,7 +31,7 @@ protected:
     }
 
     /// Runs the call directly and then staged, each time from the same memory.
-    void expect_same_when_staged(const CheckedCall& call) {
+    void expect_same_when_staged(const GemmCall& call) {
         const auto before = memory;
         const auto run = [&](const GemmProblem& planned, bool staged) {
             for (auto block = memory.begin(); const std::vector<float>& original : before) {
@@ -56,14 +56,14 @@ private:
 
 TEST_F(Staging, CoversBatchesSinksAndReductionsThatContinue) {
     const Tensor d = view({2, 3, 4, 6}, {400, -100, 14, 2});
-    const CheckedCall call = checked(view({2, 1, 4, 5}, {90, 0, 1, 7}), view({3, 5, 6}, {-50, 8, 1}), d,
-                                     {.beta = 1,
-                                      .c = d,
-                                      .bias = view({3, 1, 6}, {20, 0, 3}),
-                                      .preactivation = view({2, 3, 4, 6}, {300, 80, 1, 5}),
-                                      .amax = view({}, {}),
-                                      .row_sums = view({2, 3, 4}, {50, 1, 5}),
-                                      .column_sums = view({6}, {2})});
+    const GemmCall call = checked(view({2, 1, 4, 5}, {90, 0, 1, 7}), view({3, 5, 6}, {-50, 8, 1}), d,
+                                  {.beta = 1,
+                                   .c = d,
+                                   .bias = view({3, 1, 6}, {20, 0, 3}),
+                                   .preactivation = view({2, 3, 4, 6}, {300, 80, 1, 5}),
+                                   .amax = view({}, {}),
+                                   .row_sums = view({2, 3, 4}, {50, 1, 5}),
+                                   .column_sums = view({6}, {2})});
     ASSERT_EQ(call.repeats(), 2);
     expect_same_when_staged(call);
 }

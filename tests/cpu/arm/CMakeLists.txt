@@ -17,6 +17,7 @@ target_include_directories(googletest SYSTEM
 target_compile_options(googletest PRIVATE -O0)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+include(${root}/cmake/units.cmake)
 add_library(tilework_objects OBJECT ${root}/src/core/dtype.cpp ${root}/src/core/grid.cpp ${root}/src/core/matrix.cpp
     ${root}/src/core/program.cpp ${root}/src/ops/conv/phases.cpp ${root}/src/ops/distance/problem.cpp
     ${root}/src/ops/gemm/problem.cpp ${root}/src/ops/gemm/types.cpp)
@@ -26,7 +27,7 @@ target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX)
 target_precompile_headers(tilework_objects PRIVATE ${root}/src/precompiled.hpp)
 add_subdirectory(${root}/src/backend/cpu backend)
 
-add_executable(arm_tests sets_test.cpp ../array.cpp ../conv_job.cpp ../conv_test.cpp ../distance_job.cpp
+add_executable(arm_tests)
+tilework_unit(arm_tests arm_tests FILES sets_test.cpp ../array.cpp ../conv_job.cpp ../conv_test.cpp ../distance_job.cpp
     ../distances_test.cpp ../forms_test.cpp ../job.cpp ../plans_test.cpp ../types_test.cpp)
 target_link_libraries(arm_tests PRIVATE tilework_objects googletest)
-target_precompile_headers(arm_tests PRIVATE ${root}/tests/precompiled.hpp)

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "backend/cpu/attention/task.hpp"
-#include "backend/cpu/blocking.hpp"
-#include "backend/cpu/cost.hpp"
+#include "backend/cpu/gemm/blocking.hpp"
+#include "backend/cpu/gemm/cost.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/cpu/threads.hpp"
 #include "core/text.hpp"

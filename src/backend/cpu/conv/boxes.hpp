@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/epilogue.hpp"
+#include "backend/cpu/gemm/epilogue.hpp"
 #include "ops/conv/problem.hpp"
 
 namespace tilework::detail::cpu {

@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "backend/cpu/conv/patch.hpp"
-#include "backend/cpu/schedule.hpp"
+#include "backend/cpu/gemm/schedule.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/cpu/threads.hpp"
 #include "tilework/kernel/isa/compiler.hpp"

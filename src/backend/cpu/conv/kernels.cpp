@@ -6,8 +6,8 @@
 #include "backend/cpu/candidates.hpp"
 #include "backend/cpu/conv/direct.hpp"
 #include "backend/cpu/conv/product.hpp"
-#include "backend/cpu/cost.hpp"
-#include "backend/cpu/run.hpp"
+#include "backend/cpu/gemm/cost.hpp"
+#include "backend/cpu/gemm/run.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::cpu {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "backend/cpu/blocking.hpp"
 #include "backend/cpu/conv/windows.hpp"
+#include "backend/cpu/gemm/blocking.hpp"
 #include "backend/cpu/processor.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "backend/cpu/conv/windows.hpp"
-#include "backend/cpu/epilogue.hpp"
-#include "backend/cpu/variants.hpp"
+#include "backend/cpu/gemm/epilogue.hpp"
+#include "backend/cpu/gemm/variants.hpp"
 
 namespace tilework::detail::cpu {
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "backend/cpu/gatherer.hpp"
+#include "backend/cpu/gemm/gatherer.hpp"
 #include "ops/conv/problem.hpp"
 
 namespace tilework::detail::cpu {

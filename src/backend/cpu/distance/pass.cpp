@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "backend/cpu/distance/exact.hpp"
-#include "backend/cpu/tile.hpp"
+#include "backend/cpu/gemm/tile.hpp"
 
 namespace tilework::detail::cpu {
 namespace {

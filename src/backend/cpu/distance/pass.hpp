@@ -1,9 +1,9 @@
 // Runs a recipe on tiles: measures their rows, and goes through the GEMM's loops.
 #pragma once
 
-#include "backend/cpu/consumer.hpp"
 #include "backend/cpu/distance/recipe.hpp"
-#include "backend/cpu/schedule.hpp"
+#include "backend/cpu/gemm/consumer.hpp"
+#include "backend/cpu/gemm/schedule.hpp"
 
 namespace tilework::detail::cpu {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "backend/cpu/cost.hpp"
+#include "backend/cpu/gemm/cost.hpp"
 
 namespace tilework::detail::cpu {
 namespace {

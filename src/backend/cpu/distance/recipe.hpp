@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "backend/cpu/blocking.hpp"
 #include "backend/cpu/distance/routines.hpp"
+#include "backend/cpu/gemm/blocking.hpp"
 #include "backend/cpu/instruction_sets.hpp"
 #include "ops/distance/problem.hpp"
 

@@ -66,7 +66,7 @@ void amd_matrix(Thread& thread, const char* builtin, const kernel::isa::AmdOpera
     thread.launch().count(name);
 }
 
-f32 fdot2(Thread& thread, u32 a, u32 b, f32 sum) {
+float fdot2(Thread& thread, u32 a, u32 b, float sum) {
     static const float* const values = values_of(Format::f16);
     thread.chip().require(!thread.chip().is_nvidia, "fdot2");
     if (thread.lane == 0) {

@@ -10,25 +10,25 @@ namespace tilework::detail::emu {
 namespace {
 
 /// What the emulator keeps in such a tensor map.
-struct Encoding {
+struct WindowEncoding {
     static constexpr u64 genuine = 0x70616d6c6f63326d;
 
     u64 mark;
     gpu::WindowDescription images;
 };
 
-static_assert(sizeof(Encoding) <= sizeof(kernel::TensorMap));
+static_assert(sizeof(WindowEncoding) <= sizeof(kernel::TensorMap));
 
 /// The axes share 16 bits, for each corner and for the offsets of a tap.
 int bits_for(int axes) {
     return 16 / axes;
 }
 
-gpu::WindowDescription decode(const Thread& thread, const kernel::TensorMap* map, int axes) {
+gpu::WindowDescription decode_windows(const Thread& thread, const kernel::TensorMap* map, int axes) {
     thread.chip().require(thread.chip().has_clusters, "cp.async.bulk.tensor");
-    Encoding encoding;
+    WindowEncoding encoding;
     std::memcpy(static_cast<void*>(&encoding), map, sizeof(encoding));
-    if (encoding.mark != Encoding::genuine) {
+    if (encoding.mark != WindowEncoding::genuine) {
         fail("TMA's im2col mode is given a tensor map that the emulator did not encode for it");
     }
     if (encoding.images.axes != axes) {
@@ -115,7 +115,7 @@ kernel::TensorMap encode_tensor_map(const gpu::WindowDescription& images) {
     }
     require_of_map(images.box_pixels >= 1 && images.box_pixels <= most_pixels,
                    "the number of pixels in a box", images.box_pixels, "from 1 to 1024");
-    const Encoding encoding{Encoding::genuine, images};
+    const WindowEncoding encoding{WindowEncoding::genuine, images};
     kernel::TensorMap map{};
     std::memcpy(&map, &encoding, sizeof(encoding));
     return map;
@@ -123,7 +123,7 @@ kernel::TensorMap encode_tensor_map(const gpu::WindowDescription& images) {
 
 void tma_load_windows(Thread& thread, u32 to, const kernel::TensorMap* map, const kernel::isa::WindowBox* box,
                       u32 barrier, u32 blocks) {
-    const gpu::WindowDescription images = decode(thread, map, box->axes);
+    const gpu::WindowDescription images = decode_windows(thread, map, box->axes);
     const BoxRows rows{.first = box->channel,
                        .element_bytes = images.element_bytes,
                        .bytes = static_cast<u32>(images.box_channels * images.element_bytes),

@@ -6,9 +6,10 @@
 
 namespace tilework::detail::emu {
 
-using kernel::f32;
 using kernel::u32;
 using kernel::u64;
+
+inline constexpr int nvidia_lanes = 32;
 
 /// The table through which kernels call the functions below.
 const kernel::isa::Machine& machine();
@@ -113,7 +114,7 @@ void wgmma_wait(Thread& thread, int pending);
 // amd.cpp
 
 void amd_matrix(Thread& thread, const char* builtin, const kernel::isa::AmdOperands* operands);
-f32 fdot2(Thread& thread, u32 a, u32 b, f32 sum);
+float fdot2(Thread& thread, u32 a, u32 b, float sum);
 u32 dot4(Thread& thread, u32 a, u32 b, u32 sum, bool is_signed);
 u32 mov_dpp8(Thread& thread, u32 value, u32 selector);
 

@@ -9,7 +9,6 @@
 namespace tilework::detail::emu {
 namespace {
 
-constexpr int lanes = 32;
 constexpr int columns = 8;
 constexpr int most_rows = 16;
 constexpr int most_depth = 32;
@@ -83,7 +82,7 @@ using Elements = std::array<std::array<double, most_depth>, most_rows>;
 void unpack(const void* registers, int lane, Format format, int rows, int depth, Elements& elements) {
     const int width = width_of(format);
     const int run = std::max(32 / width, 1);
-    const int count = rows * depth / lanes;
+    const int count = rows * depth / nvidia_lanes;
     const std::span words(static_cast<const u32*>(registers), static_cast<std::size_t>(count * width / 32));
     for (int i = 0; i < count; ++i) {
         const int row = lane / 4 + i / run % (rows / 8) * 8;
@@ -114,14 +113,14 @@ void mma_sync(Thread& thread, void* d, const void* a, const void* b, const kerne
     thread.launch().count(shape.name);
     Elements left;
     Elements right;
-    for (int lane = 0; lane < lanes; ++lane) {
+    for (int lane = 0; lane < nvidia_lanes; ++lane) {
         const auto& operands = thread.warp->operands<Operands>(lane);
         unpack(operands.a, lane, a_type.format, shape.rows, shape.depth, left);
         unpack(operands.b, lane, b_type.format, columns, shape.depth, right);
     }
-    for (int lane = 0; lane < lanes; ++lane) {
+    for (int lane = 0; lane < nvidia_lanes; ++lane) {
         auto* sums = static_cast<std::byte*>(thread.warp->operands<Operands>(lane).d);
-        for (int i = 0; i < shape.rows * columns / lanes; ++i) {
+        for (int i = 0; i < shape.rows * columns / nvidia_lanes; ++i) {
             double product = 0;
             for (int k = 0; k < shape.depth; ++k) {
                 product += left[lane / 4 + i / 2 * 8][k] * right[lane % 4 * 2 + i % 2][k];

@@ -7,7 +7,6 @@
 namespace tilework::detail::emu {
 namespace {
 
-constexpr int lanes = 32;
 constexpr int matrices = 4;
 constexpr int matrix_rows = 8;
 
@@ -40,7 +39,7 @@ void load_matrices(Thread& thread, u32* pairs, u32 row, bool transposed) {
             std::memcpy(&stored[i], warp.operands<MatrixMove<u32>>(matrix * matrix_rows + i).row,
                         chunk_bytes);
         }
-        for (int lane = 0; lane < lanes; ++lane) {
+        for (int lane = 0; lane < nvidia_lanes; ++lane) {
             const Quad quad(lane);
             const auto element = [&](int i) -> u32 {
                 return transposed ? stored[i][quad.group] : stored[quad.group][i];
@@ -60,7 +59,7 @@ void store_matrices(Thread& thread, u32 row, const u32* pairs) {
     }
     const Warp& warp = *thread.warp;
     for (int matrix = 0; matrix < matrices; ++matrix) {
-        for (int lane = 0; lane < lanes; ++lane) {
+        for (int lane = 0; lane < nvidia_lanes; ++lane) {
             const Quad quad(lane);
             std::memcpy(warp.operands<Move>(matrix * matrix_rows + quad.group).row +
                             quad.member * sizeof(u32),

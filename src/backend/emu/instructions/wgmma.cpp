@@ -12,7 +12,6 @@
 namespace tilework::detail::emu {
 namespace {
 
-constexpr int lanes = 32;
 constexpr int warpgroup_warps = 4;
 constexpr int warp_rows = 16;
 constexpr int depth_bytes = 32;
@@ -21,9 +20,9 @@ constexpr int most_columns = 256;
 /// The NaN that an accumulator's registers hold from its first wgmma until the wait for its last.
 constexpr u32 unfinished = 0x7fdead00;
 
-struct Operands {
+struct WgmmaOperands {
     /// Integer sums are kept as the floats with their bits.
-    f32* d;
+    float* d;
     const u32* a_registers;
     u64 a;
     u64 b;
@@ -97,12 +96,12 @@ void read_operand(const Thread& thread, Descriptor descriptor, bool transposed, 
 
 /// A lane holds pairs along K from two rows, eight apart, and then the pairs eight further along.
 void read_registers(const Warp& warp, Format format, float* into) {
-    for (int lane = 0; lane < lanes; ++lane) {
+    for (int lane = 0; lane < nvidia_lanes; ++lane) {
         for (int i = 0; i < 8; ++i) {
             const int row = lane / 4 + i / 2 % 2 * 8;
             const int k = i / 4 * 8 + lane % 4 * 2 + i % 2;
             into[row * depth_of(format) + k] = static_cast<float>(
-                read_element(format, {warp.operands<Operands>(lane).a_registers, 4}, i * 16));
+                read_element(format, {warp.operands<WgmmaOperands>(lane).a_registers, 4}, i * 16));
         }
     }
 }
@@ -152,7 +151,7 @@ void add_products(Format format, float& sum, const float* left, const float* rig
 /// Calls `visit` with each register and the sum that belongs there.
 template <class Visit>
 void for_each_register(PendingAccumulator& accumulator, Visit visit) {
-    for (int lane = 0; lane < lanes; ++lane) {
+    for (int lane = 0; lane < nvidia_lanes; ++lane) {
         for (int i = 0; i < accumulator.columns / 2; ++i) {
             const int row = lane / 4 + i / 2 % 2 * 8;
             const int column = i / 4 * 8 + lane % 4 * 2 + i % 2;
@@ -169,7 +168,7 @@ auto find_accumulator(WgmmaState& state, const float* registers) {
 /// Takes the registers from the lanes, unless an earlier wgmma has them.
 PendingAccumulator& take_accumulator(Warp& warp, int columns) {
     WgmmaState& state = warp.wgmma;
-    const float* registers = warp.operands<Operands>(0).d;
+    const float* registers = warp.operands<WgmmaOperands>(0).d;
     if (const auto found = find_accumulator(state, registers); found != state.accumulators.end()) {
         if (found->columns != columns) {
             fail("wgmma of two shapes share an accumulator with no wait between them");
@@ -182,8 +181,8 @@ PendingAccumulator& take_accumulator(Warp& warp, int columns) {
     PendingAccumulator& accumulator = state.accumulators.emplace_back();
     accumulator.columns = columns;
     accumulator.sums.resize(static_cast<std::size_t>(warp_rows) * columns);
-    for (int lane = 0; lane < lanes; ++lane) {
-        accumulator.registers.push_back(warp.operands<Operands>(lane).d);
+    for (int lane = 0; lane < nvidia_lanes; ++lane) {
+        accumulator.registers.push_back(warp.operands<WgmmaOperands>(lane).d);
     }
     for_each_register(accumulator, [](float& held, float& sum) {
         sum = held;
@@ -211,7 +210,7 @@ void finish(const Thread& thread, const PendingProduct& product) {
     state.accumulators.erase(accumulator);
 }
 
-bool gather(Thread& thread, const char* name, const Operands* operands = nullptr) {
+bool gather(Thread& thread, const char* name, const WgmmaOperands* operands = nullptr) {
     thread.chip().require(thread.chip().has_wgmma, name);
     if (thread.warp->index / warpgroup_warps >= std::ssize(thread.block->warps) / warpgroup_warps) {
         fail(name, " needs a whole warpgroup of ", warpgroup_warps, " warps");
@@ -230,13 +229,13 @@ void wgmma_fence(Thread& thread) {
 
 void wgmma(Thread& thread, void* d, const u32* a_registers, u64 a, u64 b, bool add,
            kernel::isa::WgmmaForm form) {
-    const Operands own{static_cast<f32*>(d), a_registers, a, b, add};
+    const WgmmaOperands own{static_cast<float*>(d), a_registers, a, b, add};
     if (!gather(thread, "wgmma.mma_async", &own)) {
         return;
     }
     Warp& warp = *thread.warp;
-    for (int lane = 0; lane < lanes; ++lane) {
-        if (const auto& other = warp.operands<Operands>(lane);
+    for (int lane = 0; lane < nvidia_lanes; ++lane) {
+        if (const auto& other = warp.operands<WgmmaOperands>(lane);
             other.a != a || other.b != b || other.add != add) {
             fail("lanes ", lane, " and ", thread.lane, " give wgmma different descriptors or flags");
         }
@@ -248,7 +247,7 @@ void wgmma(Thread& thread, void* d, const u32* a_registers, u64 a, u64 b, bool a
     if (part == 0) {
         thread.launch().count(text("wgmma.m64n", columns, "k", depth));
     }
-    PendingProduct product{warp.operands<Operands>(0).d, {}};
+    PendingProduct product{warp.operands<WgmmaOperands>(0).d, {}};
     std::array<float, std::size_t{depth_bytes} * warp_rows> left;
     std::array<float, std::size_t{depth_bytes} * most_columns> right;
     if (a_registers != nullptr) {

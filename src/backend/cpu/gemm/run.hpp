@@ -1,7 +1,7 @@
 // Runs a blocked product on all threads.
 #pragma once
 
-#include "backend/cpu/blocking.hpp"
+#include "backend/cpu/gemm/blocking.hpp"
 
 namespace tilework::detail::cpu {
 

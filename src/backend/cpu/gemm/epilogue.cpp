@@ -1,5 +1,5 @@
 // The epilogue's interpreter.
-#include "backend/cpu/epilogue.hpp"
+#include "backend/cpu/gemm/epilogue.hpp"
 
 #include <algorithm>
 

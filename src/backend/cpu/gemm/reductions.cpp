@@ -1,5 +1,5 @@
 // Keeps and joins the partial results of reductions.
-#include "backend/cpu/reductions.hpp"
+#include "backend/cpu/gemm/reductions.hpp"
 
 #include <algorithm>
 #include <cmath>

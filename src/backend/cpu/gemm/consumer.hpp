@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "backend/cpu/gemm/tiling.hpp"
 #include "backend/cpu/routines.hpp"
-#include "backend/cpu/tiling.hpp"
 
 namespace tilework::detail::cpu {
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/cpu/consumer.hpp"
-#include "backend/cpu/reductions.hpp"
+#include "backend/cpu/gemm/consumer.hpp"
+#include "backend/cpu/gemm/reductions.hpp"
 
 namespace tilework::detail::cpu {
 

@@ -1,8 +1,8 @@
 // Packs factors whose elements lie nowhere as a matrix, such as the windows of a convolution.
 #pragma once
 
+#include "backend/cpu/gemm/tiling.hpp"
 #include "backend/cpu/routines.hpp"
-#include "backend/cpu/tiling.hpp"
 
 namespace tilework::detail::cpu {
 

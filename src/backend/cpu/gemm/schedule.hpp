@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "backend/cpu/cost.hpp"
+#include "backend/cpu/gemm/cost.hpp"
 
 namespace tilework::detail::cpu {
 

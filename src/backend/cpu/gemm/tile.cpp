@@ -1,9 +1,9 @@
 // The CPU's mainloop: blocks of K, blocks of B's columns, then strips of A's rows.
-#include "backend/cpu/tile.hpp"
+#include "backend/cpu/gemm/tile.hpp"
 
 #include <algorithm>
 
-#include "backend/cpu/gatherer.hpp"
+#include "backend/cpu/gemm/gatherer.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail::cpu {

@@ -1,5 +1,5 @@
 // Parts of factors.
-#include "backend/cpu/factor.hpp"
+#include "backend/cpu/gemm/factor.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
 // Counts cycles on a typical processor: two vector multiplications a cycle, and packing that nothing
 // overlaps.
-#include "backend/cpu/cost.hpp"
+#include "backend/cpu/gemm/cost.hpp"
 
 #include <algorithm>
 #include <limits>
 
-#include "backend/cpu/gatherer.hpp"
+#include "backend/cpu/gemm/gatherer.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail::cpu {

@@ -1,12 +1,12 @@
 // Hands out tiles to threads and, where K is cut into slices, adds the slices' sums in order.
-#include "backend/cpu/run.hpp"
+#include "backend/cpu/gemm/run.hpp"
 
 #include <algorithm>
 
-#include "backend/cpu/epilogue.hpp"
+#include "backend/cpu/gemm/epilogue.hpp"
+#include "backend/cpu/gemm/tile.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/cpu/threads.hpp"
-#include "backend/cpu/tile.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail::cpu {

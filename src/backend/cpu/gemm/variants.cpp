@@ -1,5 +1,5 @@
 // Says which variants and multipliers apply to a problem.
-#include "backend/cpu/variants.hpp"
+#include "backend/cpu/gemm/variants.hpp"
 
 #include <algorithm>
 #include <bit>

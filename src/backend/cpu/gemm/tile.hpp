@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "backend/cpu/consumer.hpp"
-#include "backend/cpu/schedule.hpp"
+#include "backend/cpu/gemm/consumer.hpp"
+#include "backend/cpu/gemm/schedule.hpp"
 
 namespace tilework::detail::cpu {
 

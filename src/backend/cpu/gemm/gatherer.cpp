@@ -1,5 +1,5 @@
 // Brings gathered elements to the multipliers' own packing.
-#include "backend/cpu/gatherer.hpp"
+#include "backend/cpu/gemm/gatherer.hpp"
 
 #include <algorithm>
 #include <array>

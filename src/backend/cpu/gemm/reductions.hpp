@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend/cpu/tiling.hpp"
+#include "backend/cpu/gemm/tiling.hpp"
 
 namespace tilework::detail::cpu {
 

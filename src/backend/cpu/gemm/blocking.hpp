@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "backend/cpu/variants.hpp"
+#include "backend/cpu/gemm/variants.hpp"
 
 namespace tilework::detail::cpu {
 

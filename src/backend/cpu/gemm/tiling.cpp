@@ -1,5 +1,5 @@
 // Numbers tiles by matrix, then by row, then by column.
-#include "backend/cpu/tiling.hpp"
+#include "backend/cpu/gemm/tiling.hpp"
 
 #include <algorithm>
 

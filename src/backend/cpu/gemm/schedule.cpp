@@ -1,9 +1,9 @@
 // Fits tiles to the threads, and lays out each thread's scratch.
-#include "backend/cpu/schedule.hpp"
+#include "backend/cpu/gemm/schedule.hpp"
 
 #include <algorithm>
 
-#include "backend/cpu/epilogue.hpp"
+#include "backend/cpu/gemm/epilogue.hpp"
 #include "tilework/kernel/isa/compiler.hpp"
 
 namespace tilework::detail::cpu {

@@ -1,12 +1,12 @@
 // Names, prices and runs the CPU's GEMM kernels.
-#include "backend/cpu/gemm.hpp"
+#include "backend/cpu/gemm/kernels.hpp"
 
 #include <algorithm>
 #include <string>
 
 #include "backend/cpu/candidates.hpp"
-#include "backend/cpu/cost.hpp"
-#include "backend/cpu/run.hpp"
+#include "backend/cpu/gemm/cost.hpp"
+#include "backend/cpu/gemm/run.hpp"
 #include "core/text.hpp"
 
 namespace tilework::detail::cpu {

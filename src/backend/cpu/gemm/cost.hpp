@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "backend/cpu/blocking.hpp"
+#include "backend/cpu/gemm/blocking.hpp"
 
 namespace tilework::detail::cpu {
 

@@ -1,5 +1,5 @@
 // Chooses block sizes from the cache, and slices of K from the shape.
-#include "backend/cpu/blocking.hpp"
+#include "backend/cpu/gemm/blocking.hpp"
 
 #include <algorithm>
 
