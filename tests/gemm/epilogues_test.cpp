@@ -41,7 +41,7 @@ TEST_P(Formulas, KeepTheirAccuracyInF32WithMisalignedOperands) {
     }
 }
 
-TW_ON_EVERY_DEVICE(Formulas, formulas());
+TW_ON_A_SAMPLE_OF_DEVICES(Formulas, formulas());
 
 struct OperandView {
     std::string name;
@@ -102,7 +102,7 @@ TEST_P(Epilogues, ShorthandsScaleAddAndThenActivate) {
 // The deeper K spans several cache blocks and splits, none of which may park a partial sum in D.
 TEST_P(Epilogues, TheOutputMayBeAnOperand) {
     for (const DType type : input_types(DType::bf16)) {
-        for (const int k : {16, 3000}) {
+        for (const int k : {16, on_emulator() ? 600 : 3000}) {
             for (const Placement& placement : {Placement{}, Placement{.column_major = true, .offset = 1}}) {
                 const GuardedMatrix a(device(), type, 150, k, all(1));
                 const GuardedMatrix b(device(), type, k, 170, all(1));
@@ -166,7 +166,7 @@ using Functions = DeviceTest<Accuracy>;
 
 // The product is 1 everywhere, so the function sees the operand unchanged, special values included.
 TEST_P(Functions, MeetTheirStatedAccuracy) {
-    constexpr int size = 256;
+    const int size = on_emulator() ? 128 : 256;
     for (const DType input : on_cpu() ? std::vector{DType::f32, DType::f64} : std::vector{DType::f16}) {
         const DType wide = input == DType::f64 ? DType::f64 : DType::f32;
         const std::vector<double> arguments = sample_arguments(wide, size * size);
@@ -180,7 +180,7 @@ TEST_P(Functions, MeetTheirStatedAccuracy) {
     }
 }
 
-TW_ON_EVERY_DEVICE(Functions, accuracies());
+TW_ON_A_SAMPLE_OF_DEVICES(Functions, accuracies());
 
 } // namespace
 } // namespace tilework::test

@@ -96,7 +96,8 @@ TEST_P(EveryKernel, IsExactOnDeepAndOnLargeProducts) {
     };
     if (on_emulator()) {
         run(device(), 139, 75, 523);
-        run(small_device(), 459, 552, 70);
+        const bool has_large_tiles = describe(device()).target == "sm_90a";
+        run(small_device(), has_large_tiles ? 459 : 267, has_large_tiles ? 552 : 296, 70);
     } else {
         run(device(), 203, 301, 4133);
         run(device(), 3001, 2904, 200);

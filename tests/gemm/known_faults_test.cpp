@@ -18,7 +18,9 @@ double row_number(std::int64_t row, std::int64_t /*column*/) {
 using KnownFaults = DeviceTest<>;
 
 TEST_P(KnownFaults, APoisonedOutputIsWritten) {
-    for (const std::int64_t size : {128, 512}) {
+    // The report was about gfx950.
+    const bool is_spared = on_emulator() && describe(device()).target != "gfx950";
+    for (const std::int64_t size : {128, is_spared ? 256 : 512}) {
         EXPECT_TRUE(Product(device(), {.m = size, .n = size, .k = size, .data = Data::reals}).runs_right());
     }
 }

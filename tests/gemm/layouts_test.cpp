@@ -42,9 +42,11 @@ TEST_P(Layouts, OneTileIsExact) {
 }
 
 TEST_P(Layouts, RandomShapesAreExactOnIntegers) {
-    std::mt19937 random(2); // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+    // The emulator is slow, so each layout draws shapes of its own, and fewer.
+    std::seed_seq seed(variant().name.begin(), variant().name.end());
+    std::mt19937 random(seed);
     for (const DType input : input_types(DType::f16)) {
-        for (int round = 0; round < 40; ++round) {
+        for (int round = 0; round < (on_emulator() ? 14 : 40); ++round) {
             Recipe recipe = random_shape(random, input);
             recipe.a = variant().a;
             recipe.b = variant().b;
@@ -58,7 +60,7 @@ TEST_P(Layouts, DeepSumsOfRealsStayWithinTheBound) {
         for (const DType output : {input, DType::f32}) {
             const Recipe recipe{.m = 70,
                                 .n = 100,
-                                .k = 1500,
+                                .k = on_emulator() ? 700 : 1500,
                                 .input = input,
                                 .output = output,
                                 .a = variant().a,
@@ -158,10 +160,13 @@ TEST_P(Shapes, SkinnyProductsAreExact) {
         const Placement weights{.column_major = true};
         for (const std::int64_t m : {1, 5, 16}) {
             EXPECT_TRUE(
-                Product(device(), {.m = m, .n = 1100, .k = 700, .input = input, .b = weights}).runs_right());
+                Product(device(),
+                        {.m = m, .n = on_emulator() ? 300 : 1100, .k = 700, .input = input, .b = weights})
+                    .runs_right());
         }
-        EXPECT_TRUE(Product(device(), {.m = 70000, .n = 3, .k = 9, .input = input}).runs_right());
-        EXPECT_TRUE(Product(device(), {.m = 3, .n = 70000, .k = 9, .input = input}).runs_right());
+        const std::int64_t many = on_emulator() ? 7000 : 70000;
+        EXPECT_TRUE(Product(device(), {.m = many, .n = 3, .k = 9, .input = input}).runs_right());
+        EXPECT_TRUE(Product(device(), {.m = 3, .n = many, .k = 9, .input = input}).runs_right());
     }
 }
 

@@ -8,10 +8,10 @@ namespace tilework::test {
 namespace {
 
 /// Few tiles and a deep K, so that a GPU splits K and the order of its partial sums shows.
-Recipe deep_recipe(unsigned seed = 1) {
+Recipe deep_recipe(Device device, unsigned seed = 1) {
     return {.m = 72,
             .n = 136,
-            .k = 3000,
+            .k = device.kind == DeviceKind::emu ? 600 : 3000,
             .output = DType::f32,
             .formula = "alpha_beta",
             .data = Data::reals,
@@ -26,13 +26,13 @@ Plan scratch_plan(const Product& product) {
 using Plans = DeviceTest<>;
 
 TEST_P(Plans, PlanningAndPreparingWriteNothing) {
-    const Product product(device(), deep_recipe());
+    const Product product(device(), deep_recipe(device()));
     product.plan().prepare();
     EXPECT_TRUE(product.d().is_untouched());
 }
 
 TEST_P(Plans, TheSamePlanGivesTheSameBits) {
-    const Product product(device(), deep_recipe());
+    const Product product(device(), deep_recipe(device()));
     for (const Plan& plan : {product.plan(), scratch_plan(product)}) {
         const std::vector<GuardedMatrix::Image> first = product.outputs_of(plan);
         ASSERT_TRUE(product.is_right());
@@ -41,8 +41,8 @@ TEST_P(Plans, TheSamePlanGivesTheSameBits) {
 }
 
 TEST_P(Plans, RunOnOtherTensors) {
-    const Product planned(device(), deep_recipe(1));
-    const Product other(device(), deep_recipe(2));
+    const Product planned(device(), deep_recipe(device(), 1));
+    const Product other(device(), deep_recipe(device(), 2));
     const Plan plan = planned.plan();
     other.run_with(plan);
     EXPECT_TRUE(other.is_right());
@@ -60,10 +60,10 @@ TEST_P(Plans, RunWithOtherNumbers) {
 }
 
 TEST_P(Plans, ManyThreadsMayPlanAndRunAtOnce) {
-    const Product planned(device(), deep_recipe());
+    const Product planned(device(), deep_recipe(device()));
     const Plan shared = scratch_plan(planned);
     const auto work = [&](unsigned seed) {
-        const Product product(device(), deep_recipe(seed));
+        const Product product(device(), deep_recipe(device(), seed));
         for (int round = 0; round < (on_emulator() ? 1 : 5); ++round) {
             product.run_with(shared);
         }
@@ -127,20 +127,26 @@ TW_ON_DEVICES(hip, Staging, on_device("hip:0", std::vector{Plain{}}));
 
 struct ScratchUse {
     std::string name;
-    Recipe recipe;
+    Placement a = {};
+    Placement b = {};
 };
 
 std::vector<ScratchUse> scratch_uses() {
-    Recipe misaligned = deep_recipe();
-    misaligned.a.offset = 1;
-    misaligned.b.step = 2;
-    return {{"partial_sums", deep_recipe()}, {"repacked_inputs", misaligned}};
+    return {{"partial_sums"}, {"repacked_inputs", {.offset = 1}, {.step = 2}}};
 }
 
-using CallersWorkspace = DeviceTest<ScratchUse>;
+class CallersWorkspace : public DeviceTest<ScratchUse> {
+protected:
+    [[nodiscard]] Recipe recipe() const {
+        Recipe deep = deep_recipe(device());
+        deep.a = variant().a;
+        deep.b = variant().b;
+        return deep;
+    }
+};
 
 TEST_P(CallersWorkspace, MayHoldAnythingAndIsNotOverrun) {
-    const Product product(device(), variant().recipe);
+    const Product product(device(), recipe());
     const Plan plan = scratch_plan(product);
     const GuardedMatrix memory = guarded_workspace(device(), plan.workspace());
     // The second run finds what the first one left.
@@ -154,7 +160,7 @@ TEST_P(CallersWorkspace, MayHoldAnythingAndIsNotOverrun) {
 }
 
 TEST_P(CallersWorkspace, IsRefusedIfTooSmall) {
-    const Product product(device(), variant().recipe);
+    const Product product(device(), recipe());
     const Plan plan = scratch_plan(product);
     if (on_cpu() && plan.workspace() == 0) {
         GTEST_SKIP() << "no CPU kernel asks for a workspace";

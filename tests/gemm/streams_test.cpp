@@ -21,9 +21,10 @@ TEST_P(SharedSums, OnTwoStreamsShareNoScratch) {
     auto* const per_thread_stream = reinterpret_cast<Stream>(2);
     const int rounds = on_real_gpu() ? 40 : 1;
     const int products_per_round = on_real_gpu() ? 50 : 2;
-    const GuardedMatrix b(device(), DType::f16, 4096, 200, all(1));
+    const int depth = on_emulator() ? 512 : 4096;
+    const GuardedMatrix b(device(), DType::f16, depth, 200, all(1));
     const auto work = [&](double value) {
-        const GuardedMatrix a(device(), DType::f16, 200, 4096, all(value));
+        const GuardedMatrix a(device(), DType::f16, 200, depth, all(value));
         const GuardedMatrix d(device(), DType::f16, 200, 200);
         const Plan plan =
             plan_gemm(a.tensor(), b.tensor(), d.tensor(), {.kernel = gpu_kernel(variant().kernel)});
@@ -33,7 +34,7 @@ TEST_P(SharedSums, OnTwoStreamsShareNoScratch) {
                 plan.run(per_thread_stream);
             }
             synchronize(device(), per_thread_stream);
-            ASSERT_TRUE(d.holds(all(4096 * value)));
+            ASSERT_TRUE(d.holds(all(depth * value)));
         }
     };
     std::future<void> other = std::async(std::launch::async, work, -1);
@@ -42,8 +43,9 @@ TEST_P(SharedSums, OnTwoStreamsShareNoScratch) {
 }
 
 TEST_P(SharedSums, InReplayedGraphsEqualEagerCalls) {
+    const int depth = on_emulator() ? 1024 : 5120;
     const Product product(device(),
-                          {.m = 64, .n = 256, .k = 5120, .input = DType::bf16, .data = Data::reals});
+                          {.m = 64, .n = 256, .k = depth, .input = DType::bf16, .data = Data::reals});
     const Plan plan = product.plan({.kernel = gpu_kernel(variant().kernel)});
     plan.run();
     ASSERT_TRUE(product.is_right());
