@@ -1,0 +1,44 @@
+# A project of its own, which run.sh builds with clang: the library under SANITIZERS, linked with the objects of the
+# tests from ORDINARY_BUILD. The tests' references then keep their speed, and nothing of theirs is compiled again.
+cmake_minimum_required(VERSION 3.25)
+project(tilework_sanitized LANGUAGES CXX)
+
+cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../../..)
+set(sanitizers -fsanitize=${SANITIZERS} -fno-sanitize-recover=all)
+add_compile_options(${sanitizers} -gline-tables-only)
+add_link_options(${sanitizers} -fuse-ld=lld)
+# ASan cannot see an index that stays within a container's capacity.
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_subdirectory(${root} tilework EXCLUDE_FROM_ALL)
+
+function(add_options pattern)
+    file(GLOB_RECURSE sources ${root}/src/backend/${pattern})
+    set_property(SOURCE ${sources} TARGET_DIRECTORY tilework_objects APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
+    set_property(SOURCE ${sources} TARGET_DIRECTORY tilework_objects PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
+# Unrolled and instrumented, these take minutes to optimise.
+add_options(cpu/micro/*.cpp -O0)
+if(SANITIZERS STREQUAL thread)
+    # A fiber's calls never return, and would overflow TSan's record of the stack.
+    set_property(TARGET tilework_objects APPEND PROPERTY COMPILE_OPTIONS "")
+endif()
+
+find_package(GTest REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+add_library(options OBJECT ../options.cpp)
+
+function(relink program parts link_options)
+    add_executable(${program} $<TARGET_OBJECTS:options>)
+    # Of an inline function the linker keeps the first copy, which must be the instrumented one.
+    if(tilework_internal IN_LIST parts)
+        list(REMOVE_ITEM parts tilework_internal)
+        target_link_libraries(${program} PRIVATE tilework_objects ${parts})
+    else()
+        target_link_libraries(${program} PRIVATE ${parts} tilework::tilework)
+    endif()
+    target_link_libraries(${program} PRIVATE GTest::gmock GTest::gtest_main OpenMP::OpenMP_CXX)
+    target_link_options(${program} PRIVATE ${link_options})
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${tilework_BINARY_DIR}/bin)
+endfunction()
+include(${ORDINARY_BUILD}/tests/programs.cmake)
