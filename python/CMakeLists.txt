@@ -39,15 +39,23 @@ set_target_properties(tilework_python PROPERTIES
     OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 
 # Copies rather than links, so that the build folder can move to another machine.
-file(GLOB modules CONFIGURE_DEPENDS tilework/*.py tilework/*.pyi tilework/py.typed)
-file(GLOB torch_modules CONFIGURE_DEPENDS tilework/torch/*.py)
-file(GLOB jax_modules CONFIGURE_DEPENDS tilework/jax/*.py tilework/jax/*.cpp tilework/jax/*.h)
-add_custom_target(tilework_python_modules
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${package}/torch ${package}/jax
-    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${jax_modules} ${package}/jax
-    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${package}
-    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${torch_modules} ${package}/torch
-    COMMENT "Copying the Python modules" VERBATIM)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilework
+    tilework/*.py tilework/*.pyi tilework/py.typed tilework/*.cpp tilework/*.h)
+set(copies)
+foreach(module IN LISTS modules)
+    set(original ${CMAKE_CURRENT_SOURCE_DIR}/tilework/${module})
+    add_custom_command(OUTPUT ${package}/${module} DEPENDS ${original}
+        COMMAND ${CMAKE_COMMAND} -E copy ${original} ${package}/${module}
+        COMMENT "Copying tilework/${module}" VERBATIM)
+    list(APPEND copies ${package}/${module})
+endforeach()
+add_custom_target(tilework_python_modules DEPENDS ${copies})
+# The copy of a module that has moved would hide an import that still names it.
+file(GLOB_RECURSE stale ${package}/*.py)
+list(REMOVE_ITEM stale ${copies})
+if(stale)
+    file(REMOVE ${stale})
+endif()
 add_dependencies(tilework_python tilework_python_modules)
 
 if(SKBUILD)

@@ -25,9 +25,9 @@ def call(name: str, attempt: Callable[[tuple[Any, ...]], Any], arguments: tuple[
             # Tensors without memory look like any other, and are too rare to test each call for.
             if torch is None or not _is_symbolic(torch, arguments):
                 raise
-    from tilework import _torch_calls
+    from tilework.torch_ops import _calls
 
-    return _torch_calls.DISPATCHERS[name](arguments)
+    return _calls.DISPATCHERS[name](arguments)
 
 
 def _is_symbolic(torch: Any, arguments: tuple[Any, ...]) -> bool:

@@ -118,16 +118,3 @@ def pack(values: Any, dtype: object, axis: int = -1) -> Packed[Any]:
         raise ValueError(f"pack: {name} has no value {float(strays[0]):g}; round and clamp the values first")
     pairs = padded[..., 0::2] | padded[..., 1::2] << 4
     return Packed(library.moveaxis(pairs, -1, axis), name, axis, length)
-
-
-def unpack(packed: Packed[Any], dtype: object) -> Any:
-    """The elements of a packed PyTorch tensor, in one of its types."""
-    torch = sys.modules["torch"]
-    codes = torch.stack([packed.bytes & 15, packed.bytes >> 4], dim=packed.axis + 1)
-    codes = codes.flatten(packed.axis, packed.axis + 1).narrow(packed.axis, 0, packed.length)
-    # No table of values is copied to the device, which a captured graph would not allow.
-    sign, magnitude = (codes >> 3).to(dtype), (codes & 7).to(dtype)
-    if packed.dtype == "i4":
-        return magnitude - 8 * sign
-    # e2m1 steps by 0.5 up to code 4, by 1 up to code 6, and then by 2.
-    return (1 - 2 * sign) * (magnitude / 2 + (magnitude - 4).relu() / 2 + (magnitude - 6).relu())

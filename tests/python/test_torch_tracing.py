@@ -12,7 +12,7 @@ from torch.nn import functional
 
 import tilework as tw
 from tilework import torch_ops  # noqa: F401
-from tilework._torch_product import Product
+from tilework.torch_ops._gemm.product import Product
 
 
 def reals(*shape, device="cpu"):

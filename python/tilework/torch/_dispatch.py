@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from tilework._core import Error, Multiplier, Shortcut, Unsupported, set_in_reference
-from tilework._torch_frames import never_compiled
 from tilework.torch._job import Job, Jobs, Place, Refusal, require
-from tilework.torch._operators import Rule
 from tilework.torch._policy import why_pytorch_is_faster
+from tilework.torch._rules.table import Rule
 from tilework.torch._statistics import declined, taken
 from tilework.torch._verification import compare
+from tilework.torch_ops._frames import never_compiled
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from tilework._torch_frames import never_compiled
+from tilework.torch_ops._frames import never_compiled
 
 Sizes = tuple[int, ...]
 

@@ -5,10 +5,10 @@ from functools import cache
 import torch
 
 import tilework
-from tilework.torch._attention import AttentionWork
-from tilework.torch._convolutions import ConvolutionWork, SumWork
-from tilework.torch._distances import DistanceWork
 from tilework.torch._job import Place, Work
+from tilework.torch._rules.attention import AttentionWork
+from tilework.torch._rules.convolutions import ConvolutionWork, SumWork
+from tilework.torch._rules.distances import DistanceWork
 
 #: From this size on, in all of M, N and K, MKL is faster with AVX-512.
 _LARGE_ON_A_CPU = 2048

@@ -12,7 +12,7 @@ import torch
 import tilework
 from tilework._core import Router
 from tilework.torch._dispatch import Kernel, Settings
-from tilework.torch._operators import RULES, WITHOUT_OUT
+from tilework.torch._rules.table import RULES, WITHOUT_OUT
 
 
 def _overridable(name: str) -> Iterator[tuple[torch._ops.OpOverload, str]]:

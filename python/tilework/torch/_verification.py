@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tilework._core import Error
 from tilework.torch._job import Work
-from tilework.torch._quantised import FP8_TYPES
+from tilework.torch._rules.quantised import FP8_TYPES
 
 #: PyTorch may round to the result's type after the product, the addition, the activation and a split of K.
 _ROUNDINGS = 4

@@ -11,9 +11,9 @@ from torch.nn.functional import scaled_dot_product_attention
 
 import tilework.torch as backend
 from tilework._core import Router
-from tilework.torch import _operators
 from tilework.torch._dispatch import Kernel, Settings
 from tilework.torch._job import Place, Refusal
+from tilework.torch._rules.table import RULES
 
 aten = torch.ops.aten
 ON_THE_CPU = "_scaled_dot_product_flash_attention_for_cpu"
@@ -87,7 +87,7 @@ def test_dropout_declines_with_its_reason(device):
 
 @pytest.mark.parametrize("direction", ["", "_backward"])
 def test_verify_finds_a_wrong_result(monkeypatch, direction):
-    rule = _operators.RULES[ON_THE_CPU + direction]
+    rule = RULES[ON_THE_CPU + direction]
 
     def spoilt_rule(*args, **kwargs):
         job = rule(*args, **kwargs)
@@ -98,7 +98,7 @@ def test_verify_finds_a_wrong_result(monkeypatch, direction):
 
         return replace(job, run=run)
 
-    monkeypatch.setitem(_operators.RULES, ON_THE_CPU + direction, spoilt_rule)
+    monkeypatch.setitem(RULES, ON_THE_CPU + direction, spoilt_rule)
     with backend.enable(verify=True), pytest.raises(backend.Mismatch, match=ON_THE_CPU + direction):
         with_gradients(scaled_dot_product_attention, inputs(1, 2, 2, 33, 40, 16, torch.float32))
 
@@ -107,7 +107,7 @@ def test_verify_finds_a_wrong_result(monkeypatch, direction):
 def _gpu_operators_on_the_cpu():
     """PyTorch has no kernel for them there, so a call that is declined fails."""
     library = torch.library.Library("aten", "IMPL")
-    for name, rule in _operators.RULES.items():
+    for name, rule in RULES.items():
         if "attention" in name and "cpu" not in name:
             kernel = Kernel(name, rule, None, Settings(always=True, strict=False, verify=False, device=None))
             library.impl(name, Router(kernel).run, "CPU")
@@ -190,11 +190,11 @@ def test_the_rules_for_gpus_keep_each_operators_meaning_and_layouts(operators, m
 
 def test_what_tilework_lacks_is_declined():
     q, k, v = inputs(1, 2, 2, 8, 8, 16, torch.float32)
-    rule, place = _operators.RULES["_flash_attention_forward"], Place(torch.device("cpu"), None)
+    rule, place = RULES["_flash_attention_forward"], Place(torch.device("cpu"), None)
     with pytest.raises(Refusal, match="no alibi_slopes"):
         rule(place, q, k, v, None, None, 2, 2, 0.0, False, False, alibi_slopes=torch.ones(8))
     with pytest.raises(Refusal, match="no debug mask"):
-        _operators.RULES["_scaled_dot_product_flash_attention"](place, q, k, v, 0.0, False, True)
+        RULES["_scaled_dot_product_flash_attention"](place, q, k, v, 0.0, False, True)
 
 
 @pytest.mark.parametrize("options", OPTIONS)

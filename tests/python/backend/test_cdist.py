@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import tilework.torch as backend
-from tilework.torch import _distances
+from tilework.torch._rules import distances
 
 from .against_pytorch import assert_pytorch_raises, assert_taken, integers
 
@@ -88,13 +88,13 @@ def test_without_a_product_all_digits_are_right(device):
 
 @pytest.mark.parametrize(("p", "mode"), [(2, PRODUCT), (2, NO_PRODUCT), (0, USUAL), (3, USUAL)])
 def test_verification_finds_a_small_error(monkeypatch, p, mode):
-    fill = _distances._fill
+    fill = distances._fill
 
     def spoilt_fill(*arguments):
         fill(*arguments)
         arguments[-1][1, 2] *= 1.0001
 
-    monkeypatch.setattr(_distances, "_fill", spoilt_fill)
+    monkeypatch.setattr(distances, "_fill", spoilt_fill)
     with (
         backend.enable(always=True, verify=True),
         pytest.raises(backend.Mismatch, match=r"1 of 20 .*\(1, 2\)"),

@@ -12,7 +12,8 @@ from torch._subclasses import FakeTensorMode
 from torch.nn import functional
 
 import tilework.torch as backend
-from tilework.torch import _convolutions, _operators
+from tilework.torch._rules.convolutions import convolution_backward
+from tilework.torch._rules.table import RULES
 
 from .against_pytorch import assert_declined, assert_pytorch_raises, assert_taken, integers
 
@@ -174,13 +175,13 @@ def test_the_default_declines_with_a_reason():
 
 def test_verification_names_the_gradient_that_is_wrong(monkeypatch):
     def spoilt_rule(*arguments):
-        jobs = _convolutions.convolution_backward(*arguments)
+        jobs = convolution_backward(*arguments)
         of_x, of_w, of_bias = jobs.parts
         return replace(
             jobs, parts=(of_x, replace(of_w, run=lambda *given: of_w.run(*given) * 1.001), of_bias)
         )
 
-    monkeypatch.setitem(_operators.RULES, "convolution_backward", spoilt_rule)
+    monkeypatch.setitem(RULES, "convolution_backward", spoilt_rule)
     x_shape, w_shape, *geometry = CALLS["2-D"]
     with backend.enable(always=True, verify=True), pytest.raises(backend.Mismatch, match="result 1: "):
         forward_and_backward(torch.randn(x_shape), torch.randn(w_shape), geometry)

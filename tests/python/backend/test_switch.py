@@ -14,8 +14,9 @@ import torch
 
 import tilework as tw
 import tilework.torch as backend
-from tilework.torch import _dispatch, _operators, _policy
+from tilework.torch import _dispatch, _policy
 from tilework.torch._job import Work
+from tilework.torch._rules.table import RULES
 
 from .against_pytorch import integers
 
@@ -73,14 +74,14 @@ def test_a_named_device_is_the_one_that_runs():
 
 
 def test_a_route_chosen_while_the_settings_change_is_forgotten(monkeypatch):
-    rule, devices = _operators.RULES["mm"], []
+    rule, devices = RULES["mm"], []
 
     def interrupted_rule(place, *args):
         devices.append(place.device)
         backend.enable()
         return rule(place, *args)
 
-    monkeypatch.setitem(_operators.RULES, "mm", interrupted_rule)
+    monkeypatch.setitem(RULES, "mm", interrupted_rule)
     backend.enable(device="cpu")
     assert all(is_taken() for _ in range(3))
     assert devices == ["cpu", None]
@@ -244,7 +245,7 @@ def test_remembered_routes_are_bounded_and_hold_no_tensor(monkeypatch):
 
 def spoil_mm(monkeypatch, spoil):
     """From its second call on, our mm changes its result in place."""
-    rule = _operators.RULES["mm"]
+    rule = RULES["mm"]
 
     def spoilt_rule(*args):
         job = rule(*args)
@@ -257,7 +258,7 @@ def spoil_mm(monkeypatch, spoil):
 
         return replace(job, run=run)
 
-    monkeypatch.setitem(_operators.RULES, "mm", spoilt_rule)
+    monkeypatch.setitem(RULES, "mm", spoilt_rule)
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,15 @@
 import pytest
 import torch
 
-from tilework.torch import _fused_calls, reports
+from tilework.torch import reports
+from tilework.torch._compiler import fused_calls
 
 STALE = -2.4e38
 
 
 @pytest.fixture(autouse=True)
 def _poisoned_buffers(monkeypatch):
-    allocate = _fused_calls.allocate
+    allocate = fused_calls.allocate
 
     def poisoned(*arguments):
         outputs = allocate(*arguments)
@@ -21,6 +22,6 @@ def _poisoned_buffers(monkeypatch):
                 x.as_strided((x.numel(),), (1,)).view(torch.uint8).fill_(0x7B)
         return outputs
 
-    monkeypatch.setattr(_fused_calls, "allocate", poisoned)
+    monkeypatch.setattr(fused_calls, "allocate", poisoned)
     reports(clear=True)
     torch._dynamo.reset()

@@ -6,7 +6,7 @@ from torch._inductor.fx_passes.post_grad import view_to_reshape
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import tilework.torch as backend
-from tilework.torch._compiler import fuse_graph
+from tilework.torch._compiler.inductor import fuse_graph
 
 EMULATED = ["emu:gfx950", "emu:gfx942", "emu:gfx1201", "emu:sm_90a"]
 

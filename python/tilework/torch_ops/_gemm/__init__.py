@@ -1,0 +1,1 @@
+"""Products, plain and grouped."""
