@@ -7,6 +7,7 @@ import pytest
 import torch
 from exact import integers, run_in_fresh_process
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
@@ -199,3 +200,22 @@ def test_a_tangent_is_not_dropped_by_a_traced_graph():
     graph = make_fx(lambda a: tw.gemm(a, a))(ones)
     with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
         torch.func.jvp(graph, (ones,), (ones,))
+
+
+def _attend(x):
+    return tw.attention(x, x, x)
+
+
+@pytest.mark.parametrize("function", [tw.softmax, _attend])
+def test_vmap_compiles(function):
+    x = torch.randn(3, 2, 4, 8)
+    compiled = torch.compile(torch.vmap(function), backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close(compiled(x), function(x))
+
+
+@pytest.mark.parametrize("function", [tw.softmax, _attend, tw.pairwise_distance])
+def test_a_graph_drops_no_tangent(function):
+    x = torch.randn(4, 8)
+    graph = make_fx(lambda x: function(x))(x)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="an input has a tangent"):
+        graph(forward_ad.make_dual(x, x))

@@ -1,7 +1,7 @@
 """Spreads an operand or a scale over the elements that it applies to, and sums a gradient back."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,13 +27,6 @@ def summed_to(gradient: Tensor, shape: Sequence[int], dtype: torch.dtype | None 
     axes = [axis for axis, extent in enumerate(padded) if extent == 1 and gradient.shape[axis] != 1]
     is_wider = dtype is not None and dtype.is_floating_point and dtype.itemsize > gradient.itemsize
     return (gradient.sum(axes, dtype=dtype if is_wider else None) if axes else gradient).reshape(shape)
-
-
-def samples_of(mapped: Sequence[tuple[Any, int | None]], count: int) -> list[list[Any]]:
-    """For `vmap`, each sample's tensors. An empty batch gets one of zeros, whose result gives the shape."""
-    if count == 0:
-        return [[x if axis is None else x.new_zeros(x.movedim(axis, 0).shape[1:]) for x, axis in mapped]]
-    return [[x if axis is None else x.select(axis, index) for x, axis in mapped] for index in range(count)]
 
 
 class Spread:

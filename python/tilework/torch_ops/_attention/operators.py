@@ -100,7 +100,9 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
     ctx.save_for_backward(*inputs[:6], *output)
 
 
-def _gradients(context: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
+def _gradients(
+    context: Any, _: object, d_out: Tensor | None, d_lse: Tensor | None
+) -> tuple[Tensor | None, ...]:
     q, k, v, mask, *bounds, o, lse = context.saved_tensors
     gradients = attention_backward(
         torch.zeros_like(o) if d_out is None else d_out,

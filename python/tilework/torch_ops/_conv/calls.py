@@ -92,7 +92,7 @@ def convolve(computes: str, arguments: tuple[Any, ...]) -> Any:
     )
     checked.refuse_tangents(call.tensors(), name)
     if out is None:
-        return operators.apply(call)
+        return operators.conv(*call)
     for tensor in (checked.tensor(name, "out", out), *call.tensors()):
         if tensor is not None and tensor.requires_grad and torch.is_grad_enabled():
             checked.refuse_in_place(name, "out" if tensor is out else "an input", "out")

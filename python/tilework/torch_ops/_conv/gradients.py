@@ -11,7 +11,8 @@ from tilework.torch_ops._conv.convolution import DIRECTIONS, Convolution
 from tilework.torch_ops._derivatives import through_activation
 from tilework.torch_ops._formula import Formula
 
-Operator = Callable[[Convolution], Tensor]
+#: Takes the fields of a `Convolution`.
+Operator = Callable[..., Tensor]
 
 
 def needs_result(call: Convolution) -> bool:
@@ -54,7 +55,7 @@ def _through_epilogue(
     @functools.cache
     def leaf(name: str) -> Tensor:
         if name == "acc":
-            return operator(call.without_epilogue()._replace(out_dtype=real))
+            return operator(*call.without_epilogue()._replace(out_dtype=real))
         value = operands.get(name, name)
         return value if isinstance(value, Tensor) else incoming.new_full((), float(value), dtype=real)
 
@@ -76,6 +77,6 @@ def _through_inputs(
     def gradient(name: str) -> Tensor:
         _, first, second = DIRECTIONS[name]
         shape = [] if name == "y" else list(known[name].shape)
-        return operator(plain._replace(computes=name, first=known[first], second=known[second], shape=shape))
+        return operator(*plain._replace(computes=name, first=known[first], second=known[second], shape=shape))
 
     return [gradient(name) if needed else None for name, needed in zip(inputs, needs, strict=True)]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tilework import _core
 from tilework.torch_ops._frames import never_compiled
+from tilework.torch_ops._transforms import register_gradient
 
 _SETTINGS = "str metric, float p, str? precision, str? device, str? kernel, SymInt device_memory"
 #: Besides minkowski, the metrics that have a gradient, each with the p of its norm.
@@ -78,9 +79,9 @@ def _save_pairwise(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(x, y, output)
 
 
-def _pairwise_backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
+def _pairwise_backward(context: Any, needs: list[bool], incoming: Tensor) -> tuple[Tensor | None, ...]:
     x, y, distances = context.saved_tensors
-    needs_x, needs_y, *others = context.needs_input_grad
+    needs_x, needs_y, *others = needs
     return (
         _by_first(context, incoming, x, y, distances).to(x.dtype) if needs_x else None,
         _by_first(context, incoming.T, y, x, distances.T).to(y.dtype) if needs_y else None,
@@ -94,9 +95,11 @@ def _save_knn(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) 
     ctx.save_for_backward(queries, data, *output)
 
 
-def _knn_backward(context: Any, incoming: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+def _knn_backward(
+    context: Any, needs: list[bool], incoming: Tensor, _: Tensor | None
+) -> tuple[Tensor | None, ...]:
     queries, data, distances, indices = context.saved_tensors
-    nothing = [None] * (len(context.needs_input_grad) - 2)
+    nothing = [None] * (len(needs) - 2)
     if indices.numel() == 0 or data.numel() == 0:
         return torch.zeros_like(queries), torch.zeros_like(data), *nothing
     rows = indices.clamp(min=0)
@@ -104,7 +107,7 @@ def _knn_backward(context: Any, incoming: Tensor, _: Tensor | None) -> tuple[Ten
     shares = _by_first(context, incoming[..., None], data[rows], queries[:, None], distances[..., None])
     shares = shares.masked_fill(indices[..., None] < 0, 0)
     by_data = None
-    if context.needs_input_grad[1]:
+    if needs[1]:
         by_data = (
             shares.new_zeros(data.shape).index_add(0, rows.flatten(), shares.flatten(0, 1)).to(data.dtype)
         )
@@ -119,7 +122,5 @@ torch.library.register_fake(
 )
 torch.library.register_fake("tilework::pairwise_distance_into", lambda *_: None, lib=_library)
 torch.library.register_fake("tilework::knn", _fake_knn, lib=_library)
-torch.library.register_autograd(
-    "tilework::pairwise_distance", _pairwise_backward, setup_context=_save_pairwise, lib=_library
-)
-torch.library.register_autograd("tilework::knn", _knn_backward, setup_context=_save_knn, lib=_library)
+register_gradient(_library, "pairwise_distance", _save_pairwise, _pairwise_backward)
+register_gradient(_library, "knn", _save_knn, _knn_backward)

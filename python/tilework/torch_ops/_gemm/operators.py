@@ -4,15 +4,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._library.autograd import Info, make_autograd_impl
-from torch.autograd import forward_ad
 
 from tilework import _core
 from tilework.torch_ops._arguments import refuse_tangents
-from tilework.torch_ops._broadcast import samples_of
 from tilework.torch_ops._frames import never_compiled
 from tilework.torch_ops._gemm.gradients import gradients
 from tilework.torch_ops._gemm.product import SCHEMA, Product, as_factor
+from tilework.torch_ops._transforms import Slots, by_samples, register_gradient
 
 _library = torch.library.Library("tilework", "FRAGMENT")
 # The second result is the activation's argument, or else has no elements.
@@ -32,7 +30,7 @@ def apply(product: Product, keep_preactivation: bool) -> tuple[Tensor, Tensor]:
     if torch.compiler.is_dynamo_compiling():
         results = torch.ops.tilework.gemm(*product, keep_preactivation)
     elif torch._C._are_functorch_transforms_active():
-        results = _Transformable.apply(_Settings(product, keep_preactivation), *tensors)  # type: ignore[no-untyped-call]
+        results = _transformed(*product, keep_preactivation)
     elif _is_observed(tensors):
         results = torch.ops.tilework.gemm(*product, keep_preactivation)
     elif torch.is_grad_enabled():
@@ -120,27 +118,10 @@ def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tens
     _save(ctx, Product(*inputs[:-1]), inputs[-1], output[1])
 
 
-def _of_tensors(values: tuple[Any, ...]) -> list[Any]:
-    """Given a value for each of the operator's arguments, picks those of `Product.tensors`."""
-    return Product(*values[:-1]).tensors()
-
-
-@never_compiled
-def _backward(context: Any, *incoming: Tensor | None) -> tuple[Any, ...]:
-    results = _gradients(context, _of_tensors(context.needs_input_grad), *incoming)
-    nothing = Product._make([None] * len(Product._fields))
-    return (*nothing.with_tensors(results), None)
-
-
-_record = make_autograd_impl(torch.ops.tilework.gemm.default, Info(_backward, _setup_context))
-
-
-@never_compiled
-def _autograd(keyset: object, *arguments: Any) -> Any:
-    """What `torch.library.register_autograd` would register, except that this drops no tangent."""
-    if forward_ad._current_level >= 0:
-        refuse_tangents(_of_tensors(arguments))
-    return _record(keyset, *arguments)
+_SLOTS = Slots(
+    lambda values: Product(*values[:-1]).tensors(),
+    lambda values, tensors: (*Product(*values[:-1]).with_tensors(tensors), values[-1]),
+)
 
 
 class _Direct(torch.autograd.Function):
@@ -158,48 +139,14 @@ class _Direct(torch.autograd.Function):
         return (None, None, *_gradients(ctx, list(ctx.needs_input_grad[2:]), *incoming))
 
 
-class _Settings:
-    """Hides a product from `torch.func`, which would otherwise look for tensors in it."""
-
-    def __init__(self, product: Product, keep_preactivation: bool) -> None:
-        self.product = product.with_tensors([None] * len(product.tensors()))
-        self.keep_preactivation = keep_preactivation
-
-
-class _Transformable(torch.autograd.Function):
-    """`torch.func` takes no gradient that is registered with an operator, but does take this."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(settings: _Settings, *tensors: Tensor | None) -> Any:
-        return torch.ops.tilework.gemm(*settings.product.with_tensors(tensors), settings.keep_preactivation)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-        _save(ctx, inputs[0].product.with_tensors(inputs[1:]), inputs[0].keep_preactivation, output[1])
-
-    @staticmethod
-    @never_compiled
-    def backward(ctx: Any, *incoming: Tensor | None) -> tuple[Tensor | None, ...]:
-        return (None, *_gradients(ctx, list(ctx.needs_input_grad[1:]), *incoming))
-
-
-def _vmap(info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Any, tuple[int | None, ...]]:
+def _vmap(info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Any, object]:
     product, keep = Product(*arguments[:-1]), arguments[-1]
-    mapped: list[tuple[Any, int | None]] = list(zip(product.tensors(), _of_tensors(axes), strict=True))
+    mapped: list[tuple[Any, int | None]] = list(zip(product.tensors(), _SLOTS.pick(axes), strict=True))
     ranks = [0 if tensor is None else tensor.ndim - (axis is not None) for tensor, axis in mapped]
     # A new leading axis changes the meaning of groups, packing, scales and a vector b.
     irregular = (product.offsets, product.packing_a, product.packing_b, product.scale_a, product.scale_b)
     if any(item is not None for item in irregular) or ranks[1] == 1 or (ranks[0] == 1 and ranks[1] > 2):
-        samples = [
-            torch.ops.tilework.gemm(*product.with_tensors(each), keep)
-            for each in samples_of(mapped, info.batch_size)
-        ]
-        return tuple(torch.stack(results)[: info.batch_size] for results in zip(*samples, strict=True)), (
-            0,
-            0,
-        )
+        return by_samples("gemm", _SLOTS, info, axes, *arguments)
 
     def leading(tensor: Any, axis: int | None) -> Any:
         """With the mapped axis in front of all that a sample's product has."""
@@ -219,8 +166,8 @@ def _vmap(info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Any, tuple
 
 
 _library.impl("gemm", _gemm, "CompositeExplicitAutograd")
-_library.impl("gemm", _autograd, "Autograd", with_keyset=True)
 _library.impl("gemm_into", _gemm_into, "CompositeExplicitAutograd")
 torch.library.register_fake("tilework::gemm", _fake_gemm, lib=_library)
 torch.library.register_fake("tilework::gemm_into", lambda *_: None, lib=_library)
 torch.library.register_vmap("tilework::gemm", _vmap, lib=_library)
+_transformed = register_gradient(_library, "gemm", _setup_context, _gradients, _SLOTS)

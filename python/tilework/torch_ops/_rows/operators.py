@@ -32,6 +32,7 @@ def _run(function: str, *given: Any) -> Any:
     )
 
 
+@never_compiled
 def _run_into(*given: Any) -> None:
     _run(*given)
 
@@ -41,7 +42,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(*tensors)
 
 
-def _backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
+def _backward(context: Any, needs: list[bool], incoming: Tensor) -> tuple[Tensor | None, ...]:
     """By PyTorch's own operators, from the inputs, so that it can be differentiated again."""
     x, weight, bias, residual, scale_tensor = context.saved_tensors
     real = torch.promote_types(x.dtype, torch.float32)
@@ -73,9 +74,7 @@ def _backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
     )
     gradients = [
         summed_to(total(), tensor.shape).to(tensor.dtype) if is_needed else None
-        for total, tensor, is_needed in zip(
-            totals, context.saved_tensors, context.needs_input_grad[1:6], strict=True
-        )
+        for total, tensor, is_needed in zip(totals, context.saved_tensors, needs[1:6], strict=True)
     ]
     return (None, *gradients, *[None] * 5)
 
