@@ -17,6 +17,7 @@ from tilework._core import (
     targets,
 )
 from tilework._core import version as __version__
+from tilework._distances import knn, pairwise_distance
 from tilework._functions import (
     abs,
     clamp,
@@ -42,8 +43,9 @@ from tilework._functions import (
 )
 from tilework._graph import ProductReport, Report
 from tilework._installation import cmake_prefix_path
-from tilework._operators import explain, gemm, grouped_gemm, knn, pairwise_distance
 from tilework._packed import Packed, pack
+from tilework._plans import explain
+from tilework._products import gemm, grouped_gemm
 from tilework._rows import layer_norm, rms_norm, softmax
 from tilework._tuning import compile_pack, load_pack, tune, tuning_file, use_tuning_file
 

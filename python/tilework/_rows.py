@@ -1,6 +1,5 @@
 """The signatures and documentation of softmax and the norms."""
 
-from collections.abc import Callable
 from typing import Any, SupportsFloat
 
 from tilework import _core
@@ -82,10 +81,3 @@ def rms_norm(
     arguments = (x, weight, None, eps, residual, sum, scale_d, out, out_dtype, device, kernel)
     result: ArrayT = call("rms_norm", _core.try_rms_norm, arguments)
     return result
-
-
-PLANNERS: dict[Callable[..., object], Callable[..., _core.Plan]] = {
-    softmax: _core.plan_softmax,
-    layer_norm: _core.plan_layer_norm,
-    rms_norm: _core.plan_rms_norm,
-}

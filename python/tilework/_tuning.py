@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import overload
 
 from tilework import _core
-from tilework._operators import plan_call
+from tilework._plans import plan_call
 
 FileName = str | os.PathLike[str]
 Progress = Callable[[str, float], object]

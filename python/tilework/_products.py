@@ -1,13 +1,10 @@
-"""The operators' signatures and documentation. The extension checks and runs the calls."""
+"""The signatures and documentation of the matrix products. The extension checks and runs them."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, SupportsFloat, SupportsIndex
+from typing import Any, SupportsFloat
 
-from tilework import _core, _rows
-from tilework._attention import attention, attention_backward
+from tilework import _core
 from tilework._calls import Array, ArrayT, call
-from tilework._convolutions import conv, conv_backward_data, conv_backward_weight
 from tilework._packed import Packed
 
 
@@ -132,115 +129,3 @@ def grouped_gemm(
     )  # fmt: skip
     result: ArrayT = call("grouped_gemm", _core.try_grouped_gemm, arguments)
     return result
-
-
-def pairwise_distance(
-    x: ArrayT,
-    y: Array | None = None,
-    metric: str = "euclidean",
-    p: SupportsFloat = 2,
-    *,
-    out: ArrayT | None = None,
-    precision: str | None = None,
-    device: object = None,
-    kernel: str | None = None,
-    device_memory: SupportsIndex | None = None,
-) -> ArrayT:
-    """Computes the distance from each row of `x` to each row of `y`, as `scipy.spatial.distance.cdist` does.
-
-    On PyTorch's tensors, "sqeuclidean" and the norms of a difference are differentiable. The other metrics
-    refuse a tensor that needs a gradient.
-
-    Args:
-        x, y: M×K and N×K, of one type: f16, bf16, f32, f64, i8 or u8. Without `y`, it is `x`.
-        metric: One of SciPy's names, such as "cosine" or "cityblock"; "inner_product"; or one of cuVS's, such
-            as "L2Expanded", with cuVS's meaning.
-        p: The power of "minkowski", above 0.
-        out: Receives the result, and must overlap nothing else.
-        precision: Of products of f32: "tf32x3" (the default) or "f32". The error bound is the same for both.
-        device, kernel: As for `gemm`. Host arrays go to a GPU that is named a part at a time.
-        device_memory: The most bytes of that GPU's memory that the parts may take.
-
-    Returns:
-        `out`, or else a new M×N array of `x`'s kind: f64 for f64, and otherwise f32.
-
-    Raises:
-        TypeError, ValueError: The arguments are wrong on any device.
-        Unsupported: The device is absent or cannot do what they ask.
-    """
-    arguments = (x, y, metric, p, out, precision, device, kernel, device_memory)
-    result: ArrayT = call("pairwise_distance", _core.try_pairwise_distance, arguments)
-    return result
-
-
-def knn(
-    queries: ArrayT,
-    data: Array,
-    k: SupportsIndex,
-    metric: str = "euclidean",
-    *,
-    p: SupportsFloat = 2,
-    filter: Array | None = None,
-    precision: str | None = None,
-    device: object = None,
-    kernel: str | None = None,
-    device_memory: SupportsIndex | None = None,
-) -> tuple[ArrayT, ArrayT]:
-    """Finds the `k` rows of `data` that are nearest to each query, without holding all distances.
-
-    Ties go to the lower index, and NaN comes last. For "inner_product" the nearest is the largest. Where too
-    few rows are left, the index is −1 and the distance infinite.
-
-    Args:
-        queries, data: M×K and N×K.
-        k: 0 or more. It may exceed N.
-        filter: The rows that may be found, on the device of `data`. Either bool, of shape (N,) or (M, N); or
-            bits packed from the lowest up into uint8, uint32 or int32: a vector of N or of M·N bits, or a
-            matrix with N bits in a row for each query.
-        metric, p, precision, device, kernel, device_memory: As for `pairwise_distance`.
-
-    Returns:
-        The distances and the int64 indices, both M×k, nearest first, and of the kind of `queries`.
-    """
-    arguments = (queries, data, k, metric, p, filter, precision, device, kernel, device_memory)
-    result: tuple[ArrayT, ArrayT] = call("knn", _core.try_knn, arguments)
-    return result
-
-
-_PLANNERS: dict[Callable[..., object], Callable[..., _core.Plan]] = {
-    gemm: _core.plan_gemm,
-    grouped_gemm: _core.plan_grouped_gemm,
-    pairwise_distance: _core.plan_pairwise_distance,
-    knn: _core.plan_knn,
-    conv: _core.plan_conv,
-    conv_backward_data: _core.plan_conv_backward_data,
-    conv_backward_weight: _core.plan_conv_backward_weight,
-    attention: _core.plan_attention,
-    attention_backward: _core.plan_attention_backward,
-    **_rows.PLANNERS,
-}
-
-
-def explain(
-    operator: Callable[..., object], /, *args: object, target: str | None = None, **kwargs: object
-) -> _core.Plan:
-    """Returns the plan of `operator(*args, **kwargs)` without running it or allocating its result.
-
-    With a `target` such as "sm_90a" it plans for that GPU, present or not, from arrays on any device.
-    """
-    return plan_call("explain", operator, args, kwargs, target)
-
-
-def plan_call(
-    caller: str,
-    operator: Callable[..., object],
-    args: Sequence[object],
-    kwargs: Mapping[str, object],
-    target: str | None = None,
-) -> _core.Plan:
-    if not callable(operator) or operator not in _PLANNERS:
-        raise TypeError(f"{caller}: the first argument is {operator!r}; it must be an operator, such as gemm")
-    bound = inspect.signature(operator).bind(*args, **kwargs)
-    bound.apply_defaults()
-    values = _rows.in_order(bound.arguments) if operator in _rows.PLANNERS else bound.arguments.values()
-    return _PLANNERS[operator](target, *values)
