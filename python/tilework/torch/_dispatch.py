@@ -77,6 +77,11 @@ def _common_memory(tensors: list[Tensor]) -> torch.device:
     return memory
 
 
+def _as_reason(refusal: Exception) -> str:
+    """Without the name of tilework's operator, and without addresses, which would give each call a count."""
+    return re.sub(r"0x[0-9a-f]+", "an address", re.sub(r"^\w+: ", "", str(refusal)))
+
+
 def _parts(job: Job | Jobs) -> tuple[Job | None, ...]:
     return job.parts if isinstance(job, Jobs) else (job,)
 
@@ -122,12 +127,7 @@ class Kernel:
                     result = job.run(*args, **kwargs)
             except (ValueError, Unsupported) as refusal:
                 # The library refuses before it writes. Overlap is among its reasons, so none is remembered.
-                # An address would give each call a count of its own.
-                reason = re.sub(
-                    r"0x[0-9a-f]+",
-                    "an address",
-                    re.sub(r"^(gemm|conv|attention|attention_backward): ", "", str(refusal)),
-                )
+                reason = _as_reason(refusal)
             else:
                 taken[self._name] += 1
                 return result

@@ -302,3 +302,9 @@ def test_verify_accepts_long_sums_of_any_sign(device, dtype):
             torch.mv(a, a[0])
     # PyTorch's mv calls addmv_, which must not be ours in a reference.
     assert backend.stats().taken == {"mm": 4, "mv": 4}
+
+
+@pytest.mark.parametrize("operator", ["gemm", "grouped_gemm", "conv_backward_data", "pairwise_distance"])
+def test_a_reason_names_neither_tileworks_operator_nor_an_address(operator):
+    refusal = ValueError(f"{operator}: out at 0x7f3a10 overlaps a: copy it")
+    assert _dispatch._as_reason(refusal) == "out at an address overlaps a: copy it"
