@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <numeric>
 #include <string>
 
 #include "epilogue.hpp"
@@ -120,6 +122,21 @@ bool looks_channels_last(const Tensor& tensor, int spatial_rank) {
     return strides[0] >= least && least != strides[1];
 }
 
+/// Whether the convolution of x with w has dy's shape.
+bool shapes_fit(const Dimensions& x, const Dimensions& w, const Dimensions& dy, const ConvOptions& options) {
+    try {
+        return conv_shape(x, w, options) == dy;
+    } catch (const InvalidArgument&) {
+        return false;
+    }
+}
+
+/// A smaller result is allocated in no time, so the plan's own check of its shape comes soon enough.
+bool is_large(const Dimensions& shape) {
+    constexpr double most_small_elements = 1 << 22;
+    return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) > most_small_elements;
+}
+
 template <Computes computes>
 class Convolution final : public OperatorCall<ConvOptions> {
     static constexpr Direction direction = directions[static_cast<std::size_t>(computes)];
@@ -165,6 +182,12 @@ private:
         if (shape.size() > spatial_rank &&
             (looks_channels_last(first, spatial_rank) || looks_channels_last(second_, spatial_rank))) {
             order.last_axis = shape.size() - spatial_rank - 1;
+        }
+        if (computes != Computes::y && given.out.is_none() && is_large(shape) &&
+            !shapes_fit(computes == Computes::dx ? shape : second_.shape(), w, first.shape(), options_)) {
+            // The plan says what is wrong with the shape, where an allocation would only run out of memory.
+            const Tensor unallocated = typed_output(&Call::planned_output, given, shape, usual_dtype, order);
+            static_cast<void>(direction.plan(first, second_, unallocated, options_));
         }
         const Tensor result = typed_output(output, given, shape, usual_dtype, order);
         if (computes != Computes::y && result.shape() != shape) {

@@ -191,6 +191,15 @@ def test_wrong_shapes_and_types_are_refused(requires_grad):
         tw.conv_backward_weight(dy, x.half(), w.shape)
 
 
+def test_a_gradients_shape_is_checked_before_its_memory_is_asked_for():
+    x, w = images_and_filters()
+    dy, huge = tw.conv(x, w), 2**24
+    with pytest.raises(ValueError, match="conv_backward_data: dy is 2×6×3×3, but"):
+        tw.conv_backward_data(dy, w, (2, 3, huge, huge))
+    with pytest.raises(ValueError, match="conv_backward_weight: "):
+        tw.conv_backward_weight(dy, x, (6, 3, huge, huge))
+
+
 def test_a_refused_call_leaves_out_untouched():
     x, w = images_and_filters()
     dy, out = tw.conv(x, w), poisoned(*x.shape, dtype=torch.float32)
