@@ -17,7 +17,12 @@ ArrayT = TypeVar("ArrayT", bound=Array)
 def call(name: str, attempt: Callable[[tuple[Any, ...]], Any], arguments: tuple[Any, ...]) -> Any:
     """Runs an operator at once, unless PyTorch has to see the call."""
     torch = sys.modules.get("torch")
-    if torch is None or not torch.compiler.is_dynamo_compiling():
+    try:
+        is_compiling = torch is not None and torch.compiler.is_dynamo_compiling()
+    except AttributeError:
+        # An old PyTorch, or one that another thread is importing, must not stop other libraries' calls.
+        torch, is_compiling = None, False
+    if not is_compiling:
         try:
             if (result := attempt(arguments)) is not None:
                 return result

@@ -216,6 +216,7 @@ def test_vmap_compiles(function):
 @pytest.mark.parametrize("function", [tw.softmax, _attend, tw.pairwise_distance])
 def test_a_graph_drops_no_tangent(function):
     x = torch.randn(4, 8)
-    graph = make_fx(lambda x: function(x))(x)
+    # `make_fx` would want a value for each of the function's parameters.
+    graph = make_fx(lambda x: function(x))(x)  # noqa: PLW0108
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="an input has a tangent"):
         graph(forward_ad.make_dual(x, x))

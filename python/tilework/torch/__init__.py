@@ -4,6 +4,11 @@
 `torch.compile(model, backend="tilework")` also fuses the work around them.
 """
 
+# ruff: noqa: E402
+from tilework import _requirements
+
+_requirements.require(__name__, "torch")
+
 from tilework.torch import _backend
 from tilework.torch._dispatch import Declined
 from tilework.torch._reports import reports
