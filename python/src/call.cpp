@@ -22,12 +22,16 @@ Array checked(Array array, const Argument& argument) {
 Call::Call(std::string_view operation, std::string_view first_name, nb::handle first)
     : operation_(operation), like_(nb::borrow(first)),
       framework_(required_framework(argument(first_name, first))),
-      first_(checked(framework_.borrow(argument(first_name, first), Access::read, std::nullopt),
-                     argument(first_name, first))),
+      first_(
+          checked(framework_.borrow(argument(first_name, first), Access::read), argument(first_name, first))),
       must_wait_(on_gpu() && !first_.stream) {}
 
 Tensor Call::borrow(const Argument& argument, Access access) {
-    Array array = checked(required_framework(argument).borrow(argument, access, stream()), argument);
+    Array array = checked(required_framework(argument).borrow(argument, access), argument);
+    if (const Stream ready_on = array.stream.value_or(nullptr);
+        ready_on != stream() && array.tensor.device().kind != DeviceKind::cpu) {
+        other_streams_.emplace_back(array.tensor.device(), ready_on);
+    }
     must_wait_ = must_wait_ || (on_gpu() && array.stream != first_.stream);
     owners_.push_back(std::move(array.owner));
     return array.tensor;
@@ -87,6 +91,9 @@ nb::object Call::run(const std::function<Plan()>& make_plan) {
     {
         const nb::gil_scoped_release released;
         const Plan plan = make_plan();
+        for (const auto& [device, other] : other_streams_) {
+            synchronize(device, other);
+        }
         plan.run(stream(), workspace(plan.workspace()));
         if (must_wait_) {
             synchronize(first().device(), stream());

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "framework.hpp"
@@ -58,6 +59,10 @@ private:
     Array first_;
     std::vector<nb::object> owners_;
     std::vector<nb::object> further_outputs_;
+    /// Those on which some array is ready, where that is not this call's. The host waits for them, as it then
+    /// must for the call too. `__dlpack__` could order them on the device, but libraries refuse some streams:
+    /// PyTorch a thread's default one, and any while another device is current.
+    std::vector<std::pair<Device, Stream>> other_streams_;
     std::array<Result, 3> results_;
     std::size_t result_count_ = 0;
     std::uintptr_t planned_results_ = 0;

@@ -18,6 +18,14 @@ nb::module_ producers() {
     return nb::module_::import_("tilework._producers");
 }
 
+/// As the stream of `__dlpack__`, it leaves the array ready on the producer's own stream.
+constexpr int no_ordering = -1;
+
+/// As `__dlpack__` takes it. For CUDA the protocol forbids 0 as ambiguous, and for ROCm it forbids 1.
+int default_stream(Device device) {
+    return device.kind == DeviceKind::cuda ? 1 : 0;
+}
+
 Device device_of(const Argument& argument) {
     const auto [type, index] = nb::cast<std::pair<int, int>>(argument.value.attr("__dlpack_device__")());
     return from_dlpack(DLDevice{static_cast<DLDeviceType>(type), index}, argument);
@@ -68,16 +76,15 @@ Array allocate_exportable(Device device, const Dimensions& shape, DType dtype) {
 
 class Producer final : public Framework {
 public:
-    [[nodiscard]] Array borrow(const Argument& argument, Access access,
-                               std::optional<Stream> consumer) const override {
+    [[nodiscard]] Array borrow(const Argument& argument, Access access) const override {
         std::optional<Stream> own_stream;
-        std::optional<std::uintptr_t> export_stream;
+        std::optional<int> export_stream;
         if (const Device device = device_of(argument); device.kind != DeviceKind::cpu) {
             const nb::object handle = producers().attr("current_stream")(argument.value);
             if (!handle.is_none()) {
                 own_stream = reinterpret_cast<Stream>(nb::cast<std::uintptr_t>(handle));
             }
-            export_stream = dlpack_stream(device, consumer.value_or(own_stream.value_or(nullptr)));
+            export_stream = own_stream ? no_ordering : default_stream(device);
         }
         const nb::object capsule = producers().attr("export")(
             argument.value, export_stream, nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
@@ -90,7 +97,7 @@ public:
         if (array.is_none()) {
             return allocate_exportable(device, shape, dtype);
         }
-        return {borrow({"empty", "the result", array}, Access::read, std::nullopt).tensor, array};
+        return {borrow({"empty", "the result", array}, Access::read).tensor, array};
     }
 
     [[nodiscard]] bool has_strides(nb::handle like) const override {

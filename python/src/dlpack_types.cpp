@@ -119,11 +119,4 @@ DLDeviceType dlpack_device_type(Device device) {
     }
 }
 
-std::uintptr_t dlpack_stream(Device device, Stream stream) {
-    // For CUDA the protocol forbids 0 as ambiguous. For ROCm it forbids 1.
-    constexpr std::uintptr_t legacy_default_stream = 1;
-    return stream == nullptr && device.kind == DeviceKind::cuda ? legacy_default_stream
-                                                                : reinterpret_cast<std::uintptr_t>(stream);
-}
-
 } // namespace tilework::python

@@ -74,7 +74,4 @@ Tensor from_dlpack(const DLTensor& source, const Argument& argument, std::uint64
 /// Of the memory that the device works in.
 DLDeviceType dlpack_device_type(Device device);
 
-/// The stream as `__dlpack__` takes it.
-std::uintptr_t dlpack_stream(Device device, Stream stream);
-
 } // namespace tilework::python

@@ -63,10 +63,9 @@ class Framework {
 public:
     virtual ~Framework() = default;
 
-    /// Views an array. Its contents are ready for work on `consumer`, or else on the array's own stream, or
-    /// else on the default stream.
-    [[nodiscard]] virtual Array borrow(const Argument& argument, Access access,
-                                       std::optional<Stream> consumer) const = 0;
+    /// Views an array. Its contents are ready for work on its own stream, or else on its device's default
+    /// one.
+    [[nodiscard]] virtual Array borrow(const Argument& argument, Access access) const = 0;
 
     /// Dense, uninitialised memory on `device`, where the array `like` is.
     [[nodiscard]] virtual Array allocate(nb::handle like, Device device, const Dimensions& shape,

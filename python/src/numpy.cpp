@@ -17,8 +17,7 @@ public:
         return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(array_type_.ptr())) != 0;
     }
 
-    [[nodiscard]] Array borrow(const Argument& argument, Access access,
-                               std::optional<Stream> /*consumer*/) const override {
+    [[nodiscard]] Array borrow(const Argument& argument, Access access) const override {
         refuse_mask(argument);
         const DType dtype = dtype_of(argument);
         const Tensor tensor = view(argument, dtype, access);

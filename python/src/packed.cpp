@@ -12,14 +12,13 @@ namespace {
 /// Leaves all but the meaning of the bytes to the library that holds them.
 class Packed final : public Framework {
 public:
-    [[nodiscard]] Array borrow(const Argument& argument, Access access,
-                               std::optional<Stream> consumer) const override {
+    [[nodiscard]] Array borrow(const Argument& argument, Access access) const override {
         if (access == Access::write) {
             argument.refuse_type("an array of whole bytes, since it is written");
         }
         const nb::object bytes = argument.value.attr("bytes");
         const Argument held{argument.operation, argument.name, bytes};
-        Array array = required_framework(held).borrow(held, access, consumer);
+        Array array = required_framework(held).borrow(held, access);
         if (array.tensor.dtype() != DType::u8) {
             throw nb::type_error(
                 argument

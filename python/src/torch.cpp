@@ -2,7 +2,9 @@
 #include "torch.hpp"
 
 #include <array>
+#include <initializer_list>
 #include <map>
+#include <string>
 #include <utility>
 
 #include "dlpack_types.hpp"
@@ -18,26 +20,57 @@ bool is_true(const nb::object& value) {
     return value.ptr() == Py_True;
 }
 
+constexpr const char* exchange_table_name = "a DLPack exchange table of version 1";
+
+/// Null for a PyTorch without a table that these headers describe.
+const DLPackExchangeAPI* exchange_table() {
+    constexpr const char* capsule_name = "dlpack_exchange_api";
+    const nb::object capsule =
+        nb::getattr(loaded_attribute("torch", "Tensor"), "__dlpack_c_exchange_api__", nb::none());
+    if (PyCapsule_IsValid(capsule.ptr(), capsule_name) == 0) {
+        return nullptr;
+    }
+    // A newer table may lead to older ones. Each starts with its header.
+    const auto* header =
+        static_cast<DLPackExchangeAPIHeader*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name));
+    while (header != nullptr && header->version.major != DLPACK_MAJOR_VERSION) {
+        header = header->prev_api;
+    }
+    const auto* table = reinterpret_cast<const DLPackExchangeAPI*>(header);
+    // The protocol lets a table leave this function out.
+    return table != nullptr && table->dltensor_from_py_object_no_sync != nullptr ? table : nullptr;
+}
+
+[[noreturn]] void refuse_pytorch(const std::string& missing) {
+    const nb::object message =
+        nb::module_::import_("tilework._requirements").attr("complaint")("torch", missing.c_str());
+    throw Unsupported(nb::str(message).c_str());
+}
+
 class Torch final : public Framework {
 public:
-    Torch(const nb::module_& torch, const DLPackExchangeAPI& exchange)
-        : exchange_(exchange), tensor_type_(torch.attr("Tensor")), empty_(torch.attr("empty")),
-          empty_strided_(torch.attr("empty_strided")), parameter_type_(torch.attr("nn").attr("Parameter")),
-          is_grad_enabled_(torch.attr("is_grad_enabled")),
-          is_autocasting_(torch.attr("_C").attr("_is_any_autocast_enabled")),
-          is_jit_tracing_(torch.attr("_C").attr("_is_tracing")),
-          count_dispatch_modes_(torch.attr("_C").attr("_len_torch_dispatch_stack")),
-          forward_ad_(torch.attr("autograd").attr("forward_ad")),
-          increment_version_(torch.attr("_C").attr("_increment_version")) {
+    explicit Torch(nb::module_ torch)
+        : torch_(std::move(torch)), exchange_(exchange_table()), tensor_type_(torch_.attr("Tensor")) {
+        if (exchange_ == nullptr) {
+            missing_ = exchange_table_name;
+        }
+        find({"autograd", "forward_ad", "_current_level"});
         for (const ElementType& type : element_types) {
             if (size_in_bits(type.dtype) >= 8) {
-                dtypes_[type.dtype] = torch.attr(type.name);
+                dtypes_[type.dtype] = find({type.name});
             }
         }
     }
 
+    /// A PyTorch that lacks something is refused here, so that other libraries' arrays work beside it.
     [[nodiscard]] bool owns(nb::handle value) const {
-        return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type_.ptr())) != 0;
+        if (PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type_.ptr())) == 0) {
+            return false;
+        }
+        if (!missing_.empty()) {
+            refuse_pytorch(missing_);
+        }
+        return true;
     }
 
     /// Whether the tensor is a subclass, such as a DTensor or a tracer's, or autograd must see its use.
@@ -54,8 +87,7 @@ public:
                is_true(is_jit_tracing_()) || nb::cast<int>(forward_ad_.attr(current_level_)) >= 0;
     }
 
-    [[nodiscard]] Array borrow(const Argument& argument, Access access,
-                               std::optional<Stream> consumer) const override {
+    [[nodiscard]] Array borrow(const Argument& argument, Access access) const override {
         Array array = view(argument);
         // DLPack cannot say that a view is negated. Conjugation changes no type that tilework takes.
         if (nb::cast<bool>(argument.value.attr(is_neg_)())) {
@@ -67,11 +99,6 @@ public:
         // A ROCm build of PyTorch calls its GPUs "cuda", but tells DLPack the truth.
         if (const Device device = array.tensor.device(); device.kind != DeviceKind::cpu) {
             array.stream = current_stream(device);
-            if (consumer && consumer != array.stream) {
-                // An export makes the consumer's stream wait for PyTorch's.
-                array.owner.attr("detach")().attr("__dlpack__")("stream"_a =
-                                                                    dlpack_stream(device, *consumer));
-            }
         }
         return array;
     }
@@ -118,10 +145,24 @@ public:
     void mark_written(nb::handle array) const override { increment_version_(nb::make_tuple(array)); }
 
 private:
+    /// None, and a note in `missing_`, unless this PyTorch has the attribute.
+    nb::object find(std::initializer_list<const char*> path) {
+        nb::object found = torch_;
+        std::string name = "torch";
+        for (const char* step : path) {
+            found = nb::getattr(found, step, nb::none());
+            name.append(".").append(step);
+        }
+        if (found.is_none() && missing_.empty()) {
+            missing_ = name;
+        }
+        return found;
+    }
+
     [[nodiscard]] Array view(const Argument& argument) const {
         constexpr std::string_view accepted = "a dense tensor with memory of its own";
         DLTensor source;
-        if (exchange_.dltensor_from_py_object_no_sync(argument.value.ptr(), &source) != 0) {
+        if (exchange_->dltensor_from_py_object_no_sync(argument.value.ptr(), &source) != 0) {
             // Sparse, nested and meta tensors end here, with a C++ stack trace for a message.
             PyErr_Clear();
             argument.refuse_type(accepted);
@@ -144,23 +185,25 @@ private:
 
     [[nodiscard]] Stream current_stream(Device device) const {
         Stream stream = nullptr;
-        if (exchange_.current_work_stream(dlpack_device_type(device), device.index, &stream) != 0) {
+        if (exchange_->current_work_stream(dlpack_device_type(device), device.index, &stream) != 0) {
             throw nb::python_error();
         }
         return stream;
     }
 
-    const DLPackExchangeAPI& exchange_;
+    nb::module_ torch_;
+    std::string missing_;
+    const DLPackExchangeAPI* exchange_;
     nb::object tensor_type_;
-    nb::object empty_;
-    nb::object empty_strided_;
-    nb::object parameter_type_;
-    nb::object is_grad_enabled_;
-    nb::object is_autocasting_;
-    nb::object is_jit_tracing_;
-    nb::object count_dispatch_modes_;
-    nb::object forward_ad_;
-    nb::object increment_version_;
+    nb::object empty_ = find({"empty"});
+    nb::object empty_strided_ = find({"empty_strided"});
+    nb::object parameter_type_ = find({"nn", "Parameter"});
+    nb::object is_grad_enabled_ = find({"is_grad_enabled"});
+    nb::object is_autocasting_ = find({"_C", "_is_any_autocast_enabled"});
+    nb::object is_jit_tracing_ = find({"_C", "_is_tracing"});
+    nb::object count_dispatch_modes_ = find({"_C", "_len_torch_dispatch_stack"});
+    nb::object forward_ad_ = find({"autograd", "forward_ad"});
+    nb::object increment_version_ = find({"_C", "_increment_version"});
     std::map<DType, nb::object> dtypes_;
     /// Guarded by the GIL.
     mutable std::map<std::pair<DeviceKind, int>, nb::object> devices_;
@@ -174,21 +217,10 @@ private:
 
 } // namespace
 
-const DLPackExchangeAPI* exchange_table() {
-    constexpr const char* capsule_name = "dlpack_exchange_api";
-    const nb::object capsule =
-        nb::getattr(loaded_attribute("torch", "Tensor"), "__dlpack_c_exchange_api__", nb::none());
-    if (PyCapsule_IsValid(capsule.ptr(), capsule_name) == 0) {
-        return nullptr;
-    }
-    const auto* table = static_cast<DLPackExchangeAPI*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name));
-    return table->header.version.major == DLPACK_MAJOR_VERSION ? table : nullptr;
-}
-
 const DLPackExchangeAPI& required_exchange_table() {
     const DLPackExchangeAPI* table = exchange_table();
     if (table == nullptr) {
-        throw Unsupported("tilework.torch needs PyTorch 2.10 or later, for its DLPack exchange table");
+        refuse_pytorch(exchange_table_name);
     }
     return *table;
 }
@@ -205,8 +237,8 @@ const Torch* loaded_torch() {
     static const Torch* torch = nullptr;
     static const nb::handle module_name = interned("torch").release();
     if (torch == nullptr && PyDict_GetItem(PyImport_GetModuleDict(), module_name.ptr()) != nullptr) {
-        if (const DLPackExchangeAPI* table = exchange_table()) {
-            torch = new Torch(nb::module_::import_("torch"), *table);
+        if (!loaded_attribute("torch", "Tensor").is_none()) {
+            torch = new Torch(nb::module_::import_("torch"));
         }
     }
     return torch;

@@ -7,10 +7,7 @@
 
 namespace tilework::python {
 
-/// Null for a PyTorch without a table that these headers describe, or if PyTorch has not been imported.
-const DLPackExchangeAPI* exchange_table();
-
-/// Throws Unsupported where `exchange_table` is null.
+/// Throws Unsupported for a PyTorch without a table that these headers describe.
 const DLPackExchangeAPI& required_exchange_table();
 
 /// For the name of an attribute that every call reads.
