@@ -5,17 +5,17 @@ from typing import Any
 
 import torch
 
-from bench.attention import Attention, AttentionGradients, Decoding
 from bench.cases import Case, Group
-from bench.conv import Conv
-from bench.distance import Distance
-from bench.gemm import Gated, Gemm
-from bench.grouped import Batch, Grouped
 from bench.memory import MemoryGroup
-from bench.neighbours import FashionSearch, Search
-from bench.quantised import Fp8, Int4, Int8
+from bench.operators.attention import Attention, AttentionGradients, Decoding
+from bench.operators.conv import Conv
+from bench.operators.distance import Distance
+from bench.operators.gemm import Gated, Gemm
+from bench.operators.grouped import Batch, Grouped
+from bench.operators.neighbours import FashionSearch, Search
+from bench.operators.quantised import Fp8, Int4, Int8
+from bench.operators.rows import Rows
 from bench.results import Bar
-from bench.rows import Rows
 
 
 def _cube(size: int, **options: Any) -> Gemm:

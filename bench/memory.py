@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bench.cases import Group
 from bench.machines import Machine
 from bench.measure import noting_failure
-from bench.neighbours import Search
+from bench.operators.neighbours import Search
 from bench.results import Footprint
 
 _F32_BYTES = 4

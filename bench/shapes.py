@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 
 import tilework as tw
 from bench import provenance
-from bench.gemm import Gemm
 from bench.machines import FlushedGpu, Machine
 from bench.measure import interleave, noting_failure, verify
+from bench.operators.gemm import Gemm
 from bench.report import MOVED_COLOUR, STATED_COLOUR, chart_style
 
 LARGEST = 16384

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import tilework as tw
-from bench import fashion_mnist
+from bench.operators import fashion_mnist
 
 K = 10
 

@@ -11,11 +11,11 @@ import torch
 from bench import __main__ as command
 from bench.cases import Contender, Group
 from bench.checks import MeasurementError
-from bench.gemm import Gated, Gemm, precise_product
-from bench.grouped import Batch, Grouped
 from bench.machines import Cpu, Gpu, Recording, rotate_past
 from bench.measure import measure, rank, verify
-from bench.quantised import Fp8, Int4, Int8
+from bench.operators.gemm import Gated, Gemm, precise_product
+from bench.operators.grouped import Batch, Grouped
+from bench.operators.quantised import Fp8, Int4, Int8
 from bench.results import Bar, Run
 from bench.worker import Worker, WorkerError
 

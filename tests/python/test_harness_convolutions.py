@@ -8,8 +8,8 @@ from test_harness import ScriptedMachine
 
 from bench.__main__ import GROUPS, MOVE
 from bench.checks import MeasurementError
-from bench.conv import Conv
 from bench.measure import measure, rank, verify
+from bench.operators.conv import Conv
 
 CPU = torch.device("cpu")
 CASE = Conv(8, 16, 9, 3, stride=2, batch=2, dtype=torch.float32)

@@ -7,13 +7,13 @@ import torch
 from test_harness import ScriptedMachine
 
 from bench import __main__ as command
-from bench import neighbours
 from bench.checks import MeasurementError
-from bench.distance import Distance
 from bench.machines import Cpu, Gpu
 from bench.measure import measure, rank
 from bench.memory import MemoryGroup
-from bench.neighbours import Search
+from bench.operators import neighbours
+from bench.operators.distance import Distance
+from bench.operators.neighbours import Search
 from bench.page import markdown, sections_of
 from bench.results import Bar, Run, summarise
 from bench.tables import row_cells

@@ -6,7 +6,7 @@ import torch
 from test_harness import ScriptedMachine
 
 import tilework as tw
-from bench.gemm import Gemm
+from bench.operators.gemm import Gemm
 from bench.shapes import Outcome, draw, draw_chart, judge, shortlist, summary
 
 

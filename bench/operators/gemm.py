@@ -10,16 +10,8 @@ import torch
 from torch.nn.functional import gelu, silu
 
 from bench.cases import Contender, Tensors
-from bench.peers import compiled, on_cublas, torch_product, widened
-from bench.product import Product, activations, weights
-
-DTYPE_NAMES = {
-    torch.bfloat16: "bf16",
-    torch.float16: "f16",
-    torch.float32: "f32",
-    torch.float64: "f64",
-    torch.uint8: "u8",
-}
+from bench.operators.base import DTYPE_NAMES, Product, activations, weights
+from bench.operators.peers import compiled, on_cublas, torch_product, widened
 
 
 def precise_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:

@@ -10,8 +10,8 @@ import torch
 
 import tilework as tw
 from bench.cases import Contender, Tensors
-from bench.peers import on_cublas
-from bench.product import Product, activations, weights
+from bench.operators.base import Product, activations, weights
+from bench.operators.peers import on_cublas
 
 
 def _grouped_mm(x: Tensors) -> torch.Tensor:

@@ -7,8 +7,8 @@ import torch
 
 import tilework as tw
 from bench.cases import Contender, Tensors
-from bench.peers import on_cublas, widened
-from bench.product import Product, activations
+from bench.operators.base import Product, activations
+from bench.operators.peers import on_cublas, widened
 
 #: The extent of a block of scales, and of a group of weights that share one.
 BLOCK = 128

@@ -9,12 +9,11 @@ from typing import Any
 import torch
 
 import tilework as tw
-from bench import fashion_mnist
 from bench.cases import Contender, Tensors, Workload
 from bench.checks import Check, Result, SampledNeighbours, sample_rows
-from bench.distance import Spread, norms, random_rows, wide_product
-from bench.gemm import DTYPE_NAMES
-from bench.product import Product
+from bench.operators import fashion_mnist
+from bench.operators.base import DTYPE_NAMES, Product
+from bench.operators.distance import Spread, norms, random_rows, wide_product
 
 #: How many queries and rows a peer scores at a time. The first keeps a million rows' scores within 32-bit
 #: indices, and the last suits a CPU's cache.

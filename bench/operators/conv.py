@@ -9,9 +9,8 @@ import torch
 
 import tilework as tw
 from bench.cases import Contender, Tensors
-from bench.gemm import DTYPE_NAMES
-from bench.peers import on_cudnn
-from bench.product import OperatorCase, activations
+from bench.operators.base import DTYPE_NAMES, OperatorCase, activations
+from bench.operators.peers import on_cudnn
 
 #: By what a case computes: the operator, and its two inputs.
 _DIRECTIONS: dict[str, tuple[Callable[..., Any], str, str]] = {

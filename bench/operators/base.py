@@ -14,6 +14,14 @@ from bench.checks import Check, EveryElement
 
 ProductT = TypeVar("ProductT", bound="Product")
 
+DTYPE_NAMES = {
+    torch.bfloat16: "bf16",
+    torch.float16: "f16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+    torch.uint8: "u8",
+}
+
 
 @dataclass(frozen=True)
 class OperatorCase(ABC):

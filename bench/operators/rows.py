@@ -10,8 +10,7 @@ from torch.nn import functional
 import tilework as tw
 from bench.cases import Contender, Tensors
 from bench.checks import Check, EveryElement, Result
-from bench.gemm import DTYPE_NAMES
-from bench.product import OperatorCase, activations
+from bench.operators.base import DTYPE_NAMES, OperatorCase, activations
 
 _EPS = 1e-5
 

@@ -14,8 +14,7 @@ from torch.nn.functional import scaled_dot_product_attention
 import tilework as tw
 from bench.cases import Contender, Tensors
 from bench.checks import Check, EveryElement, EveryHead, Result
-from bench.gemm import DTYPE_NAMES
-from bench.product import OperatorCase, activations
+from bench.operators.base import DTYPE_NAMES, OperatorCase, activations
 
 aten = torch.ops.aten
 _LIBRARIES = {

@@ -12,9 +12,8 @@ from torch.nn.functional import normalize
 import tilework as tw
 from bench.cases import Contender, Tensors, Workload
 from bench.checks import Check, SampledDistances, sample_rows
-from bench.gemm import DTYPE_NAMES
-from bench.peers import compiled, on_cublas
-from bench.product import Product
+from bench.operators.base import DTYPE_NAMES, Product
+from bench.operators.peers import compiled, on_cublas
 
 #: How rows lie. In all but the first, the product form cancels for some pairs or for all.
 Spread = Literal["normal", "x = y", "tight clusters", "far from the origin"]

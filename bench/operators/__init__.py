@@ -1,0 +1,1 @@
+"""Each operator's cases, with their references and peers."""
