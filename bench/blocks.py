@@ -1,12 +1,11 @@
 """Times blocks under the rewriter, against max-autotune and `jax.jit`: `python -m bench.blocks`."""
 
 import argparse
-import json
 import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from bench.cases import Contender, Tensors
 from bench.checks import MeasurementError
 from bench.machines import Cpu, Gpu, HostClock, Machine, Recording
 from bench.measure import interleave
+from bench.results import show_and_save
 
 E4M3 = torch.float8_e4m3fn
 LARGEST_E4M3 = 448
@@ -235,13 +235,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     machine: Machine = Gpu() if arguments.device == "cuda" else Cpu()
     run = provenance.heading(arguments.commit, machine.description, arguments.device)
     print(f"{machine.description}; a ratio is the peer's time over ours\n{HEADING}")
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    measured = []
-    for row in rows(machine, arguments):
-        print(row, flush=True)
-        measured.append(asdict(row))
-        arguments.json.write_text(json.dumps(run | {"rows": measured}, indent=1), encoding="utf-8")
-    print(f"\nWrote {arguments.json}")
+    show_and_save(rows(machine, arguments), run, arguments.json)
 
 
 if __name__ == "__main__":

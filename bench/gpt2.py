@@ -1,16 +1,15 @@
 """Times a GPT-2-sized model with and without the PyTorch back end: `python -m bench.gpt2`."""
 
 import argparse
-import json
 import math
 import os
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from statistics import median
 
@@ -21,6 +20,7 @@ from torch.nn import functional
 import tilework.torch as backend
 from bench import provenance
 from bench.checks import MeasurementError
+from bench.results import show_and_save
 
 Step = Callable[[], Tensor]
 Settings = Callable[[], AbstractContextManager[object]]
@@ -219,14 +219,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     run = provenance.heading(arguments.commit, device, arguments.device)
     run["model"] = {name: getattr(arguments, name) for name in ("layers", "width", "vocabulary")}
     print(f"{device}; a ratio is PyTorch's time over the contender's\n{HEADING}")
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    rows = []
-    for measured in (host_rows, model_rows):
-        for row in measured(arguments):
-            print(row, flush=True)
-            rows.append(asdict(row))
-            arguments.json.write_text(json.dumps(run | {"rows": rows}, indent=1), encoding="utf-8")
-    print(f"\nWrote {arguments.json}")
+    show_and_save(chain(host_rows(arguments), model_rows(arguments)), run, arguments.json)
 
 
 if __name__ == "__main__":

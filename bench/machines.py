@@ -121,7 +121,10 @@ class Gpu:
     def rotation(self, workload: Workload) -> list[Tensors]:
         # The graphs of earlier cases have left their memory behind.
         torch.cuda.empty_cache()
-        return rotate_past(self._properties.L2_cache_size, workload)
+        return rotate_past(self._bytes_to_pass(workload), workload)
+
+    def _bytes_to_pass(self, workload: Workload) -> int:
+        return int(self._properties.L2_cache_size)
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording:
         one_turn = self._capture(contender, rotation, turns=1)
@@ -189,10 +192,9 @@ class FlushedGpu(Gpu):
         self._filler = torch.ones(_CACHE_MARGIN * self._properties.L2_cache_size // 4, device=self.device)
         self._flush = Recording(self._filler.sum, 1)
 
-    def rotation(self, workload: Workload) -> list[Tensors]:
-        torch.cuda.empty_cache()
+    def _bytes_to_pass(self, workload: Workload) -> int:
         enough = self._MOST_SETS * workload.touched_bytes // _CACHE_MARGIN
-        return rotate_past(min(self._properties.L2_cache_size, enough), workload)
+        return min(super()._bytes_to_pass(workload), enough)
 
     def record(self, contender: Contender, rotation: Sequence[Tensors]) -> Recording:
         if len(rotation) < self._MOST_SETS:

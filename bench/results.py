@@ -1,6 +1,7 @@
 """A run's figures, their summary against the bars, and their JSON form."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
@@ -155,3 +156,14 @@ def _load_group(group: dict[str, Any]) -> GroupResult:
     return GroupResult(
         group["name"], group["device"], first, final, rows, group["finished"], rankings, footprints
     )
+
+
+def show_and_save(rows: Iterable[Any], run: dict[str, object], path: Path) -> None:
+    """Prints each row, a dataclass, and saves the run so far, which then survives being cut short."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    measured = []
+    for row in rows:
+        print(row, flush=True)
+        measured.append(asdict(row))
+        path.write_text(json.dumps(run | {"rows": measured}, indent=1), encoding="utf-8")
+    print(f"\nWrote {path}")
