@@ -7,12 +7,13 @@ import pytest
 import torch
 from exact import integers, run_in_fresh_process
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import tilework as tw
 from tilework import torch_ops  # noqa: F401
-from tilework._torch_product import Product
+from tilework.torch_ops._gemm.product import Product
 
 
 def reals(*shape, device="cpu"):
@@ -199,3 +200,23 @@ def test_a_tangent_is_not_dropped_by_a_traced_graph():
     graph = make_fx(lambda a: tw.gemm(a, a))(ones)
     with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
         torch.func.jvp(graph, (ones,), (ones,))
+
+
+def _attend(x):
+    return tw.attention(x, x, x)
+
+
+@pytest.mark.parametrize("function", [tw.softmax, _attend])
+def test_vmap_compiles(function):
+    x = torch.randn(3, 2, 4, 8)
+    compiled = torch.compile(torch.vmap(function), backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close(compiled(x), function(x))
+
+
+@pytest.mark.parametrize("function", [tw.softmax, _attend, tw.pairwise_distance])
+def test_a_graph_drops_no_tangent(function):
+    x = torch.randn(4, 8)
+    # `make_fx` would want a value for each of the function's parameters.
+    graph = make_fx(lambda x: function(x))(x)  # noqa: PLW0108
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="an input has a tangent"):
+        graph(forward_ad.make_dual(x, x))

@@ -4,9 +4,12 @@
 `torch.compile(model, backend="tilework")` also fuses the work around them.
 """
 
-from torch._dynamo.backends import registry as _registry
+# ruff: noqa: E402
+from tilework import _requirements
 
-from tilework import _torch_backend
+_requirements.require(__name__, "torch")
+
+from tilework.torch import _backend
 from tilework.torch._dispatch import Declined
 from tilework.torch._reports import reports
 from tilework.torch._statistics import Stats, reset_stats, stats
@@ -15,6 +18,4 @@ from tilework.torch._verification import Mismatch
 
 __all__ = ["Declined", "Mismatch", "Stats", "disable", "enable", "reports", "reset_stats", "stats"]
 
-# An installed package has an entry point, through which PyTorch may have found it already.
-if "tilework" not in _registry._COMPILER_FNS:
-    _registry.register_backend(_torch_backend.backend, name="tilework")
+_backend.register()
