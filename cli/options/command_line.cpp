@@ -29,7 +29,9 @@ void add_layout(CLI::App& command) {
 void add_pack(CLI::App& command) {
     PackArguments& arguments = on_run(command, run_pack);
     command.footer("A program uses the pack if TILEWORK_PACK names it.");
-    command.add_option("RECORDING", arguments.recordings, "What TILEWORK_RECORD=FILE has recorded")
+    command
+        .add_option("RECORDING", arguments.recordings,
+                    "What TILEWORK_RECORD=FILE has recorded, or an earlier pack")
         ->type_name("FILE")
         ->required();
     command

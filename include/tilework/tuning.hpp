@@ -77,12 +77,14 @@ struct PackSummary {
 };
 
 /// Compiles the kernels that the recordings' problems take on each target, tuned or not, into one file. It
-/// needs no GPU. A target may name a number of multiprocessors, as "sm_90a:114" does.
+/// needs no GPU. A target may name a number of multiprocessors, as "sm_90a:114" does. An earlier pack
+/// serves as a recording.
 TILEWORK_API PackSummary compile_pack(const std::vector<std::string>& recordings,
                                       const std::vector<std::string>& targets, const std::string& path,
                                       const ProgressReport& progress = nullptr);
 
-/// From now on its kernels need no compiler. Throws if it is damaged, or made by another build of tilework.
+/// From now on its kernels need no compiler. Throws if it is damaged. If another release's kernels differ, it
+/// warns and they are compiled at their first use; without a compiler it throws Unsupported.
 TILEWORK_API void load_pack(const std::string& path);
 
 } // namespace tilework

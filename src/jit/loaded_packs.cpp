@@ -1,7 +1,7 @@
 // Keeps the kernels of the process's packs.
 #include "jit/loaded_packs.hpp"
 
-#include <filesystem>
+#include <algorithm>
 
 #include "core/files.hpp"
 #include "core/lines.hpp"
@@ -23,17 +23,27 @@ struct Packs {
     std::map<std::string, std::string> fates;
 };
 
+bool can_compile_again(const Pack& pack) {
+    return std::ranges::any_of(kernel::targets, [&](const kernel::Target& target) {
+        const auto is_for_it = [&](const auto& entry) { return entry.first.first == target.name; };
+        return std::ranges::any_of(pack.kernels, is_for_it) && has_compiler(target);
+    });
+}
+
 /// `path` is how the user wrote `file`.
 void add_pack(const std::string& file, const std::string& path) {
-    // Reading would find this out only after it had filled that much memory.
-    if (std::error_code unknown; std::filesystem::file_size(file, unknown) > max_pack_bytes && !unknown) {
-        throw InvalidArgument(text(path, " is too large; the limit is ", max_pack_bytes >> 20U, " MiB"));
-    }
-    const auto check = [&](std::string_view start) { check_start_of_pack(start, path); };
-    Pack pack = parse_pack(read_existing_file(file, max_pack_bytes, check), path);
-    if (pack.build != this_build()) {
-        throw Unsupported(text(path, " was made by ", excerpt(pack.build), ", and this is ",
-                               excerpt(this_build()), "; make it again with `tilework pack`"));
+    Pack pack = read_pack(file, path);
+    if (!is_current(pack)) {
+        // This library would pass its kernels other arguments than they expect.
+        const std::string fate =
+            text(path, " has the kernels of ", excerpt(pack.build), ", and this is ", excerpt(this_build()),
+                 "; update it with `tilework pack ", path, " --target ", excerpt(pack.targets), " -o NEW`");
+        if (!can_compile_again(pack)) {
+            throw Unsupported(fate);
+        }
+        warn_once(text("kernels are compiled at their first use, since ", fate));
+        PerProcess<Packs>()->fates[path] = fate;
+        return;
     }
     const PerProcess<Packs> packs;
     packs->kernels.merge(pack.kernels);

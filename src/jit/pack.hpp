@@ -17,11 +17,18 @@ using PackedKernels = std::map<std::pair<std::string, std::string>, std::string>
 struct Pack {
     /// What made it, as `this_build` says.
     std::string build;
+    /// What it was made from, so that a later release can make it again: the targets, with commas between
+    /// them, and the text of a recording.
+    std::string targets;
+    std::string recording;
     PackedKernels kernels;
 };
 
 /// The library's version and the digest of its kernel headers.
 std::string this_build();
+
+/// Whether its kernels come from the headers that this library has.
+bool is_current(const Pack& pack);
 
 std::string write_pack(const Pack& pack);
 
@@ -30,5 +37,11 @@ Pack parse_pack(std::string_view contents, std::string_view file);
 
 /// Throws as `parse_pack` does, if no pack starts so. A pipe or a device has no size to refuse it by.
 void check_start_of_pack(std::string_view start, std::string_view file);
+
+/// Whether a regular file starts as a pack does.
+bool is_pack_file(const std::string& file);
+
+/// Throws as `parse_pack` does, and if it cannot be read. `path` is how the user wrote `file`.
+Pack read_pack(const std::string& file, const std::string& path);
 
 } // namespace tilework::detail::jit

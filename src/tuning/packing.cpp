@@ -20,6 +20,12 @@ namespace tilework {
 namespace detail {
 namespace {
 
+struct Contents {
+    jit::PackedKernels kernels;
+    /// The recorded problems, and the winners as if they had been recorded.
+    std::set<RecordedProblem> origin;
+};
+
 void add_sources(jit::PackedKernels& kernels, const Offer& offer) {
     const std::shared_ptr<const Kernel> kernel = offer.make();
     for (std::string& source : gpu::sources_of(*kernel)) {
@@ -28,27 +34,29 @@ void add_sources(jit::PackedKernels& kernels, const Offer& offer) {
 }
 
 /// The default, the recorded kernel if the target has it, and the winner on `kind` if it is given.
-void add_plans(jit::PackedKernels& kernels, const RecordedProblem& recorded, const std::string& target,
+void add_plans(Contents& contents, const RecordedProblem& recorded, const std::string& target,
                const std::string& kind = "") {
     const AnyProblem problem = parse_problem(recorded.problem);
     const Request request{operation_of(problem), {}, {}, target, ""};
     const std::vector<Offer> offers = offers_of(problem, request);
-    add_sources(kernels, best_offer(offers, request));
+    add_sources(contents.kernels, best_offer(offers, request));
     const auto named = std::ranges::find(offers, recorded.kernel, &Offer::name);
     if (named != offers.end() && named->refusal.empty()) {
-        add_sources(kernels, *named);
+        add_sources(contents.kernels, *named);
     }
     if (const Offer* winner = kind.empty() ? nullptr : winner_among(offers, kind)) {
-        add_sources(kernels, *winner);
+        add_sources(contents.kernels, *winner);
+        contents.origin.insert({recorded.problem, winner->name});
     }
 }
 
-void add_problem(jit::PackedKernels& kernels, const RecordedProblem& recorded, const std::string& target) {
-    add_plans(kernels, recorded, target);
+void add_problem(Contents& contents, const RecordedProblem& recorded, const std::string& target) {
+    contents.origin.insert(recorded);
+    add_plans(contents, recorded, target);
     // A kind starts with its target and its number of multiprocessors.
     for (const std::string& kind : kinds_with_winner(recorded.problem)) {
         if (kind.starts_with(target.substr(0, target.find(':')) + ':')) {
-            add_plans(kernels, recorded, kind.substr(0, kind.find(' ')), kind);
+            add_plans(contents, recorded, kind.substr(0, kind.find(' ')), kind);
         }
     }
 }
@@ -78,7 +86,7 @@ PackSummary compile_pack(const std::vector<std::string>& recordings, const std::
     }
     detail::check_writable(path);
     PackSummary summary;
-    detail::jit::Pack pack{detail::jit::this_build(), {}};
+    detail::Contents packed;
     std::set<std::string> problems;
     for (const std::string& recording : recordings) {
         if (std::error_code unknown; std::filesystem::equivalent(recording, path, unknown)) {
@@ -88,7 +96,7 @@ PackSummary compile_pack(const std::vector<std::string>& recordings, const std::
             const bool is_new = problems.insert(recorded.problem).second;
             for (const std::string& target : targets) {
                 try {
-                    detail::add_problem(pack.kernels, recorded, target);
+                    detail::add_problem(packed, recorded, target);
                 } catch (const Unsupported& refusal) {
                     if (is_new) {
                         summary.left_out.push_back(text(refusal.what(), " [", recorded.problem, "]"));
@@ -97,8 +105,13 @@ PackSummary compile_pack(const std::vector<std::string>& recordings, const std::
             }
         }
     }
-    if (pack.kernels.empty()) {
+    if (packed.kernels.empty()) {
         throw Unsupported(text("pack: the targets can run none of the problems: ", summary.left_out.at(0)));
+    }
+    detail::jit::Pack pack{detail::jit::this_build(), "", write_recording(packed.origin),
+                           std::move(packed.kernels)};
+    for (const std::string& target : targets) {
+        pack.targets += (pack.targets.empty() ? "" : ",") + target;
     }
     detail::compile_all(pack.kernels, progress);
     const std::string contents = write_pack(pack);

@@ -7,6 +7,7 @@
 #include "core/lines.hpp"
 #include "core/per_process.hpp"
 #include "core/text.hpp"
+#include "jit/pack.hpp"
 #include "tilework/error.hpp"
 #include "tuning/problem_line.hpp"
 
@@ -56,8 +57,18 @@ Recorded parse_recording(std::string_view contents, std::string_view file) {
     return recorded;
 }
 
+std::string write_recording(const std::set<RecordedProblem>& problems) {
+    std::string contents = recording_format.header() + "\n";
+    for (const auto& [problem, kernel] : problems) {
+        contents += text(problem, kernel.empty() ? "" : " | ", kernel, "\n");
+    }
+    return contents;
+}
+
 std::vector<RecordedProblem> read_recording(const std::string& path) {
-    Recorded recorded = parse_recording(read_existing_file(path, max_text_file_bytes), path);
+    const std::string contents = jit::is_pack_file(path) ? jit::read_pack(path, path).recording
+                                                         : read_existing_file(path, max_text_file_bytes);
+    Recorded recorded = parse_recording(contents, path);
     warn_of(recorded.warnings);
     if (recorded.problems.empty()) {
         throw InvalidArgument(text(path,

@@ -124,19 +124,44 @@ def test_the_kernel_that_ran_is_packed_though_the_target_would_plan_another(nvrt
     assert kernel_in(on_cuda(environment=DEPLOYED)) != ran
 
 
-def test_a_damaged_pack_or_another_builds_is_not_used(nvrtc):
+def test_a_damaged_pack_is_not_used(nvrtc):
     pack("sm_90a", nvrtc)
-    whole = Path("kernels.pack").read_bytes()
-    header, _, build, kernels = whole.split(b"\n", 3)
-    body = build[:-1] + b"x\n" + kernels
+    Path("kernels.pack").write_bytes(Path("kernels.pack").read_bytes()[:-1])
+    assert "checksum is wrong" in on_cuda(status=2, environment=DEPLOYED).errors.splitlines()[-1]
+    assert "a pack is not used" in on_cuda(environment=DEPLOYED | nvrtc).errors
+
+
+def pretend_that_the_pack_is_from(build):
+    header, _, own, rest = Path("kernels.pack").read_bytes().split(b"\n", 3)
+    body = build(own) + b"\n" + rest
     checksum = 0xCBF29CE484222325
     for byte in body:
         checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
-    foreign = b"%s\nchecksum %d\n%s" % (header, checksum, body)
-    for contents, cause in [(whole[:-1], "checksum is wrong"), (foreign, "make it again")]:
-        Path("kernels.pack").write_bytes(contents)
-        assert cause in on_cuda(status=2, environment=DEPLOYED).errors.splitlines()[-1]
-        assert "a pack is not used" in on_cuda(environment=DEPLOYED | nvrtc).errors
+    Path("kernels.pack").write_bytes(b"%s\nchecksum %d\n%s" % (header, checksum, body))
+
+
+def test_a_release_with_the_same_kernels_uses_a_pack_as_it_is(nvrtc):
+    pack("sm_90a", nvrtc)
+    pretend_that_the_pack_is_from(lambda own: b"tilework 0.0.1 headers " + own.split()[-1])
+    assert on_cuda(environment=DEPLOYED).errors == ""
+
+
+def test_a_release_with_other_kernels_updates_a_pack_from_the_pack_alone(nvrtc):
+    problem = Path("run.txt").read_text().splitlines()[1].split(" | ")[0]
+    winner = kernel_in(on_cuda("--kernel", "fragment_fma", environment=nvrtc))
+    Path("winners.txt").write_text(f"tilework-tuning 1\nsm_90a:132 | {problem} | {winner}\n")
+    on_cuda("--activation", "relu", environment=nvrtc | {"TILEWORK_RECORD": "run.txt"})
+    pack("sm_80,sm_90a:132", nvrtc | {"TILEWORK_TUNING": "winners.txt"})
+    Path("run.txt").unlink()
+    pretend_that_the_pack_is_from(lambda own: b"tilework 0.0.1 headers 00ff")
+
+    assert "compiled at their first use" in on_cuda(environment=DEPLOYED | nvrtc).errors
+    advice = on_cuda(status=2, environment=DEPLOYED).errors.splitlines()[-1]
+    update = advice.split("`")[1].split()
+    assert " ".join(update) == "tilework pack kernels.pack --target sm_80,sm_90a:132 -o NEW"
+    assert "problems: 2" in tilework(*update[1:], environment=nvrtc).output
+    for options in ([], ["--activation", "relu"], ["--kernel", winner]):
+        on_cuda(*options, environment=NO_COMPILER | {"TILEWORK_PACK": "NEW"})
 
 
 def test_a_pack_that_is_too_new_for_the_driver_says_so(nvrtc):

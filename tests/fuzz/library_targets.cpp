@@ -90,7 +90,8 @@ bool pack(std::string_view input) {
         return false;
     }
     const jit::Pack again = jit::parse_pack(write_pack(read), "x");
-    require(again.build == read.build && again.kernels == read.kernels,
+    require(again.build == read.build && again.targets == read.targets && again.recording == read.recording &&
+                again.kernels == read.kernels,
             "a pack that is written reads back the same");
     return true;
 }

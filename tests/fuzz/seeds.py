@@ -82,7 +82,7 @@ def tuning() -> Iterator[bytes]:
 
 def pack() -> Iterator[bytes]:
     """The first byte is 1 before a whole file, and 0 before what follows the checksum."""
-    body = b"a build\nsm_80 6 4\nsourcecodegfx942 2 3\ns\nc\nc"
+    body = b"a build\nsm_80\n9\nrecordingsm_80 6 4\nsourcecodegfx942 2 3\ns\nc\nc"
     yield b"\0" + body
     yield b"\1tilework-pack 1\nchecksum %d\n" % fnv1a(body) + body
 

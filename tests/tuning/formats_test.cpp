@@ -65,8 +65,9 @@ const std::string device = "sm_90a:132 NVIDIA H100 80GB HBM3";
 const std::string tuning =
     "tilework-tuning 1\n" + device + " | " + plain + " | quick  # 2.5 us, the default\n";
 
-const std::string pack = "tilework-pack 1\nchecksum 17321365107282987792\ntilework 0.0.1 headers 00ff\n"
-                         "sm_80 6 4\nsourcecodegfx942 2 3\ns\nc\nc";
+const std::string pack = "tilework-pack 1\nchecksum 6156991650306714119\ntilework 0.0.1 headers 00ff\n"
+                         "sm_80,gfx942:228\n76\ntilework-recording 1\n" +
+                         plain + "\nsm_80 6 4\nsourcecodegfx942 2 3\ns\nc\nc";
 
 TEST(Formats, ARecordingOfEveryOperatorReadsAndWritesAsItIs) {
     std::string contents = "tilework-recording 1\n" + plain + " | named\n";
@@ -171,6 +172,8 @@ TEST(Formats, OtherKindsAndNewerVersionsAreRefused) {
 TEST(Formats, APackReadsBackAndShowsAnyDamage) {
     const detail::jit::Pack read = detail::jit::parse_pack(pack, "f");
     EXPECT_EQ(read.build, "tilework 0.0.1 headers 00ff");
+    EXPECT_EQ(read.targets, "sm_80,gfx942:228");
+    EXPECT_EQ(detail::parse_recording(read.recording, "f").problems.at(0).problem, plain);
     EXPECT_EQ(read.kernels,
               (detail::jit::PackedKernels{{{"sm_80", "source"}, "code"}, {{"gfx942", "s\n"}, "c\nc"}}));
     EXPECT_EQ(detail::jit::parse_pack(write_pack(read), "f").kernels, read.kernels);
@@ -180,7 +183,7 @@ TEST(Formats, APackReadsBackAndShowsAnyDamage) {
         EXPECT_THROW(detail::jit::parse_pack(flipped, "f"), Error) << place;
         EXPECT_THROW(detail::jit::parse_pack(pack.substr(0, place), "f"), Error) << place;
     }
-    const std::string body = "a build\nsm_80 6 400\nsourcecode";
+    const std::string body = "a build\nsm_80\n1\nxsm_80 6 400\nsourcecode";
     const std::string too_long = text("tilework-pack 1\nchecksum ", detail::fnv1a(body), "\n", body);
     EXPECT_THAT([&] { detail::jit::parse_pack(too_long, "f"); }, is_refused_with("'400'", "from 1 to 4"));
 }
