@@ -24,6 +24,11 @@ has_fuzzing_runtime() {
     compgen -G "$(clang++-22 -print-resource-dir)/lib/*/libclang_rt.fuzzer*.a"
 }
 
+# Archer tells TSan how OpenMP's threads synchronise.
+has_archer() {
+    compgen -G "$(clang++-22 -print-resource-dir)/../../libarcher.so"
+}
+
 install_missing() {
     ((${#missing[@]})) || return 0
     local as_root=()
@@ -46,7 +51,7 @@ install_python_packages() {
     local installed=.venv/installed-requirements.txt
     cmp -s scripts/requirements.txt "$installed" && return 0
     [[ -x .venv/bin/pip ]] || python3 -m venv .venv
-    .venv/bin/python -m pip install --disable-pip-version-check -r scripts/requirements.txt
+    .venv/bin/python -m pip install --disable-pip-version-check --no-compile -r scripts/requirements.txt
     cp scripts/requirements.txt "$installed"
 }
 
@@ -83,9 +88,12 @@ if [[ $level == develop ]]; then
     need dataset-fashion-mnist test -d "${TILEWORK_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}"
     need python3-venv python3 -c 'import ensurepip, venv'
     need python3-dev has_python_headers
-    # For the fuzzer, which only `make test FULL=1` runs.
+    # For the fuzzer, the sanitizers and the installations, which `make test` leaves out.
     if [[ ${TILEWORK_FULL_TESTS:-} == 1 ]]; then
         need libclang-rt-22-dev has_fuzzing_runtime
+        need libomp-22-dev has_archer
+        need pkgconf pkg-config --version
+        need git git --version
     fi
     # For the test of the CPU back end's NEON code, which only `make test FULL=1` runs.
     if [[ ${TILEWORK_FULL_TESTS:-} == 1 && $(uname -m) == x86_64 ]]; then

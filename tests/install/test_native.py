@@ -1,48 +1,14 @@
-"""Each way to install tilework gives something that multiplies, away from the checkout."""
+"""C and C++ programs multiply with each kind of installation."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
+import re
+import shlex
+import shutil
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-SMALL_BENCH = ["bench", "gemm", "-m", "64", "-n", "64", "-k", "64", "--device", "cpu"]
+from .commands import ROOT, SMALL_BENCH, run
 
-
-def run(*command, cwd):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def cmake_prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cmake")
-    run("cmake", "--install", ROOT / "build", "--prefix", folder / "staged", cwd=folder)
-    # Moved, so that any absolute path in the installation would break.
-    return (folder / "staged").rename(folder / "moved")
-
-
-@pytest.fixture(scope="module")
-def venv(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("venv")
-    run(sys.executable, "-m", "venv", folder, cwd=folder)
-    run(folder / "bin/pip", "install", f"{ROOT}[cuda]", "numpy", cwd=folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def pip_prefix(venv):
-    program = "import tilework; print(tilework.cmake_prefix_path())"
-    return Path(run(venv / "bin/python", "-c", program, cwd=venv).strip())
-
-
-@pytest.fixture(params=["cmake_prefix", "pip_prefix"])
-def prefix(request):
-    return request.getfixturevalue(request.param)
+EXAMPLES_RESULT = "y = [[10, 21], [30, 50]]\n"
 
 
 def test_every_header_is_installed(prefix):
@@ -58,9 +24,9 @@ def test_the_examples_find_the_package_and_run(prefix, tmp_path):
     assert f"tilework_DIR:PATH={prefix}/" in (tmp_path / "build/CMakeCache.txt").read_text()
     run("cmake", "--build", "build", cwd=tmp_path)
     programs = list((tmp_path / "bin").iterdir())
-    assert programs
-    for program in programs:
-        assert run(program, cwd=tmp_path)
+    outputs = {program.name: run(program, cwd=tmp_path) for program in programs}
+    assert outputs["fused_gemm"].endswith(EXAMPLES_RESULT)
+    assert "0 of 7171 distances are wrong" in outputs["squared_distance"]
 
 
 def test_the_blas_is_in_the_package_and_finds_its_library(prefix, tmp_path):
@@ -91,30 +57,66 @@ def test_the_cuvs_library_is_installed_and_finds_its_library(prefix, tmp_path):
     run(tmp_path / "test", cwd=tmp_path)
 
 
-def test_cmake_installs_a_command_that_finds_its_library(cmake_prefix):
-    assert run(cmake_prefix / "bin/tilework", *SMALL_BENCH, cwd=cmake_prefix)
+def test_the_command_finds_its_library(prefix):
+    assert run(prefix / "bin/tilework", *SMALL_BENCH, cwd=prefix)
 
 
-def test_pip_puts_the_command_on_the_path(venv):
-    assert run(venv / "bin/tilework", *SMALL_BENCH, cwd=venv)
+def test_pkg_config_builds_the_manuals_c_program(prefix, tmp_path):
+    program = re.search(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    (tmp_path / "main.c").write_text(program)
+
+    def ask(*options):
+        found = run(
+            "pkg-config", *options, "tilework", cwd=tmp_path, PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
+        )
+        return shlex.split(found)
+
+    [folder] = ask("--variable=libdir")
+    assert folder.startswith(str(prefix))
+    run("cc", "-std=c99", "main.c", *ask("--cflags", "--libs"), f"-Wl,-rpath,{folder}", cwd=tmp_path)
+    assert run(tmp_path / "a.out", cwd=tmp_path) == "3 3\n"
 
 
-def test_pip_installs_a_typed_package_that_multiplies(venv, pip_prefix):
-    program = "import numpy, tilework; print(tilework.gemm(numpy.ones((1, 3)), numpy.ones((3, 2)), alpha=2))"
-    assert run(venv / "bin/python", "-c", program, cwd=venv) == "[[6. 6.]]\n"
-    assert pip_prefix.is_relative_to(venv)
-    assert {"py.typed", "_core.pyi"} <= {path.name for path in pip_prefix.iterdir()}
+def test_fetch_content_builds_the_library_alone(repository, tmp_path):
+    url, commit = repository
+    shutil.copy(ROOT / "examples/fused_gemm.cpp", tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(parent CXX)
+        # tilework must put up with a parent that has found its dependencies first.
+        find_package(Boost QUIET CONFIG COMPONENTS context)
+        find_package(OpenMP)
+        include(FetchContent)
+        FetchContent_Declare(tilework GIT_REPOSITORY {url} GIT_TAG {commit})
+        FetchContent_MakeAvailable(tilework)
+        add_executable(fused_gemm fused_gemm.cpp)
+        target_link_libraries(fused_gemm PRIVATE tilework::tilework)
+    """)
+    run("cmake", "-B", "build", "-G", "Ninja", cwd=tmp_path)
+    run("cmake", "--build", "build", cwd=tmp_path)
+    assert run(tmp_path / "build/fused_gemm", cwd=tmp_path).endswith(EXAMPLES_RESULT)
+    assert not (tmp_path / "build/_deps/tilework-build/bin/tilework").exists()
 
 
-def test_the_cuda_extra_lands_where_the_library_looks(pip_prefix):
-    [library] = (pip_prefix / "lib").glob("libtilework.so*")
-    assert list((library.parent / "../../nvidia/cu13/lib").glob("libnvrtc.so.*"))
+@pytest.mark.parametrize(
+    ("name", "public"),
+    [
+        ("tilework", r"tilework_\w+|((typeinfo( name)?|vtable) for )?tilework::(?!detail::|kernel::).*"),
+        ("tilework_blas", r"[sd]gemm_|cblas_[sd]gemm"),
+        ("tilework_cuvs", r"cuvs\w+"),
+    ],
+    ids=["tilework", "blas", "cuvs"],
+)
+def test_a_library_has_a_soname_and_exports_only_its_api(prefix, name, public):
+    library = prefix / f"lib/lib{name}.so.0"
+    assert f"soname: [{library.name}]" in run("readelf", "--dynamic", library, cwd=prefix)
+    listing = run("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library, cwd=prefix)
+    assert listing
+    assert [symbol for symbol in listing.splitlines() if not re.fullmatch(public, symbol)] == []
 
 
-def test_pip_installs_the_compilers_entry_point_and_the_handler_for_xla(venv, pip_prefix):
-    program = """if True:
-        from importlib.metadata import entry_points
-        print(entry_points(group="torch_dynamo_backends")["tilework"].load().__name__)
-    """
-    assert run(venv / "bin/python", "-c", program, cwd=venv) == "backend\n"
-    assert {"handler.cpp", "request.h"} <= {path.name for path in (pip_prefix / "jax").iterdir()}
+def test_every_function_of_the_c_header_is_exported(prefix):
+    header = (prefix / "include/tilework/tilework.h").read_text(encoding="utf-8")
+    declared = set(re.findall(r"TILEWORK_API[^;(]*\b(tilework_\w+)\(", header))
+    listing = run("nm", "--dynamic", "--defined-only", prefix / "lib/libtilework.so.0", cwd=prefix)
+    assert declared == set(re.findall(r" T (tilework_\w+)", listing))

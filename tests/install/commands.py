@@ -1,0 +1,16 @@
+"""Runs commands as a user would, who knows nothing of this checkout's build."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SMALL_BENCH = ["bench", "gemm", "-m", "64", "-n", "64", "-k", "64", "--device", "cpu"]
+
+
+def run(*command, cwd, **variables):
+    environment = {name: os.environ[name] for name in os.environ.keys() - {"PYTHONPATH", "TILEWORK_NVRTC"}}
+    environment |= {name: str(value) for name, value in variables.items()}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
