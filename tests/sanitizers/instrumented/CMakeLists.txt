@@ -5,31 +5,36 @@ project(tilework_sanitized LANGUAGES CXX)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../../..)
 set(sanitizers -fsanitize=${SANITIZERS} -fno-sanitize-recover=all)
-add_compile_options(${sanitizers} -gline-tables-only)
+# libstdc++ 12's stable_sort calls a function that it deprecates itself.
+add_compile_options(${sanitizers} -gline-tables-only -Wno-deprecated-declarations)
 add_link_options(${sanitizers} -fuse-ld=lld)
 # ASan cannot see an index that stays within a container's capacity.
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_subdirectory(${root} tilework EXCLUDE_FROM_ALL)
 
 function(add_options pattern)
-    file(GLOB_RECURSE sources ${root}/src/backend/${pattern})
+    file(GLOB sources ${pattern})
     set_property(SOURCE ${sources} TARGET_DIRECTORY tilework_objects APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
     set_property(SOURCE ${sources} TARGET_DIRECTORY tilework_objects PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # Unrolled and instrumented, these take minutes to optimise.
-add_options(cpu/micro/*.cpp -O0)
+add_options(${root}/src/backend/cpu/micro/*.cpp -O0)
+set(emulator ${tilework_BINARY_DIR}/src/backend/emu/units/*.cpp)
 if(SANITIZERS STREQUAL thread)
     # A fiber's calls never return, and would overflow TSan's record of the stack.
-    set_property(TARGET tilework_objects APPEND PROPERTY COMPILE_OPTIONS "")
+    add_options(${emulator} -mllvm=-tsan-instrument-func-entry-exit=0)
+else()
+    add_options(${emulator} -O1)
 endif()
 
 find_package(GTest REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-add_library(options OBJECT ../options.cpp)
+file(CONFIGURE OUTPUT nothing.cpp CONTENT "")
+add_library(nothing OBJECT ${PROJECT_BINARY_DIR}/nothing.cpp)
 
 function(relink program parts link_options)
-    add_executable(${program} $<TARGET_OBJECTS:options>)
+    add_executable(${program} $<TARGET_OBJECTS:nothing>)
     # Of an inline function the linker keeps the first copy, which must be the instrumented one.
     if(tilework_internal IN_LIST parts)
         list(REMOVE_ITEM parts tilework_internal)

@@ -1,0 +1,31 @@
+// Misuses the library in the way that the argument names. A sanitizer that watches the library must say so.
+#include <array>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "tilework/tilework.h"
+#include "tilework/tilework.hpp"
+
+int main(int count, char** arguments) {
+    using namespace tilework;
+    const std::string_view fault = count == 2 ? arguments[1] : "";
+    constexpr std::int64_t size = 32;
+    std::vector<float> a(size * size - (fault == "overrun" ? 1 : 0));
+    std::vector<float> d(size * size);
+    const auto multiply = [&] {
+        const Tensor square(a.data(), DType::f32, {size, size});
+        gemm(square, square, Tensor(d.data(), DType::f32, {size, size}));
+    };
+    if (fault == "misalignment") {
+        alignas(tilework_tensor) const std::array<char, sizeof(tilework_tensor) + 1> bytes{};
+        const auto* tensor = reinterpret_cast<const tilework_tensor*>(&bytes[1]);
+        tilework_gemm(tensor, tensor, tensor, nullptr);
+    }
+    const std::jthread other([&] {
+        if (fault == "race") {
+            multiply();
+        }
+    });
+    multiply();
+}
