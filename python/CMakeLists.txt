@@ -30,9 +30,9 @@ if(NOT DLPACK_INCLUDE_DIR)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/tilework)
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 # Optimising for size, which is nanobind's default, adds to the host time of every call.
-nanobind_add_module(tilework_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(tilework_python NOMINSIZE NB_SUPPRESS_WARNINGS)
+tilework_unit(tilework_python core FILES src/*.cpp)
 target_include_directories(tilework_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(tilework_python PRIVATE tilework::tilework)
 set_target_properties(tilework_python PROPERTIES

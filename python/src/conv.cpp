@@ -14,7 +14,7 @@
 namespace tilework::python {
 namespace {
 
-struct Arguments {
+struct ConvArguments {
     /// The third is the bias, or the shape of a gradient.
     nb::handle first, second, third, stride, padding, dilation, groups, transposed, output_padding;
     nb::handle activation, epilogue, operands, out, out_dtype, precision, device, kernel;
@@ -144,16 +144,17 @@ class Convolution final : public OperatorCall<ConvOptions> {
 public:
     static constexpr const char* operation = direction.operation;
 
-    Convolution(const nb::tuple& values, Output output) : Convolution(unpack<Arguments>(values), output) {}
+    Convolution(const nb::tuple& values, Output output)
+        : Convolution(unpack<ConvArguments>(values), output) {}
 
-    static nb::handle operands(const nb::tuple& values) { return unpack<Arguments>(values).operands; }
+    static nb::handle operands(const nb::tuple& values) { return unpack<ConvArguments>(values).operands; }
 
 private:
-    Convolution(const Arguments& given, Output output)
+    Convolution(const ConvArguments& given, Output output)
         : OperatorCall({operation, direction.first, given.first}, given),
           second_(call_.input(direction.second, given.second)), result_(read_rest(given, output)) {}
 
-    void read_options(const Arguments& given, const Dimensions& w) {
+    void read_options(const ConvArguments& given, const Dimensions& w) {
         options_.stride = read_counts(call_.argument("stride", given.stride));
         options_.dilation = read_counts(call_.argument("dilation", given.dilation));
         options_.groups = read_count(call_.argument("groups", given.groups));
@@ -165,7 +166,7 @@ private:
     }
 
     /// Reads the options, and returns the output.
-    Tensor read_rest(const Arguments& given, Output output) {
+    Tensor read_rest(const ConvArguments& given, Output output) {
         const Tensor& first = call_.first();
         const Argument third = call_.argument(direction.third, given.third);
         Dimensions shape = computes == Computes::y ? Dimensions{} : read_shape(third);

@@ -8,7 +8,7 @@ namespace tilework::python {
 namespace {
 
 /// Every function has these, with None for what it lacks.
-struct Arguments {
+struct RowArguments {
     nb::handle x, weight, bias, eps, residual, sum, scale_d, out, out_dtype, device, kernel;
 };
 
@@ -25,16 +25,16 @@ class Rows final : public OperatorCall<RowOptions> {
 public:
     static constexpr const char* operation = functions[index].name;
 
-    Rows(const nb::tuple& values, Output output) : Rows(unpack<Arguments>(values), output) {}
+    Rows(const nb::tuple& values, Output output) : Rows(unpack<RowArguments>(values), output) {}
 
     static nb::handle operands(const nb::tuple& /*values*/) { return nb::none(); }
 
 private:
-    Rows(const Arguments& given, Output output)
+    Rows(const RowArguments& given, Output output)
         : OperatorCall({operation, "x", given.x}, given), y_(read_rest(given, output)) {}
 
     /// Reads the options, and returns the output.
-    Tensor read_rest(const Arguments& given, Output output) {
+    Tensor read_rest(const RowArguments& given, Output output) {
         options_.weight = call_.optional_input("weight", given.weight);
         options_.bias = call_.optional_input("bias", given.bias);
         options_.eps = read_number(call_.argument("eps", given.eps));

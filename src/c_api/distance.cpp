@@ -80,7 +80,7 @@ auto with_knn(const tilework_tensor* queries, const tilework_tensor* data, const
                given);
 }
 
-Plan plan_call(DistanceCall call, const Placement& placement) {
+Plan plan_distances(DistanceCall call, const Placement& placement) {
     return make_plan(std::make_unique<DistanceCall>(std::move(call)), placement);
 }
 
@@ -119,13 +119,14 @@ tilework_status tilework_plan_pairwise_distance(const tilework_tensor* x, const 
                                                 const tilework_tensor* d,
                                                 const tilework_distance_options* options,
                                                 tilework_plan** plan) {
-    return create_plan(plan, [&] { return with_pairwise_distance(x, y, d, options, plan_call); });
+    return create_plan(plan, [&] { return with_pairwise_distance(x, y, d, options, plan_distances); });
 }
 
 tilework_status tilework_plan_knn(const tilework_tensor* queries, const tilework_tensor* data,
                                   const tilework_tensor* distances, const tilework_tensor* indices,
                                   const tilework_distance_options* options, tilework_plan** plan) {
-    return create_plan(plan, [&] { return with_knn(queries, data, distances, indices, options, plan_call); });
+    return create_plan(plan,
+                       [&] { return with_knn(queries, data, distances, indices, options, plan_distances); });
 }
 
 tilework_status tilework_pairwise_distance_with_plan(const tilework_plan* plan, const tilework_tensor* x,

@@ -1,5 +1,6 @@
 """`tilework pack`: from a run on the CPU to one on a GPU that has no compiler and no cache."""
 
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -157,7 +158,7 @@ def test_a_release_with_other_kernels_updates_a_pack_from_the_pack_alone(nvrtc):
 
     assert "compiled at their first use" in on_cuda(environment=DEPLOYED | nvrtc).errors
     advice = on_cuda(status=2, environment=DEPLOYED).errors.splitlines()[-1]
-    update = advice.split("`")[1].split()
+    update = shlex.split(advice.split("`")[1])
     assert " ".join(update) == "tilework pack kernels.pack --target sm_80,sm_90a:132 -o NEW"
     assert "problems: 2" in tilework(*update[1:], environment=nvrtc).output
     for options in ([], ["--activation", "relu"], ["--kernel", winner]):

@@ -104,8 +104,8 @@ ConvJob::ConvJob(const ConvForm& form)
         geometry.dilation[axis] = form.taps[axis] > 1 ? geometry.dilation[axis] : 1;
     }
     const DType sums = tilework::is_integer(form.first) ? DType::i32
-                       : form.first == DType::f64     ? DType::f64
-                                                      : DType::f32;
+                       : form.first == DType::f64       ? DType::f64
+                                                        : DType::f32;
     const auto grid = [&](DType dtype, std::int64_t items, std::int64_t channels, const Spatial& points,
                           Arrangement arrangement) {
         return make_grid(memory_.size() == output_ ? sums : dtype,

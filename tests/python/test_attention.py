@@ -1,7 +1,6 @@
 """Attention and its gradients against f64, on the CPU, on emulated GPUs and on a real one."""
 
 import math
-import os
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -15,11 +14,10 @@ from torch.nn.functional import scaled_dot_product_attention
 import tilework as tw
 
 bf16, f16, f32, f64 = torch.bfloat16, torch.float16, torch.float32, torch.float64
-IS_FULL = os.environ.get("TILEWORK_FULL_TESTS") == "1"
 
 
 def full(*values):
-    return pytest.param(*values, marks=pytest.mark.skipif(not IS_FULL, reason="only with FULL=1"))
+    return pytest.param(*values, marks=pytest.mark.full)
 
 
 def running_sum(lengths, memory="cpu", dtype=torch.int32):
@@ -112,6 +110,7 @@ def cheapest_names(dtype, sizes, mask_type, device, kernel):
 
 
 @pytest.mark.parametrize(("target", "loop", "kind", "instruction"), EMULATED)
+@pytest.mark.full
 def test_random_cases_on_emulated_gpus(target, loop, kind, instruction):
     device, draw = f"emu:{target}", random.Random(f"{target} {kind}")
     forward, backward = cheapest_names(*KINDS[kind], device, loop)

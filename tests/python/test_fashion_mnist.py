@@ -37,12 +37,14 @@ def exact(images):
     return ranked // len(data), ranked % len(data)
 
 
+@pytest.mark.full
 def test_u8_equals_exact_search(images, exact, device):
     distances, indices = tw.knn(*(pixels.to(device) for pixels in images), K, "sqeuclidean")
     assert torch.equal(indices.cpu(), exact[1])
     assert torch.equal(distances.cpu(), exact[0].float())
 
 
+@pytest.mark.full
 def test_f32_differs_only_by_the_rounding_of_its_pixels(images, exact, device):
     distances, indices = (
         result.cpu() for result in tw.knn(*(pixels.to(device) / 255 for pixels in images), K)

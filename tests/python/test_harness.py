@@ -213,6 +213,7 @@ def hang(machine):
     threading.Event().wait()
 
 
+@pytest.mark.full
 def test_a_worker_is_replaced_after_a_fault_or_a_hang():
     worker = Worker(ScriptedMachine, timeout_seconds=0)
     try:
@@ -232,6 +233,7 @@ class Crashing(Gemm):
         raise RuntimeError("out of memory")
 
 
+@pytest.mark.full
 def test_a_run_outlives_a_failed_or_crashed_case_and_records_it(monkeypatch, tmp_path, capsys):
     failing = Crashing(CASE.m, CASE.n, CASE.k, CASE.dtype)
     monkeypatch.setattr(command, "GROUPS", {"tiny": Group("tiny", "cpu", [failing, CASE], Bar(1), Bar(2))})

@@ -106,6 +106,7 @@ class Frugal(ScriptedMachine):
         return call(), 3 << 20
 
 
+@pytest.mark.full
 def test_memory_is_saved_and_reported(monkeypatch, tmp_path):
     monkeypatch.setattr(command, "GROUPS", {"memory": MemoryGroup("memory", "cpu", [SEARCH])})
     monkeypatch.setitem(command.MACHINES, "cpu", Frugal)

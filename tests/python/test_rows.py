@@ -79,6 +79,7 @@ def place(request):
     return (request.getfixturevalue("cuda"), None) if request.param == "cuda" else ("cpu", request.param)
 
 
+@pytest.mark.full
 def test_every_kernel_is_right_by_name(place):
     memory, device = place
     x = torch.randn(5, 56).to(memory, f16)

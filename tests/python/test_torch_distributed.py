@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples"
 MLP = EXAMPLES / "tensor_parallel_mlp.py"
@@ -37,6 +39,7 @@ def torchrun(processes, *program):
     return done
 
 
+@pytest.mark.full
 def test_the_mlp_on_two_processes():
     done = torchrun(2, MLP)
     assert "gloo at world size 2 agrees with one device" in done.stdout
@@ -55,6 +58,7 @@ def test_nothing_is_fused_into_a_partial_sum():
     assert "all placements agree" in torchrun(2, HERE / "sharded_products.py").stdout
 
 
+@pytest.mark.full
 def test_sharded_neighbours_on_two_processes():
     done = torchrun(2, EXAMPLES / "sharded_knn.py")
     assert done.stdout.count("gloo at world size 2 equals one search") == 3

@@ -79,6 +79,7 @@ def test_inductor_runs_a_layer_forward_and_backward():
     torch.testing.assert_close(*(torch.autograd.grad(y, [x, w], reference) for y in (result, reference)))
 
 
+@pytest.mark.full
 def test_compiling_may_be_the_first_use():
     run_in_fresh_process("""
         import tilework as tw, torch
@@ -131,6 +132,7 @@ def test_an_exported_program_has_our_operator_and_can_be_trained(strict):
     assert_follows(program.module(), block, reals(5, 8))
 
 
+@pytest.mark.full
 def test_a_saved_program_loads_once_the_operators_are_imported(tmp_path):
     block, x = Block(), torch.randn(3, 8)
     torch.export.save(torch.export.export(block, (x,)), tmp_path / "block.pt2")

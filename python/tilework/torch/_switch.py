@@ -101,7 +101,7 @@ def device_for_host_tensors() -> str | None:
 
 
 def enable(
-    always: bool = False, strict: bool = False, verify: bool = False, device: str | None = None
+    always: bool = False, *, strict: bool = False, verify: bool = False, device: str | None = None
 ) -> AbstractContextManager[None]:
     """Sends PyTorch's products, distances, convolutions and attention to tilework, in all threads.
 

@@ -93,6 +93,7 @@ def test_autocast_chooses_the_type(device):
     assert backend.stats().taken == {"convolution": 1, "convolution_backward": 1}
 
 
+@pytest.mark.full
 def test_compiled_code_calls_the_back_end(device):
     def loss(x, w):
         return functional.conv2d(x, w, padding=1).relu().sum()

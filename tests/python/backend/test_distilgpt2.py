@@ -26,6 +26,7 @@ def published():
     return model, tokenizer(TEXT, return_tensors="pt").input_ids
 
 
+@pytest.mark.full
 def test_greedy_text_is_the_same(published, device):
     model, tokens = copy.deepcopy(published[0]).to(device), published[1][:, :10].to(device)
     steps = 24
@@ -40,6 +41,7 @@ def test_greedy_text_is_the_same(published, device):
     assert backend.stats().taken == {"addmm": 4 * LAYERS * steps, "bmm": 2 * LAYERS * steps, "mm": steps}
 
 
+@pytest.mark.full
 def test_twenty_training_steps_follow_the_same_loss(published, device):
     steps = 20
 

@@ -63,6 +63,7 @@ def test_samples_agree_with_f64(infos, device, name, dtype):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
 @pytest.mark.parametrize("name", CONVOLUTIONS)
+@pytest.mark.full
 def test_convolution_samples_agree_with_f64(infos, device, name, dtype):
     accumulator = torch.finfo(torch.promote_types(dtype, torch.float32))
     for info, sample in samples(infos, name, device, dtype):
@@ -82,6 +83,7 @@ def test_convolution_samples_agree_with_f64(infos, device, name, dtype):
 
 
 @pytest.mark.parametrize("name", [*REACHES, *CONVOLUTIONS])
+@pytest.mark.full
 def test_samples_pass_gradcheck(infos, name):
     with backend.enable(always=True, strict=True):
         for info, sample in samples(infos, name, "cpu", torch.float64):

@@ -230,6 +230,12 @@ def test_by_default_hopper_takes_tf32_that_needs_no_repacking(cuda):
 
 
 def test_remembered_routes_are_bounded_and_hold_no_tensor(monkeypatch):
+    def jobs():
+        gc.collect()
+        return sum(type(thing) is _dispatch.Job for thing in gc.get_objects())
+
+    # The tracebacks of earlier tests may hold some.
+    before = jobs()
     monkeypatch.setattr(_dispatch, "MOST_ROUTES", 4)
     with backend.enable(strict=True):
         tensors = [torch.ones(4, 4) for _ in range(3)]
@@ -240,7 +246,7 @@ def test_remembered_routes_are_bounded_and_hold_no_tensor(monkeypatch):
         del tensors
         gc.collect()
         assert not any(reference() is not None for reference in references)
-        assert sum(type(thing) is _dispatch.Job for thing in gc.get_objects()) <= 6
+        assert jobs() - before <= 6
 
 
 def spoil_mm(monkeypatch, spoil):

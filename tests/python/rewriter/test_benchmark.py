@@ -9,6 +9,7 @@ from bench import blocks
 from bench.checks import MeasurementError
 
 
+@pytest.mark.full
 def test_every_block_is_verified_printed_and_saved(tmp_path, capsys):
     pytest.importorskip("jax")
     path = tmp_path / "blocks.json"

@@ -60,6 +60,7 @@ def test_a_llama_block_trains_at_any_size_with_nothing_outside_its_products(devi
     assert len(calls(backward)) == 10
 
 
+@pytest.mark.full
 def test_distilgpt2_has_no_bias_activation_or_residual_outside_a_product():
     transformers = pytest.importorskip("transformers")
     try:

@@ -172,6 +172,7 @@ def check_at_the_limits(function, memory="cpu", place=None):
 
 @pytest.mark.parametrize("place", [None, "emu:sm_90a", "emu:gfx950"])
 @pytest.mark.parametrize("function", [largest_call, two_sums])
+@pytest.mark.full
 def test_a_call_at_the_limits_runs(function, place):
     check_at_the_limits(function, place=place)
 

@@ -95,6 +95,7 @@ def test_gradients_match_and_are_fused(activation):
 
 
 @pytest.mark.parametrize("axes", [(None, 0), (0, None), (0, 1)])
+@pytest.mark.full
 def test_vmap_matches_inside_and_outside_grad(axes):
     arguments = (
         parameters(*[3] * (axes[0] is not None)),
@@ -109,6 +110,7 @@ def test_vmap_matches_inside_and_outside_grad(axes):
     assert lowered(jax.vmap(fuse(mlp), axes), *arguments) == (2, 0)
 
 
+@pytest.mark.full
 def test_second_derivatives_closures_and_integers_pass():
     w, picks = normal(4, 4) / 4, jnp.array([2, 0])
 
@@ -123,6 +125,7 @@ def test_second_derivatives_closures_and_integers_pass():
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.full
 def test_any_dot_is_a_gemm(seed):
     dice = random.Random(seed)
     for _ in range(8):
@@ -185,6 +188,7 @@ def test_a_convolution_in_jaxs_layout_gets_its_epilogue():
     assert_close(*gradients, 0)
 
 
+@pytest.mark.full
 def test_forward_mode_and_hessians_match():
     arguments = parameters(), normal(2, 8)
     for transform in (lambda f: jax.jacfwd(f, 1), lambda f: jax.hessian(loss(f), 1)):

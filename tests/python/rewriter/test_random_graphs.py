@@ -163,7 +163,16 @@ def check(seed, exact, dtype, fp8=None, device=None, memory="cpu"):
 
 
 @pytest.mark.parametrize("exact", [True, False])
-@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        torch.bfloat16,
+        *(
+            pytest.param(dtype, marks=pytest.mark.full)
+            for dtype in (torch.float64, torch.float32, torch.float16)
+        ),
+    ],
+)
 def test_on_the_cpu(dtype, exact):
     seeds = range(start := dtype.itemsize * 1000 + 500 * exact + 100 * (dtype == torch.float16), start + 30)
     fp8 = [torch.float8_e4m3fn if seed % 4 == 0 and dtype != torch.float64 else None for seed in seeds]
@@ -178,6 +187,7 @@ def on_a_gpu(first_seed, count, fp8, **place):
 
 
 @pytest.mark.parametrize("place", EMULATED)
+@pytest.mark.full
 def test_on_emulated_gpus(place):
     fp8 = torch.float8_e4m3fnuz if place == "emu:gfx942" else torch.float8_e4m3fn
     on_a_gpu(100 * EMULATED.index(place), 6, fp8, device=place)

@@ -38,7 +38,7 @@ inline constexpr bool has_exp2 = false;
 
 /// 2ˣ within 2 ulp; subnormal results become 0.
 template <Floating Real>
-TW_INLINE Real exp2_approximate(Real x) = delete;
+Real exp2_approximate(Real x) = delete;
 
 /// x · y + z, rounded once where the target can do so at full speed.
 template <Floating Real>

@@ -98,7 +98,9 @@ TW_DEVICE void prefetch(const TensorMap& map) {
 /// Starts to load a box. What lies outside the tensor arrives as zeros. Lines that are read `once` are the
 /// first to leave L2.
 TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
-                        SharedAddress barrier, bool once = false){TW_LOAD_BOX("", "", u16{0})}
+                        SharedAddress barrier, bool once = false) {
+    TW_LOAD_BOX("", "", u16{0});
+}
 
 /// The same in a tensor of five axes, the innermost first.
 TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, const int (&corner)[5],
@@ -112,8 +114,9 @@ TW_DEVICE void tma_load(SharedAddress to, const TensorMap& map, const int (&corn
 
 /// Loads to the same address, and signals the same barrier, in each block whose bit is set.
 TW_DEVICE void tma_multicast(SharedAddress to, const TensorMap& map, int inner, int outer, int layer,
-                             SharedAddress barrier, u16 blocks,
-                             bool once = false){TW_LOAD_BOX(".multicast::cluster", ", %6", blocks)}
+                             SharedAddress barrier, u16 blocks, bool once = false) {
+    TW_LOAD_BOX(".multicast::cluster", ", %6", blocks);
+}
 
 // clang-format off
 #define TW_IM2COL(count, coordinates, offsets, multicast, mask)                                               \
