@@ -57,6 +57,8 @@ target_include_directories(tilework PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # The library's calls to its own public functions, such as a tensor's, then skip the dynamic linker's table.
 target_link_options(tilework PRIVATE LINKER:-Bsymbolic-functions)
+# A thread runs the library's code as it ends, so dlclose must leave that in place.
+target_link_options(tilework PRIVATE LINKER:-z,nodelete)
 target_compile_features(tilework PUBLIC cxx_std_20)
 tilework_shared_library(tilework tilework.map)
 

@@ -21,7 +21,7 @@ std::int64_t joint_extent(const Grid& grid, Axes axes) {
 } // namespace
 
 Grid slice(Grid grid, std::size_t axis, std::int64_t first, std::int64_t count, std::int64_t step) {
-    grid.data = static_cast<std::byte*>(grid.data) + bytes_of(grid.dtype, first * grid.strides[axis]);
+    grid.data = advanced(grid.data, bytes_of(grid.dtype, first * grid.strides[axis]));
     grid.extents[axis] = count;
     grid.strides[axis] = count > 1 ? grid.strides[axis] * step : 0;
     return grid;

@@ -24,7 +24,7 @@ Matrix block(const Matrix& matrix, std::int64_t row, std::int64_t column, std::i
              std::int64_t columns) {
     Matrix part = matrix;
     const std::int64_t offset = row * matrix.row_stride + column * matrix.column_stride;
-    part.data = static_cast<std::byte*>(matrix.data) + bytes_of(matrix.dtype, offset);
+    part.data = advanced(matrix.data, bytes_of(matrix.dtype, offset));
     part.rows = std::min(rows, matrix.rows - row);
     part.columns = std::min(columns, matrix.columns - column);
     return part;
@@ -32,7 +32,7 @@ Matrix block(const Matrix& matrix, std::int64_t row, std::int64_t column, std::i
 
 Matrix batch_range(const Matrix& matrix, std::int64_t first, std::int64_t count) {
     Matrix part = matrix;
-    part.data = static_cast<std::byte*>(matrix.data) + bytes_of(matrix.dtype, first * matrix.batch_stride);
+    part.data = advanced(matrix.data, bytes_of(matrix.dtype, first * matrix.batch_stride));
     part.batches = std::min(count, matrix.batches - first);
     return part;
 }

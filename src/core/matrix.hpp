@@ -42,6 +42,11 @@ Matrix batch_range(const Matrix& matrix, std::int64_t first, std::int64_t count 
 /// The bytes that `elements` take, with a last half byte counted whole.
 std::int64_t bytes_of(DType dtype, std::int64_t elements);
 
+/// A tensor that is only planned for may have null data, and arithmetic on a null pointer is undefined.
+inline void* advanced(void* data, std::int64_t bytes) {
+    return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(data) + bytes);
+}
+
 Span span(const Matrix& matrix);
 
 /// Whether two elements of the matrix have one address.

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "core/expression_node.hpp"
+#include "core/matrix.hpp"
 #include "core/text.hpp"
 #include "graph/script.hpp"
 #include "ops/gemm/call.hpp"
@@ -181,8 +182,7 @@ Tensor narrowed(const Tensor& whole, int from_end, std::int64_t start, std::int6
     }
     shape[axis] = length;
     const std::int64_t offset = start * whole.strides()[axis] * size_in_bytes(whole.dtype());
-    return {static_cast<std::byte*>(whole.data()) + offset, whole.dtype(), shape, whole.strides(),
-            whole.device()};
+    return {detail::advanced(whole.data(), offset), whole.dtype(), shape, whole.strides(), whole.device()};
 }
 
 Tensor part_of(const Tensor& whole, std::optional<int> half) {

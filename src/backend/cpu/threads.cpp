@@ -42,8 +42,8 @@ std::atomic<bool> forked = [] {
 } // namespace
 
 int available_threads() {
-    const bool may_open_region = omp_get_active_level() < omp_get_max_active_levels();
-    return may_open_region && !forked ? omp_get_max_threads() : 1;
+    // A child must not even ask: LLVM's runtime starts up under a lock that another thread may have held.
+    return !forked && omp_get_active_level() < omp_get_max_active_levels() ? omp_get_max_threads() : 1;
 }
 
 void run_tasks(std::int64_t tasks, int threads, const std::function<void(std::int64_t, int)>& work) {

@@ -143,7 +143,7 @@ AttentionProblem part_of(AttentionProblem problem, std::int64_t index) {
     for_each_tensor(problem, [&](Grid& grid, bool /*is_output*/) {
         const std::int64_t offset =
             index / grid.extents[1] * grid.strides[0] + index % grid.extents[1] * grid.strides[1];
-        grid.data = static_cast<std::byte*>(grid.data) + bytes_of(grid.dtype, offset);
+        grid.data = advanced(grid.data, bytes_of(grid.dtype, offset));
         grid.extents[0] = grid.extents[1] = 1;
     });
     return problem;

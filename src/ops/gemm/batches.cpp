@@ -141,7 +141,7 @@ GemmProblem RepeatedProblem::least_aligned() const {
         }
         // With the lowest bit of any step set, the address is no better aligned than any repeat's.
         const auto address = reinterpret_cast<std::intptr_t>(matrix.data);
-        matrix.data = static_cast<std::byte*>(matrix.data) + (steps & -steps & ~address);
+        matrix.data = advanced(matrix.data, steps & -steps & ~address);
     });
     return worst;
 }
@@ -156,8 +156,7 @@ void RepeatedProblem::for_each_repeat(const std::function<void(const GemmProblem
             rest /= axis->extent;
             for_each_matrix(part, [&](Matrix& matrix, std::size_t index) {
                 const std::int64_t stride = axis->strides[index];
-                matrix.data =
-                    static_cast<std::byte*>(matrix.data) + bytes_of(matrix.dtype, position * stride);
+                matrix.data = advanced(matrix.data, bytes_of(matrix.dtype, position * stride));
                 if (index >= slot::first_sink && stride == 0 && position > 0) {
                     part.epilogue.sinks[index - slot::first_sink].continues = true;
                 }

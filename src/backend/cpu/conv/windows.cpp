@@ -134,7 +134,7 @@ Factor Windows::factor() const {
         (lines_are_windows_ ? matrix.column_stride : matrix.row_stride) = 1;
         return {.matrix = matrix, .gathered = {this}};
     }
-    matrix.data = static_cast<std::byte*>(images_.data) + bytes_of(images_.dtype, origin_offset_);
+    matrix.data = advanced(images_.data, bytes_of(images_.dtype, origin_offset_));
     matrix.row_stride = windows_.axes[0].stride;
     matrix.column_stride = terms_.axes[0].stride;
     matrix.batch_stride = images_.strides[Grid::group];

@@ -12,7 +12,7 @@ Factor moved(Factor factor, std::int64_t elements) {
     }
     const std::int64_t bits = (factor.skipped + elements) * size_in_bits(factor.matrix.dtype);
     // A shift rounds down, which negative strides need.
-    factor.matrix.data = static_cast<std::byte*>(factor.matrix.data) + (bits >> 3);
+    factor.matrix.data = advanced(factor.matrix.data, bits >> 3);
     factor.skipped = (bits & 7) == 0 ? 0 : 1;
     return factor;
 }

@@ -153,10 +153,15 @@ void HopperConfig::share_memory(const Gpu& gpu, const Program& program) {
     }
     const auto weight_bytes = static_cast<int>(shape.rows * bytes_of(route.loaded.a, depth()));
     // Gathered elements pass through L1, which is what shared memory leaves.
-    const int most_stages = gathers()  ? shape.gatherers + 1
+    const int most_stages = gathers()  ? 2 * shape.gatherers
                             : widens() ? std::max(most_weight_bytes_in_flight / weight_bytes, fewest_stages)
                                        : kernel::max_stages;
     stages = std::min(most_stages, stages_beside(gpu, epilogue.shared_bytes()));
+    if (gathers()) {
+        // Each stage then has one writer. Two would be ordered only through the consumers' barriers, which
+        // compute-sanitizer's racecheck reports as a race.
+        stages -= stages % shape.gatherers;
+    }
     // More than half keeps a second block off the multiprocessor. With dependent launch, blocks that start
     // early would otherwise pair up on the first free ones and leave others idle.
     shared_bytes = std::max(kernel::first_stage_offset(epilogue.shared_bytes()) + stages * stage_bytes(),
