@@ -13,7 +13,7 @@ CTEST_SELECTION := --exclude-regex ^full_
 PYTEST_SELECTION := --ignore=tests/install
 endif
 
-.PHONY: run build test bench lint format clean develop configure-develop
+.PHONY: run build test sanitize bench lint format clean develop configure-develop
 .NOTPARALLEL:
 
 run: build
@@ -35,6 +35,17 @@ develop: configure-develop
 test: develop
 	$(RUN) ctest --preset develop --parallel $(JOBS) $(CTEST_SELECTION)
 	OMP_WAIT_POLICY=passive $(RUN) "$(VENV)/python" -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_SELECTION)
+
+# The emulator's kernels come from the cache if `make test` has run.
+sanitize: export TILEWORK_FULL_TESTS := 1
+sanitize: develop
+	for sanitizers in address,undefined thread; do \
+		folder=build/sanitizers/$${sanitizers%,*}; \
+		cmake -S tests/sanitizers/instrumented -B $$folder -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 \
+			-DORDINARY_BUILD="$(CURDIR)/build" -DSANITIZERS=$$sanitizers && \
+		cmake --build $$folder --parallel $(JOBS) && \
+		$(RUN) ctest --test-dir $$folder --parallel $(JOBS) --output-on-failure --no-tests=error || exit; \
+	done
 
 bench: develop
 	$(RUN) "$(VENV)/python" -m bench $(BENCH)

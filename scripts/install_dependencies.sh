@@ -88,7 +88,7 @@ if [[ $level == develop ]]; then
     need dataset-fashion-mnist test -d "${TILEWORK_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}"
     need python3-venv python3 -c 'import ensurepip, venv'
     need python3-dev has_python_headers
-    # For the fuzzer, the sanitizers and the installations, which `make test` leaves out.
+    # For the fuzzer, the sanitizers and the installations, which `make test` alone leaves out.
     if [[ ${TILEWORK_FULL_TESTS:-} == 1 ]]; then
         need libclang-rt-22-dev has_fuzzing_runtime
         need libomp-22-dev has_archer

@@ -19,14 +19,25 @@ set_target_properties(no_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRE
 
 add_library(untuned OBJECT untuned.cpp)
 
-# tilework_test(NAME SOURCES pattern... LIBRARIES target...) compiles the sources as one unit.
+# tilework_test(NAME [ON_GPUS] SOURCES pattern... LIBRARIES target...) compiles the sources as one unit.
 function(tilework_test name)
-    cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+    cmake_parse_arguments(PARSE_ARGV 1 test ON_GPUS "" "SOURCES;LIBRARIES")
     add_executable(${name})
     tilework_unit(${name} ${name} FILES ${test_SOURCES})
     target_link_libraries(${name} PRIVATE ${test_LIBRARIES} test_settings untuned)
     target_precompile_headers(${name} REUSE_FROM no_tests)
-    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+    # A GPU's context takes longer to start than most cases take to run, so those share a few processes.
+    if(test_ON_GPUS)
+        set(on_gpus "cuda/*:hip/*")
+        set(selection TEST_FILTER -${on_gpus})
+        foreach(shard RANGE 15)
+            add_test(NAME gpu/${name}/${shard} COMMAND ${name} --gtest_filter=${on_gpus})
+            set_tests_properties(gpu/${name}/${shard} PROPERTIES
+                ENVIRONMENT "GTEST_TOTAL_SHARDS=16;GTEST_SHARD_INDEX=${shard}"
+                SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests.\n(.  SKIPPED [^\n]*\n)+$")
+        endforeach()
+    endif()
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 ${selection})
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

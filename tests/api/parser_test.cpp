@@ -119,8 +119,8 @@ TEST(EpilogueLimits, TextHas4096CharactersAtMost) {
 }
 
 TEST(EpilogueLimits, TextNests64LevelsAtMost) {
-    EXPECT_EQ(value_of(repeated("(", 63) + "acc" + repeated(")", 63)), 6);
-    EXPECT_THAT(parsing(repeated("(", 64) + "acc" + repeated(")", 64)), is_refused_with("limit is 64"));
+    EXPECT_EQ(value_of(repeated("(", 64) + "acc" + repeated(")", 64)), 6);
+    EXPECT_THAT(parsing(repeated("(", 65) + "acc" + repeated(")", 65)), is_refused_with("limit is 64"));
     EXPECT_THAT(parsing(repeated("-", 4000) + "acc"), is_refused_with("limit is 64"));
 }
 

@@ -1,5 +1,5 @@
 # One conformance suite of convolutions for every device, through the public API alone.
-tilework_test(conv_tests
+tilework_test(conv_tests ON_GPUS
     SOURCES
         call.cpp guarded_tensor.cpp recipe.cpp
         cases_test.cpp known_faults_test.cpp large_test.cpp random_test.cpp

@@ -32,7 +32,7 @@ TEST_P(Attention, UsesTheMatrixInstructionAndNoScratchMemory) {
                                     GetParam().mnemonics.small_f16);
 }
 
-INSTANTIATE_TEST_SUITE_P(Disassembly, Attention,
+INSTANTIATE_TEST_SUITE_P(full_Disassembly, Attention,
                          testing::ValuesIn(expectations_where([](const Expectation& each) {
                              return each.representative;
                          })),
@@ -64,7 +64,7 @@ TEST_P(HopperAttention, RaisesABlocksScoresWhileTheBlockBeforeIsSummed) {
     EXPECT_GE(count({scores_done, wait_for(scores_done, "0x0")}, "MUFU.EX2"), 64);
 }
 
-INSTANTIATE_TEST_SUITE_P(Disassembly, HopperAttention,
+INSTANTIATE_TEST_SUITE_P(full_Disassembly, HopperAttention,
                          testing::ValuesIn(expectations_where([](const Expectation& each) {
                              return each.target == "sm_90a";
                          })),

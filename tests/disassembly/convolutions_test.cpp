@@ -20,13 +20,13 @@ using Convolutions = OnATarget;
 TEST_P(Convolutions, OfF16UseTheMatrixInstruction) {
     const auto [forward, of_data, of_weights] = layer_plans(GetParam().target);
     expect_clean_in_any_tile(forward, GetParam().mnemonics);
-    if (GetParam().representative && is_set_to("TILEWORK_FULL_TESTS", "1")) {
+    if (GetParam().representative) {
         expect_clean_in_any_tile(of_data, GetParam().mnemonics);
         expect_clean_in_any_tile(of_weights, GetParam().mnemonics);
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Disassembly, Convolutions,
+INSTANTIATE_TEST_SUITE_P(full_Disassembly, Convolutions,
                          testing::ValuesIn(expectations_where([](const Expectation& each) {
                              return each.representative || each.target.starts_with("gfx115");
                          })),

@@ -43,7 +43,7 @@ TEST_P(Searches, CompileWithASinkWithSlabsAndForOneQuery) {
     EXPECT_FALSE(search_plan(GetParam().target, 1, 1'000'000, 10).compile().empty());
 }
 
-INSTANTIATE_TEST_SUITE_P(Disassembly, Searches, named({"gfx1100", "gfx942", "sm_80"}),
+INSTANTIATE_TEST_SUITE_P(full_Disassembly, Searches, named({"gfx1100", "gfx942", "sm_80"}),
                          testing::PrintToStringParamName());
 
 } // namespace

@@ -41,7 +41,7 @@ TEST_P(InnerLoop, MeetsTheStaticBars) {
     EXPECT_THAT(missed_bars(large_kernel(GetParam().target), GetParam().mnemonics.f16), testing::IsEmpty());
 }
 
-INSTANTIATE_TEST_SUITE_P(Amd, InnerLoop, testing::ValuesIn(expectations_where(&Expectation::is_amd)),
+INSTANTIATE_TEST_SUITE_P(full_Amd, InnerLoop, testing::ValuesIn(expectations_where(&Expectation::is_amd)),
                          testing::PrintToStringParamName());
 
 using InnerLoopFromHiprtc = OnATarget;
@@ -54,7 +54,7 @@ TEST_P(InnerLoopFromHiprtc, MeetsTheStaticBars) {
 }
 
 // HIP 6.3 is older than gfx950.
-INSTANTIATE_TEST_SUITE_P(Amd, InnerLoopFromHiprtc,
+INSTANTIATE_TEST_SUITE_P(full_Amd, InnerLoopFromHiprtc,
                          testing::ValuesIn(expectations_where([](const Expectation& each) {
                              return each.is_amd() && each.representative && each.target != "gfx950";
                          })),

@@ -48,13 +48,6 @@ TEST_P(Representative, MultipliesBf16AndF32WithItsInstructions) {
 
 class RepresentativeInFull : public OnATarget {
 protected:
-    void SetUp() override {
-        if (!is_set_to("TILEWORK_FULL_TESTS", "1")) {
-            GTEST_SKIP() << "a long test; `make test FULL=1` runs it";
-        }
-        OnATarget::SetUp();
-    }
-
     const Tensor matrix = square(DType::f16);
     const Expression layer = gelu(acc + Tensor(nullptr, DType::f32, {size})) + matrix;
 };
@@ -86,7 +79,7 @@ TEST_P(RepresentativeInFull, RepacksAndSplitsKInRegisters) {
 
 const auto representatives = testing::ValuesIn(expectations_where(&Expectation::representative));
 INSTANTIATE_TEST_SUITE_P(Disassembly, Representative, representatives, testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(Disassembly, RepresentativeInFull, representatives,
+INSTANTIATE_TEST_SUITE_P(full_Disassembly, RepresentativeInFull, representatives,
                          testing::PrintToStringParamName());
 
 TEST(Disassembly, Rdna2SharesOperandsWithDpp8AndItsFallbackDoesNot) {

@@ -97,7 +97,7 @@ TEST_P(InputTypes, AreMultipliedByTheInstructionThatThePlanNames) {
     expect_clean(plan, GetParam().mnemonic);
 }
 
-INSTANTIATE_TEST_SUITE_P(Disassembly, InputTypes, testing::ValuesIn(cases),
+INSTANTIATE_TEST_SUITE_P(full_Disassembly, InputTypes, testing::ValuesIn(cases),
                          testing::PrintToStringParamName());
 
 using InputTypesWithHiprtc = InputTypes;
@@ -118,7 +118,7 @@ std::vector<Case> cases_for_hiprtc() {
     return chosen;
 }
 
-INSTANTIATE_TEST_SUITE_P(Disassembly, InputTypesWithHiprtc, testing::ValuesIn(cases_for_hiprtc()),
+INSTANTIATE_TEST_SUITE_P(full_Disassembly, InputTypesWithHiprtc, testing::ValuesIn(cases_for_hiprtc()),
                          testing::PrintToStringParamName());
 
 } // namespace

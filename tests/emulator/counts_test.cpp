@@ -97,7 +97,7 @@ TEST_P(LargeGemm, MultipliesWithTheFamilysInstructionAndHasNoBankConflicts) {
     EXPECT_EQ(counts.bank_conflicts, 0) << plan.kernel();
 }
 
-INSTANTIATE_TEST_SUITE_P(EveryTarget, LargeGemm, testing::ValuesIn(expectations()),
+INSTANTIATE_TEST_SUITE_P(full_EveryTarget, LargeGemm, testing::ValuesIn(expectations()),
                          testing::PrintToStringParamName());
 
 } // namespace

@@ -72,11 +72,6 @@ TEST(Limits, OfAnEpilogue) {
     const std::string huge(32 * mebibyte, '(');
     expect_refusal("the limit is 4096", [&] { parse_epilogue(huge); });
     expect_refusal("the limit is 64 levels", [&] { parse_epilogue(huge.substr(0, 4096)); });
-    const auto nested = [](std::size_t levels) {
-        return repeated("(", levels) + "acc" + repeated(")", levels);
-    };
-    EXPECT_NO_THROW(parse_epilogue(nested(64)));
-    EXPECT_THROW(parse_epilogue(nested(65)), InvalidArgument);
     expect_refusal("the limit is 256", [] { parse_epilogue("1" + repeated("+1", 2000)); });
 }
 

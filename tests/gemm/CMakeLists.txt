@@ -1,5 +1,5 @@
 # One conformance suite for every device, through the public API alone.
-tilework_test(gemm_tests
+tilework_test(gemm_tests ON_GPUS
     SOURCES
         arguments.cpp estimate.cpp formulas.cpp product.cpp recipe.cpp reference.cpp
         arithmetic_test.cpp batches_test.cpp checks_test.cpp epilogues_test.cpp fragments_test.cpp groups_test.cpp

@@ -1,6 +1,8 @@
 // A fixture that runs on the stand-in runtime, and checks that the library leaves it as it was.
 #pragma once
 
+#include <cstdlib>
+
 #include "backend/hip/scratch.hpp"
 #include "hip/stand_in_runtime.hpp"
 #include "hip/tools.hpp"
@@ -20,6 +22,9 @@ protected:
         EXPECT_EQ(state.capture_mode, 0) << "the caller's capture mode was not restored";
         EXPECT_EQ(state.pending_error, "") << "an error was left for the next user of HIP";
         EXPECT_EQ(state.live_handles, kept_for_graphs);
+        for (const auto& [memory, bytes] : state.allocations) {
+            std::free(memory);
+        }
     }
 
     int kept_for_graphs = 0;

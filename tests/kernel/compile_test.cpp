@@ -149,8 +149,8 @@ TEST_P(EveryTileShape, CompilesCleanly) {
     const Plan chosen = plan_for(GetParam());
     std::vector<RejectedKernel> kernels = chosen.rejected();
     kernels.push_back({chosen.kernel(), "", true});
-    const auto quick =
-        testing::ContainsRegex("gathering_64x128|64x32|128x256|256x1|192x192|128x1[69]._pingpong");
+    const auto quick = testing::ContainsRegex(
+        "gathering_64x128|gathering_128x64|64x32|128x256|256x1|192x192|128x1[69]._pingpong");
     std::ranges::sort(kernels, {}, &RejectedKernel::kernel);
     int compiled = 0;
     std::size_t turn = GetParam().name.size();

@@ -1,5 +1,6 @@
 // Misuses the library in the way that the argument names. A sanitizer that watches the library must say so.
 #include <array>
+#include <latch>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -22,10 +23,14 @@ int main(int count, char** arguments) {
         const auto* tensor = reinterpret_cast<const tilework_tensor*>(&bytes[1]);
         tilework_gemm(tensor, tensor, tensor, nullptr);
     }
-    const std::jthread other([&] {
-        if (fault == "race") {
-            multiply();
-        }
-    });
-    multiply();
+    // A thread's first call takes locks, which could order the two. Later ones take none.
+    const int threads = fault == "race" ? 2 : 1;
+    std::latch warmed_up(threads);
+    const auto multiply_twice = [&] {
+        multiply();
+        warmed_up.arrive_and_wait();
+        multiply();
+    };
+    const std::jthread other = threads == 2 ? std::jthread(multiply_twice) : std::jthread();
+    multiply_twice();
 }

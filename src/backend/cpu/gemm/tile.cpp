@@ -129,7 +129,9 @@ private:
                                      : advance({source.data, source.row_stride}, row, 0);
             strip.partial = k == 0 ? Rows{} : advance(partial, row, 0);
             const std::int64_t next_row = std::min(row + micro.rows, rows - 1);
-            strip.next_a.data = static_cast<const char*>(source.data) + next_row * strip.next_a.stride_bytes;
+            strip.next_a.data = source.data == nullptr ? nullptr
+                                                       : static_cast<const char*>(source.data) +
+                                                             next_row * strip.next_a.stride_bytes;
             strip.next_a.rows =
                 source.data == nullptr ? 0 : std::min<std::int64_t>(micro.rows, rows - next_row);
             if (finishes && !blocking_.variant.transposed) {
