@@ -60,6 +60,9 @@ install_hip() {
     [[ -e .rocm/lib/libhiprtc.so.6 ]] && return 0
     if command -v micromamba >/dev/null; then
         micromamba create --yes --quiet --prefix "$PWD/.rocm" --channel conda-forge hip-runtime-amd=6.3.3
+    elif [[ ${CI:-} == true ]]; then
+        echo "With CI=true the real hipRTC and HIP runtime are tested. Install micromamba, which fetches them." >&2
+        exit 1
     else
         echo "micromamba was not found, so the tests of the real hipRTC and HIP runtime will be skipped." >&2
     fi

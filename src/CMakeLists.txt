@@ -8,7 +8,9 @@ target_include_directories(tilework_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
 target_compile_definitions(tilework_objects PRIVATE TILEWORK_VERSION="${PROJECT_VERSION}")
-target_precompile_headers(tilework_objects PRIVATE precompiled.hpp)
+# Only GCC takes a precompiled header from another level of optimisation, and a release's units have several.
+target_precompile_headers(tilework_objects PRIVATE
+    $<$<OR:$<CXX_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Release>>>:${CMAKE_CURRENT_SOURCE_DIR}/precompiled.hpp>)
 
 # Each folder is a unit. Only the CPU's and the emulator's loops gain from -O3, and what runs once for each graph or
 # kernel needs even less than the rest.
@@ -46,6 +48,8 @@ add_dependencies(tilework_objects tilework_hiprtc)
 function(tilework_shared_library target exports)
     cmake_path(ABSOLUTE_PATH exports)
     target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+    # A thread runs the library's code as it ends, so dlclose must leave that in place.
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
     set_target_properties(${target} PROPERTIES
         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
 endfunction()
@@ -57,8 +61,6 @@ target_include_directories(tilework PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # The library's calls to its own public functions, such as a tensor's, then skip the dynamic linker's table.
 target_link_options(tilework PRIVATE LINKER:-Bsymbolic-functions)
-# A thread runs the library's code as it ends, so dlclose must leave that in place.
-target_link_options(tilework PRIVATE LINKER:-z,nodelete)
 target_compile_features(tilework PUBLIC cxx_std_20)
 tilework_shared_library(tilework tilework.map)
 

@@ -19,6 +19,9 @@ set_target_properties(no_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRE
 
 add_library(untuned OBJECT untuned.cpp)
 
+# How GoogleTest's output ends if it has skipped every case.
+set(all_skipped "PASSED  . 0 tests.\n(.  SKIPPED [^\n]*\n)+$")
+
 # tilework_test(NAME [ON_GPUS] SOURCES pattern... LIBRARIES target...) compiles the sources as one unit.
 function(tilework_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test ON_GPUS "" "SOURCES;LIBRARIES")
@@ -34,7 +37,7 @@ function(tilework_test name)
             add_test(NAME gpu/${name}/${shard} COMMAND ${name} --gtest_filter=${on_gpus})
             set_tests_properties(gpu/${name}/${shard} PROPERTIES
                 ENVIRONMENT "GTEST_TOTAL_SHARDS=16;GTEST_SHARD_INDEX=${shard}"
-                SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests.\n(.  SKIPPED [^\n]*\n)+$")
+                SKIP_REGULAR_EXPRESSION "${all_skipped}")
         endforeach()
     endif()
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 ${selection})

@@ -35,12 +35,12 @@ void add_pack(CLI::App& command) {
         ->type_name("FILE")
         ->required();
     command
-        .add_option("--target", arguments.targets,
-                    "Of `tilework targets`, or as sm_90a:114 with its multiprocessors")
+        .add_option(
+            "--target", arguments.targets,
+            "Of `tilework targets`, or as sm_90a:114 with its multiprocessors; by default an earlier pack's")
         ->type_name("NAME,...")
         ->delimiter(',')
-        ->allow_extra_args(false)
-        ->required();
+        ->allow_extra_args(false);
     add_word(command, "-o,--output", "FILE", arguments.output, "Where the pack goes")->required();
 }
 

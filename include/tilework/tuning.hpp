@@ -78,7 +78,7 @@ struct PackSummary {
 
 /// Compiles the kernels that the recordings' problems take on each target, tuned or not, into one file. It
 /// needs no GPU. A target may name a number of multiprocessors, as "sm_90a:114" does. An earlier pack
-/// serves as a recording.
+/// serves as a recording, and without `targets` it keeps its own.
 TILEWORK_API PackSummary compile_pack(const std::vector<std::string>& recordings,
                                       const std::vector<std::string>& targets, const std::string& path,
                                       const ProgressReport& progress = nullptr);

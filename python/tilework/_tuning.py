@@ -96,7 +96,8 @@ def compile_pack(
 ) -> _core.PackSummary:
     """Compiles the kernels that the recorded problems take on each target into one file. It needs no GPU.
 
-    A target may name a number of multiprocessors, as "sm_90a:114" does. `progress` is as for `tune`.
+    A target may name a number of multiprocessors, as "sm_90a:114" does. An earlier pack serves as a
+    recording, and keeps its own targets if the list is empty. `progress` is as for `tune`.
     """
     files = [recordings] if isinstance(recordings, str | os.PathLike) else recordings
     names = [targets] if isinstance(targets, str) else list(targets)

@@ -35,9 +35,8 @@ void add_pack(const std::string& file, const std::string& path) {
     Pack pack = read_pack(file, path);
     if (!is_current(pack)) {
         // This library would pass its kernels other arguments than they expect.
-        const std::string fate =
-            text(path, " has the kernels of ", excerpt(pack.build), ", and this is ", excerpt(this_build()),
-                 "; update it with `tilework pack ", path, " --target ", excerpt(pack.targets), " -o NEW`");
+        const std::string fate = text(path, " has the kernels of ", excerpt(pack.build), ", and this is ",
+                                      excerpt(this_build()), "; update it with `tilework pack OLD -o NEW`");
         if (!can_compile_again(pack)) {
             throw Unsupported(fate);
         }

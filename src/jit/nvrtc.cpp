@@ -58,9 +58,10 @@ std::vector<fs::path> places_to_look() {
     if (const char* chosen = std::getenv("TILEWORK_NVRTC"); chosen != nullptr && *chosen != '\0') {
         return {chosen};
     }
-    // Installed by pip, this library is in site-packages/tilework/lib and NVIDIA's wheels are beside it.
+    // Installed by pip, this library is in site-packages/tilework/lib and NVIDIA's wheels are beside it. They
+    // come first, since an extra may have been installed because the machine's own NVRTC is too old.
     const fs::path wheels = fs::path(SharedLibrary::file_of(headers().data())).parent_path() / "../../nvidia";
-    std::vector<fs::path> folders = {"", wheels / "cu13/lib", wheels / "cuda_nvrtc/lib"};
+    std::vector<fs::path> folders = {wheels / "cu13/lib", wheels / "cuda_nvrtc/lib", ""};
     if (const char* home = std::getenv("CUDA_HOME"); home != nullptr && *home != '\0') {
         folders.push_back(fs::path(home) / "lib64");
     }

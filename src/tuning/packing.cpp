@@ -6,6 +6,7 @@
 #include "backend/gpu/function_sources.hpp"
 #include "core/files.hpp"
 #include "core/in_parallel.hpp"
+#include "core/lines.hpp"
 #include "core/text.hpp"
 #include "jit/loaded_packs.hpp"
 #include "jit/pack.hpp"
@@ -24,6 +25,8 @@ struct Contents {
     jit::PackedKernels kernels;
     /// The recorded problems, and the winners as if they had been recorded.
     std::set<RecordedProblem> origin;
+    /// Those that were asked for, and those of the tuned cards.
+    std::set<std::string> targets;
 };
 
 void add_sources(jit::PackedKernels& kernels, const Offer& offer) {
@@ -36,6 +39,7 @@ void add_sources(jit::PackedKernels& kernels, const Offer& offer) {
 /// The default, the recorded kernel if the target has it, and the winner on `kind` if it is given.
 void add_plans(Contents& contents, const RecordedProblem& recorded, const std::string& target,
                const std::string& kind = "") {
+    contents.targets.insert(target);
     const AnyProblem problem = parse_problem(recorded.problem);
     const Request request{operation_of(problem), {}, {}, target, ""};
     const std::vector<Offer> offers = offers_of(problem, request);
@@ -61,6 +65,16 @@ void add_problem(Contents& contents, const RecordedProblem& recorded, const std:
     }
 }
 
+std::vector<std::string> targets_of_pack(const std::string& path) {
+    if (!jit::is_pack_file(path)) {
+        throw InvalidArgument(
+            text("pack: it needs at least one target, since ", path, " is not an earlier pack"));
+    }
+    const std::string list = jit::read_pack(path, path).targets;
+    const std::vector<std::string_view> names = split(list, ",");
+    return {names.begin(), names.end()};
+}
+
 void compile_all(jit::PackedKernels& kernels, const ProgressReport& progress) {
     std::vector<jit::PackedKernels::value_type*> entries;
     for (auto& entry : kernels) {
@@ -81,8 +95,8 @@ void compile_all(jit::PackedKernels& kernels, const ProgressReport& progress) {
 PackSummary compile_pack(const std::vector<std::string>& recordings, const std::vector<std::string>& targets,
                          const std::string& path, const ProgressReport& progress) {
     using detail::text;
-    if (recordings.empty() || targets.empty()) {
-        throw InvalidArgument("pack: it needs at least one recording and one target");
+    if (recordings.empty()) {
+        throw InvalidArgument("pack: it needs at least one recording");
     }
     detail::check_writable(path);
     PackSummary summary;
@@ -92,9 +106,11 @@ PackSummary compile_pack(const std::vector<std::string>& recordings, const std::
         if (std::error_code unknown; std::filesystem::equivalent(recording, path, unknown)) {
             throw InvalidArgument(text("pack: the output ", path, " is one of the recordings"));
         }
+        const std::vector<std::string> wanted =
+            targets.empty() ? detail::targets_of_pack(recording) : targets;
         for (const detail::RecordedProblem& recorded : detail::read_recording(recording)) {
             const bool is_new = problems.insert(recorded.problem).second;
-            for (const std::string& target : targets) {
+            for (const std::string& target : wanted) {
                 try {
                     detail::add_problem(packed, recorded, target);
                 } catch (const Unsupported& refusal) {
@@ -110,7 +126,7 @@ PackSummary compile_pack(const std::vector<std::string>& recordings, const std::
     }
     detail::jit::Pack pack{detail::jit::this_build(), "", write_recording(packed.origin),
                            std::move(packed.kernels)};
-    for (const std::string& target : targets) {
+    for (const std::string& target : packed.targets) {
         pack.targets += (pack.targets.empty() ? "" : ",") + target;
     }
     detail::compile_all(pack.kernels, progress);

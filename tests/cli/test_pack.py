@@ -1,6 +1,5 @@
 """`tilework pack`: from a run on the CPU to one on a GPU that has no compiler and no cache."""
 
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -150,17 +149,16 @@ def test_a_release_with_the_same_kernels_uses_a_pack_as_it_is(nvrtc):
 def test_a_release_with_other_kernels_updates_a_pack_from_the_pack_alone(nvrtc):
     problem = Path("run.txt").read_text().splitlines()[1].split(" | ")[0]
     winner = kernel_in(on_cuda("--kernel", "fragment_fma", environment=nvrtc))
-    Path("winners.txt").write_text(f"tilework-tuning 1\nsm_90a:132 | {problem} | {winner}\n")
+    Path("winners.txt").write_text(f"tilework-tuning 1\nsm_90a:114 | {problem} | {winner}\n")
     on_cuda("--activation", "relu", environment=nvrtc | {"TILEWORK_RECORD": "run.txt"})
-    pack("sm_80,sm_90a:132", nvrtc | {"TILEWORK_TUNING": "winners.txt"})
+    pack("sm_80,sm_90a", nvrtc | {"TILEWORK_TUNING": "winners.txt"})
     Path("run.txt").unlink()
     pretend_that_the_pack_is_from(lambda own: b"tilework 0.0.1 headers 00ff")
 
     assert "compiled at their first use" in on_cuda(environment=DEPLOYED | nvrtc).errors
-    advice = on_cuda(status=2, environment=DEPLOYED).errors.splitlines()[-1]
-    update = shlex.split(advice.split("`")[1])
-    assert " ".join(update) == "tilework pack kernels.pack --target sm_80,sm_90a:132 -o NEW"
-    assert "problems: 2" in tilework(*update[1:], environment=nvrtc).output
+    assert "`tilework pack OLD -o NEW`" in on_cuda(status=2, environment=DEPLOYED).errors.splitlines()[-1]
+    assert "problems: 2" in tilework("pack", "kernels.pack", "-o", "NEW", environment=nvrtc).output
+    assert Path("NEW").read_bytes().split(b"\n")[3] == b"sm_80,sm_90a,sm_90a:114"
     for options in ([], ["--activation", "relu"], ["--kernel", winner]):
         on_cuda(*options, environment=NO_COMPILER | {"TILEWORK_PACK": "NEW"})
 
@@ -192,5 +190,6 @@ def test_bad_arguments_are_refused():
     assert "must start with 'tilework-recording 1'" in refusal(
         "pack", "a.npy", "--target", "sm_80", "-o", "p"
     )
+    assert "at least one target" in refusal("pack", "run.txt", "-o", "p")
     assert "one of the recordings" in refusal("pack", "run.txt", "--target", "sm_80", "-o", "run.txt")
     assert "cannot write" in refusal("pack", "run.txt", "--target", "sm_80", "-o", "nowhere/p")

@@ -8,7 +8,6 @@ from .pages import BLOCKS
 
 #: Whole pages, or sections of them.
 PLACES = {
-    "architecture.md": "Its commands run the test suite.",
     "building.md": "Its commands build the library, test it, fuzz it and run the long benchmarks.",
     "command.md#the-tilework-command": "It is the synopsis, with placeholders.",
     "installing.md": "It builds and installs the library, as tests/install does.",

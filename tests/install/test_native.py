@@ -98,6 +98,13 @@ def test_fetch_content_builds_the_library_alone(repository, tmp_path):
     assert not (tmp_path / "build/_deps/tilework-build/bin/tilework").exists()
 
 
+def test_clang_compiles_a_releases_units(tmp_path):
+    """`make sanitize` compiles everything with clang, but without a release's mix of optimisations."""
+    settings = ["-DCMAKE_CXX_COMPILER=clang++-22", "-DCMAKE_BUILD_TYPE=Release", "-DTILEWORK_BUILD_CLI=OFF"]
+    run("cmake", "-S", ROOT, "-B", ".", "-G", "Ninja", *settings, cwd=tmp_path)
+    run("ninja", "src/CMakeFiles/tilework_objects.dir/units/ops_rows.cpp.o", cwd=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("name", "public"),
     [
@@ -109,7 +116,9 @@ def test_fetch_content_builds_the_library_alone(repository, tmp_path):
 )
 def test_a_library_has_a_soname_and_exports_only_its_api(prefix, name, public):
     library = prefix / f"lib/lib{name}.so.0"
-    assert f"soname: [{library.name}]" in run("readelf", "--dynamic", library, cwd=prefix)
+    entries = run("readelf", "--dynamic", library, cwd=prefix)
+    assert f"soname: [{library.name}]" in entries
+    assert "NODELETE" in entries
     listing = run("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library, cwd=prefix)
     assert listing
     assert [symbol for symbol in listing.splitlines() if not re.fullmatch(public, symbol)] == []

@@ -1,7 +1,9 @@
 """The Python package multiplies when pip has installed it, from a git URL or from a wheel."""
 
+import re
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -28,11 +30,13 @@ def test_the_package_is_typed(wheel_venv, pip_prefix):
 
 
 def test_the_cuda_extra_compiles_a_kernel(wheel_venv, pip_prefix):
-    [nvrtc] = (pip_prefix / "lib/../../nvidia/cu13/lib").glob("libnvrtc.so.*")
     sizes = ["-m", "64", "-n", "64", "-k", "64"]
     command = [wheel_venv / "bin/tilework", "compile", "gemm", *sizes, "--target", "sm_90a", "-o", "kernels"]
-    # A machine's own NVRTC would come first.
-    run(*command, cwd=wheel_venv, TILEWORK_NVRTC=nvrtc, TILEWORK_CACHE_DIR=wheel_venv / "kernel-cache")
+    logging = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "loader"}
+    run(*command, cwd=wheel_venv, TILEWORK_CACHE_DIR=wheel_venv / "kernel-cache", **logging)
+    log = "".join(file.read_text() for file in wheel_venv.glob("loader.*"))
+    [nvrtc] = re.findall(r"calling init: (\S*/libnvrtc\.so\S*)", log)
+    assert Path(nvrtc).resolve().is_relative_to(pip_prefix.parent / "nvidia")
     assert list((wheel_venv / "kernels").glob("*.cubin"))
 
 

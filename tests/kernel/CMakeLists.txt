@@ -20,7 +20,8 @@ endforeach()
 # ptxas differs between releases in what it serialises, so the oldest that the target table allows is tried too.
 file(GLOB oldest_nvrtc ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12)
 add_test(NAME OldestNvrtc.CompilesCleanly COMMAND kernel_tests --gtest_filter=*/plain:*/layer:*/split:*/weights)
-add_test(NAME full_OldestNvrtc.CompilesAttentionCleanly COMMAND disassembly_tests --gtest_filter=*Attention.[UR]*/sm_90a)
+add_test(NAME full_OldestNvrtc.CompilesAttentionCleanly
+    COMMAND disassembly_tests --gtest_filter=*Attention.Uses*/sm_90a:*Attention.Raises*/sm_90a)
 set_tests_properties(OldestNvrtc.CompilesCleanly full_OldestNvrtc.CompilesAttentionCleanly PROPERTIES
     ENVIRONMENT "TILEWORK_NVRTC=$<IF:$<BOOL:${oldest_nvrtc}>,${oldest_nvrtc},libnvrtc.so.12>;TILEWORK_FULL_TESTS=0"
-    SKIP_REGULAR_EXPRESSION "SKIPPED")
+    SKIP_REGULAR_EXPRESSION "${all_skipped}" FAIL_REGULAR_EXPRESSION " 0 tests from 0 test suites ran")

@@ -9,6 +9,8 @@ import torch.nn.functional as functional
 
 import tilework as tw
 
+pytestmark = pytest.mark.full
+
 PERIOD = 7
 ELEMENTS = 2**31
 

@@ -72,6 +72,13 @@ def test_a_module_shows_only_its_public_names(name):
     assert public(dir(module)) - SUBPACKAGES == public(module.__all__) == set(NAMES[name].split())
 
 
+def test_the_manual_has_every_public_name():
+    pages = (Path(__file__).resolve().parents[2] / "docs").glob("*.md")
+    words = {word for page in pages for word in re.findall(r"\w+", page.read_text(encoding="utf-8"))}
+    names = re.findall(r"\w+", " ".join([*NAMES.values(), *PARAMETERS.values(), OPERATORS]))
+    assert set(names) - words == set()
+
+
 def test_no_other_module_looks_public():
     package = Path(tw.__file__).parent
     files = [path.relative_to(package).parts for path in package.rglob("*.py")]
