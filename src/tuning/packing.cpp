@@ -23,7 +23,7 @@ namespace {
 
 struct Contents {
     jit::PackedKernels kernels;
-    /// The recorded problems, and the winners as if they had been recorded.
+    /// Each problem, and the names of the kernels that were packed beside its default.
     std::set<RecordedProblem> origin;
     /// Those that were asked for, and those of the tuned cards.
     std::set<std::string> targets;
@@ -47,6 +47,7 @@ void add_plans(Contents& contents, const RecordedProblem& recorded, const std::s
     const auto named = std::ranges::find(offers, recorded.kernel, &Offer::name);
     if (named != offers.end() && named->refusal.empty()) {
         add_sources(contents.kernels, *named);
+        contents.origin.insert(recorded);
     }
     if (const Offer* winner = kind.empty() ? nullptr : winner_among(offers, kind)) {
         add_sources(contents.kernels, *winner);
@@ -55,7 +56,7 @@ void add_plans(Contents& contents, const RecordedProblem& recorded, const std::s
 }
 
 void add_problem(Contents& contents, const RecordedProblem& recorded, const std::string& target) {
-    contents.origin.insert(recorded);
+    contents.origin.insert({recorded.problem, ""});
     add_plans(contents, recorded, target);
     // A kind starts with its target and its number of multiprocessors.
     for (const std::string& kind : kinds_with_winner(recorded.problem)) {
