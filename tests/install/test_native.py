@@ -98,6 +98,13 @@ def test_fetch_content_builds_the_library_alone(repository, tmp_path):
     assert not (tmp_path / "build/_deps/tilework-build/bin/tilework").exists()
 
 
+def test_boosts_headers_without_its_libraries_are_no_obstacle(tmp_path):
+    (tmp_path / "BoostConfig.cmake").write_text("add_library(Boost::headers INTERFACE IMPORTED)")
+    (tmp_path / "BoostConfigVersion.cmake").write_text("set(PACKAGE_VERSION_COMPATIBLE TRUE)")
+    settings = [f"-DBoost_DIR={tmp_path}", "-DTILEWORK_BUILD_CLI=OFF"]
+    assert "Boost.Context was not found" in run("cmake", "-S", ROOT, "-B", "build", *settings, cwd=tmp_path)
+
+
 def test_clang_compiles_a_releases_units(tmp_path):
     """`make sanitize` compiles everything with clang, but without a release's mix of optimisations."""
     settings = ["-DCMAKE_CXX_COMPILER=clang++-22", "-DCMAKE_BUILD_TYPE=Release", "-DTILEWORK_BUILD_CLI=OFF"]

@@ -25,7 +25,7 @@ constexpr int widest_deep_stage = 32;
 
 /// About one of the two halves of L2. A larger operand would only push out what the next kernel could use.
 constexpr double most_cached_bytes = 24e6;
-/// Letting it leave L2 first saves an H200 up to 13% of a thin product's time, but costs an H100 up to 10%.
+/// Letting it leave L2 first saves an H200 up to 13% of a thin product's time, and an H100 nothing.
 constexpr double least_rate_to_read_once = 4e12;
 
 /// In instructions for each element. Past this, unrolling gains a few percent and doubles the time to
