@@ -28,7 +28,7 @@ Call::Call(std::string_view operation, std::string_view first_name, nb::handle f
 
 Tensor Call::borrow(const Argument& argument, Access access) {
     Array array = checked(required_framework(argument).borrow(argument, access), argument);
-    if (const Stream ready_on = array.stream.value_or(nullptr);
+    if (Stream ready_on = array.stream.value_or(nullptr);
         ready_on != stream() && array.tensor.device().kind != DeviceKind::cpu) {
         other_streams_.emplace_back(array.tensor.device(), ready_on);
     }

@@ -30,9 +30,9 @@ std::int64_t offset_of(const Matrix& matrix, std::int64_t row, std::int64_t colu
 
 /// The -1 of an empty place is no row.
 bool names_a_row_twice(const Matrix& indices, std::int64_t query) {
-    std::vector<std::int64_t> rows;
+    std::vector<std::int64_t> rows(indices.columns);
     for (std::int64_t place = 0; place < indices.columns; ++place) {
-        rows.push_back(static_cast<const std::int64_t*>(indices.data)[offset_of(indices, query, place)]);
+        rows[place] = static_cast<const std::int64_t*>(indices.data)[offset_of(indices, query, place)];
     }
     std::erase(rows, -1);
     std::ranges::sort(rows);
