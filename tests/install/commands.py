@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SMALL_BENCH = ["bench", "gemm", "-m", "64", "-n", "64", "-k", "64", "--device", "cpu"]
+#: How the output of examples/fused_gemm.cpp ends.
+EXAMPLES_RESULT = "y = [[10, 21], [30, 50]]\n"
 
 
 def run(*command, cwd, **variables):

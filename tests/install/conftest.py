@@ -58,7 +58,7 @@ def new_venv(folder, *requirements):
 @pytest.fixture(scope="session")
 def git_venv(repository, tmp_path_factory):
     url, commit = repository
-    return new_venv(tmp_path_factory.mktemp("git"), f"tilework @ git+{url}@{commit}", "numpy")
+    return new_venv(tmp_path_factory.mktemp("git"), f"git+{url}@{commit}", "numpy")
 
 
 @pytest.fixture(scope="session")

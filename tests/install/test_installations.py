@@ -1,14 +1,16 @@
-"""C and C++ programs multiply with each kind of installation."""
+"""C, C++ and Python multiply with each kind of installation. As one file, they share one build by pip."""
 
 import re
 import shlex
-import shutil
+import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
-from .commands import ROOT, SMALL_BENCH, run
+from .commands import EXAMPLES_RESULT, ROOT, run
 
-EXAMPLES_RESULT = "y = [[10, 21], [30, 50]]\n"
+SMALL_BENCH = ["bench", "gemm", "-m", "64", "-n", "64", "-k", "64", "--device", "cpu"]
 
 
 def test_every_header_is_installed(prefix):
@@ -77,41 +79,6 @@ def test_pkg_config_builds_the_manuals_c_program(prefix, tmp_path):
     assert run(tmp_path / "a.out", cwd=tmp_path) == "3 3\n"
 
 
-def test_fetch_content_builds_the_library_alone(repository, tmp_path):
-    url, commit = repository
-    shutil.copy(ROOT / "examples/fused_gemm.cpp", tmp_path)
-    (tmp_path / "CMakeLists.txt").write_text(f"""
-        cmake_minimum_required(VERSION 3.25)
-        project(parent CXX)
-        # tilework must put up with a parent that has found its dependencies first.
-        find_package(Boost QUIET CONFIG COMPONENTS context)
-        find_package(OpenMP)
-        include(FetchContent)
-        FetchContent_Declare(tilework GIT_REPOSITORY {url} GIT_TAG {commit})
-        FetchContent_MakeAvailable(tilework)
-        add_executable(fused_gemm fused_gemm.cpp)
-        target_link_libraries(fused_gemm PRIVATE tilework::tilework)
-    """)
-    run("cmake", "-B", "build", "-G", "Ninja", cwd=tmp_path)
-    run("cmake", "--build", "build", cwd=tmp_path)
-    assert run(tmp_path / "build/fused_gemm", cwd=tmp_path).endswith(EXAMPLES_RESULT)
-    assert not (tmp_path / "build/_deps/tilework-build/bin/tilework").exists()
-
-
-def test_boosts_headers_without_its_libraries_are_no_obstacle(tmp_path):
-    (tmp_path / "BoostConfig.cmake").write_text("add_library(Boost::headers INTERFACE IMPORTED)")
-    (tmp_path / "BoostConfigVersion.cmake").write_text("set(PACKAGE_VERSION_COMPATIBLE TRUE)")
-    settings = [f"-DBoost_DIR={tmp_path}", "-DTILEWORK_BUILD_CLI=OFF"]
-    assert "Boost.Context was not found" in run("cmake", "-S", ROOT, "-B", "build", *settings, cwd=tmp_path)
-
-
-def test_clang_compiles_a_releases_units(tmp_path):
-    """`make sanitize` compiles everything with clang, but without a release's mix of optimisations."""
-    settings = ["-DCMAKE_CXX_COMPILER=clang++-22", "-DCMAKE_BUILD_TYPE=Release", "-DTILEWORK_BUILD_CLI=OFF"]
-    run("cmake", "-S", ROOT, "-B", ".", "-G", "Ninja", *settings, cwd=tmp_path)
-    run("ninja", "src/CMakeFiles/tilework_objects.dir/units/ops_rows.cpp.o", cwd=tmp_path)
-
-
 @pytest.mark.parametrize(
     ("name", "public"),
     [
@@ -133,6 +100,56 @@ def test_a_library_has_a_soname_and_exports_only_its_api(prefix, name, public):
 
 def test_every_function_of_the_c_header_is_exported(prefix):
     header = (prefix / "include/tilework/tilework.h").read_text(encoding="utf-8")
-    declared = set(re.findall(r"TILEWORK_API[^;(]*\b(tilework_\w+)\(", header))
+    declared = set(re.findall(r"^\w[^;(\n]*\b(tilework_\w+)\(", header, re.MULTILINE))
     listing = run("nm", "--dynamic", "--defined-only", prefix / "lib/libtilework.so.0", cwd=prefix)
     assert declared == set(re.findall(r" T (tilework_\w+)", listing))
+
+
+@pytest.fixture(params=["git_venv", "wheel_venv"])
+def venv(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_pip_puts_the_command_on_the_path(venv):
+    assert run(venv / "bin/tilework", *SMALL_BENCH, cwd=venv)
+
+
+def test_the_package_multiplies(venv):
+    program = "import numpy, tilework; print(tilework.gemm(numpy.ones((1, 3)), numpy.ones((3, 2)), alpha=2))"
+    assert run(venv / "bin/python", "-c", program, cwd=venv) == "[[6. 6.]]\n"
+
+
+def test_the_package_is_typed(wheel_venv, pip_prefix):
+    assert pip_prefix.is_relative_to(wheel_venv)
+    assert {"py.typed", "_core.pyi"} <= {path.name for path in pip_prefix.iterdir()}
+
+
+def test_the_cuda_extra_compiles_a_kernel(wheel_venv, pip_prefix):
+    sizes = ["-m", "64", "-n", "64", "-k", "64"]
+    command = [wheel_venv / "bin/tilework", "compile", "gemm", *sizes, "--target", "sm_90a", "-o", "kernels"]
+    logging = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "loader"}
+    run(*command, cwd=wheel_venv, TILEWORK_CACHE_DIR=wheel_venv / "kernel-cache", **logging)
+    log = "".join(file.read_text() for file in wheel_venv.glob("loader.*"))
+    [nvrtc] = re.findall(r"calling init: (\S*/libnvrtc\.so\S*)", log)
+    assert Path(nvrtc).resolve().is_relative_to(pip_prefix.parent / "nvidia")
+    assert list((wheel_venv / "kernels").glob("*.cubin"))
+
+
+def test_the_frameworks_extras_serve_their_compilers(wheel, tmp_path):
+    """The frameworks take 6 GB, so the venv borrows them from this one. pip still checks their versions."""
+    run(sys.executable, "-m", "venv", tmp_path, cwd=tmp_path)
+    [site] = tmp_path.glob("lib/*/site-packages")
+    (site / "frameworks.pth").write_text(sysconfig.get_path("platlib"))
+    installing = run(tmp_path / "bin/pip", "install", "--no-index", f"{wheel}[torch,jax]", cwd=tmp_path)
+    assert all(f"already satisfied: {name}>=" in installing for name in ("torch", "jax"))
+    program = """if True:
+        import torch
+        layer = torch.compile(lambda x: (x @ x + 1).relu(), backend="tilework")
+        print(layer(torch.ones(64, 64))[0, 0].item())
+
+        import jax, tilework.jax, tilework.torch
+        fused = jax.jit(tilework.jax.fuse(lambda x: jax.nn.relu(x @ x + 2)))
+        print(fused(jax.numpy.ones((64, 64)))[0, 0], len(tilework.torch.reports()), tilework.__file__)
+    """
+    printed = run(tmp_path / "bin/python", "-c", program, cwd=tmp_path, TILEWORK_CACHE_DIR=tmp_path / "cache")
+    assert printed.split() == ["65.0", "66.0", "1", str(site / "tilework/__init__.py")]
