@@ -39,6 +39,23 @@ std::atomic<bool> forked = [] {
     return forked_without_exec();
 }();
 
+/// Out of line, since clang calls OpenMP at the start of any function with a parallel region.
+[[gnu::noinline]] void run_in_team(std::int64_t tasks, int threads,
+                                   const std::function<void(std::int64_t, int)>& work) {
+    std::atomic<std::int64_t> claimed = 0;
+#pragma omp parallel num_threads(threads)
+    {
+        // A thread's first task is the same in every call, so its cache may still hold the data. The others
+        // go to whoever is free. OpenMP may grant fewer threads than were asked for.
+        const int thread = omp_get_thread_num();
+        const int granted = omp_get_num_threads();
+        const bool has_spare_tasks = tasks > granted;
+        for (std::int64_t task = thread; task < tasks; task = has_spare_tasks ? granted + claimed++ : tasks) {
+            work(task, thread);
+        }
+    }
+}
+
 } // namespace
 
 int available_threads() {
@@ -53,18 +70,7 @@ void run_tasks(std::int64_t tasks, int threads, const std::function<void(std::in
         }
         return;
     }
-    std::atomic<std::int64_t> claimed = 0;
-#pragma omp parallel num_threads(threads)
-    {
-        // A thread's first task is the same in every call, so its cache may still hold the data. The others
-        // go to whoever is free. OpenMP may grant fewer threads than were asked for.
-        const int thread = omp_get_thread_num();
-        const int granted = omp_get_num_threads();
-        const bool has_spare_tasks = tasks > granted;
-        for (std::int64_t task = thread; task < tasks; task = has_spare_tasks ? granted + claimed++ : tasks) {
-            work(task, thread);
-        }
-    }
+    run_in_team(tasks, threads, work);
 }
 
 } // namespace tilework::detail::cpu
