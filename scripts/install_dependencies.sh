@@ -68,6 +68,13 @@ install_hip() {
     fi
 }
 
+# Each release of GCC refuses some code that the one before took.
+install_new_gcc() {
+    if [[ ! -d .gcc && $(uname -m) == x86_64 ]] && command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$PWD/.gcc" --channel conda-forge gxx_linux-64=15
+    fi
+}
+
 level=${1:-}
 if [[ $level != build && $level != develop ]]; then
     echo "usage: $0 build|develop" >&2
@@ -109,4 +116,7 @@ install_missing
 if [[ $level == develop ]]; then
     install_python_packages
     install_hip
+    if [[ ${TILEWORK_FULL_TESTS:-} == 1 ]]; then
+        install_new_gcc
+    fi
 fi

@@ -8,21 +8,16 @@ target_include_directories(tilework_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(tilework_objects PUBLIC OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
 target_compile_definitions(tilework_objects PRIVATE TILEWORK_VERSION="${PROJECT_VERSION}")
-# Only GCC takes a precompiled header from another level of optimisation, and a release's units have several.
+# Only GCC takes a precompiled header from another level of optimisation, and a release's units have two.
 target_precompile_headers(tilework_objects PRIVATE
     $<$<OR:$<CXX_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Release>>>:${CMAKE_CURRENT_SOURCE_DIR}/precompiled.hpp>)
 
-# Each folder is a unit. Only the CPU's and the emulator's loops gain from -O3, and what runs once for each graph or
-# kernel needs even less than the rest.
-function(add_folders optimisation)
-    foreach(folder IN LISTS ARGN)
-        string(REPLACE / _ name ${folder})
-        tilework_unit(tilework_objects ${name} FILES ${folder}/*.cpp OPTIONS $<$<CONFIG:Release>:${optimisation}>)
-    endforeach()
-endfunction()
-add_folders(-O1 graph jit tuning)
-add_folders(-O2 core c_api ops ops/attention ops/conv ops/distance ops/gemm ops/rows backend backend/cuda backend/hip
-    backend/gpu backend/gpu/attention backend/gpu/conv backend/gpu/distance backend/gpu/gemm)
+# Each folder is a unit. Only the CPU's and the emulator's loops gain from -O3.
+foreach(folder core c_api graph jit tuning ops ops/attention ops/conv ops/distance ops/gemm ops/rows backend backend/cuda
+        backend/hip backend/gpu backend/gpu/attention backend/gpu/conv backend/gpu/distance backend/gpu/gemm)
+    string(REPLACE / _ name ${folder})
+    tilework_unit(tilework_objects ${name} FILES ${folder}/*.cpp OPTIONS $<$<CONFIG:Release>:-O2>)
+endforeach()
 
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tilework/kernel/*.hpp)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)

@@ -1,6 +1,10 @@
 """The library builds as part of another project, and on machines unlike this one."""
 
+import json
+import shlex
 import shutil
+
+import pytest
 
 from .commands import EXAMPLES_RESULT, ROOT, run
 
@@ -31,6 +35,23 @@ def test_boosts_headers_without_its_libraries_are_no_obstacle(tmp_path):
     (tmp_path / "BoostConfigVersion.cmake").write_text("set(PACKAGE_VERSION_COMPATIBLE TRUE)")
     settings = [f"-DBoost_DIR={tmp_path}", "-DTILEWORK_BUILD_CLI=OFF"]
     assert "Boost.Context was not found" in run("cmake", "-S", ROOT, "-B", "build", *settings, cwd=tmp_path)
+
+
+def test_a_new_gcc_accepts_the_library(tmp_path):
+    compiler = ROOT / ".gcc/bin/x86_64-conda-linux-gnu-g++"
+    if not compiler.exists():
+        pytest.skip("needs the GCC that `make test FULL=1` fetches with micromamba on x86-64")
+    commands = json.loads((ROOT / "build/compile_commands.json").read_text(encoding="utf-8"))
+    of_library = [entry for entry in commands if "tilework_objects.dir" in entry["command"]]
+    assert len(of_library) > 20
+    for entry in of_library:
+        options = [
+            word
+            for word in shlex.split(entry["command"])
+            if word.startswith(("-D", "-I", "-m", "-f", "-std"))
+        ]
+        # Boost is among the system's headers.
+        run(compiler, *options, "-idirafter/usr/include", "-fsyntax-only", entry["file"], cwd=tmp_path)
 
 
 def test_clang_compiles_a_releases_units(tmp_path):

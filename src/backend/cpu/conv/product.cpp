@@ -102,14 +102,15 @@ void ConvProduct::set_output(const ConvProblem& problem, const AxisOrder& order,
     }
     for (std::size_t index = 0; index < grids.size(); ++index) {
         const Grid& grid = *grids[index];
-        (index == 0 ? gemm_.d : gemm_.epilogue.operands[index - 1]) = {grid.data,
-                                                                       grid.dtype,
-                                                                       rows,
-                                                                       grid.extents[columns],
-                                                                       grid.strides[fastest],
-                                                                       grid.strides[columns],
-                                                                       grid.groups(),
-                                                                       grid.strides[Grid::group]};
+        Matrix& matrix = index == 0 ? gemm_.d : gemm_.epilogue.operands[index - 1];
+        matrix = {grid.data,
+                  grid.dtype,
+                  rows,
+                  grid.extents[columns],
+                  grid.strides[fastest],
+                  grid.strides[columns],
+                  grid.groups(),
+                  grid.strides[Grid::group]};
     }
 }
 
