@@ -135,6 +135,22 @@ def test_the_cuda_extra_compiles_a_kernel(wheel_venv, pip_prefix):
     assert list((wheel_venv / "kernels").glob("*.cubin"))
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "gemm -m 139 -n 205 -k 4096 --bias --activation gelu --kernel split2",
+        "gemm -m 256 -n 256 -k 256 --dtype f32 --bias",
+        "knn -m 256 -n 4096 -d 64 -k 10",
+        "conv -n 2 -c 16 -k 16 --size 9x9 --filter 3",
+    ],
+    ids=["gemm", "f32", "knn", "conv"],
+)
+def test_the_extras_nvrtc_takes_each_kind_of_kernel(wheel_venv, call, tmp_path):
+    """It is the newest, and the other tests use the one that PyTorch pins."""
+    run(wheel_venv / "bin/tilework", "compile", *call.split(), "--target", "sm_90a", "-o", ".", cwd=tmp_path)
+    assert list(tmp_path.glob("*.cubin"))
+
+
 def test_the_frameworks_extras_serve_their_compilers(wheel, tmp_path):
     """The frameworks take 6 GB, so the venv borrows them from this one. pip still checks their versions."""
     run(sys.executable, "-m", "venv", tmp_path, cwd=tmp_path)

@@ -24,8 +24,8 @@ struct DirectOperand {
 
     /// The part of the piece that starts at `within`.
     template <class Real, Layout piece, Layout part>
-    static TW_DEVICE Tile<Real, part> read(const MatrixView& view, SharedAddress /*shared*/, PiecePlace place,
-                                           Coordinate within) {
+    static TW_DEVICE auto read(const MatrixView& view, SharedAddress /*shared*/, PiecePlace place,
+                               Coordinate within) {
         // Without the axes that it does not vary along, the compiler sees which loads are the same.
         const auto own = [](Coordinate at) {
             return Coordinate{varies.by_row ? at.row : 0, varies.by_column ? at.column : 0};
@@ -49,8 +49,8 @@ struct FoldedOperand : DirectOperand<T, Varies{.by_row = true, .by_column = true
     static constexpr bool is_folded = true;
 
     template <class Real, Layout piece, Layout part>
-    static TW_DEVICE Tile<Real, part> read(const FoldedView& view, SharedAddress /*shared*/, PiecePlace place,
-                                           Coordinate within) {
+    static TW_DEVICE auto read(const FoldedView& view, SharedAddress /*shared*/, PiecePlace place,
+                               Coordinate within) {
         constexpr Digits registers = part.registers;
         Tile<Real, part> tile;
         const Coordinate first = place.origin + within + tile.coordinate(0);
@@ -90,8 +90,8 @@ struct StagedOperand {
     }
 
     template <class Real, Layout piece, Layout part>
-    static TW_DEVICE Tile<Real, part> read(const MatrixView& /*view*/, SharedAddress shared, PiecePlace place,
-                                           Coordinate within) {
+    static TW_DEVICE auto read(const MatrixView& /*view*/, SharedAddress shared, PiecePlace place,
+                               Coordinate within) {
         if constexpr (varies.by_column) {
             return load<Real, part>(buffer<piece>(shared, place), within);
         } else {

@@ -62,7 +62,7 @@ TW_DEVICE Pile pile_at(const StreamOrder& order, Coordinate piece, i64 index) {
 }
 
 template <class Sum, Layout layout>
-TW_DEVICE Tile<Sum, layout> add_up(const Pile& pile) {
+TW_DEVICE auto add_up(const Pile& pile) {
     constexpr int run = vector_bytes / sizeof(Sum);
     using Run = Vector<Sum, run>;
     // Enough loads in flight to hide most of L2's latency.

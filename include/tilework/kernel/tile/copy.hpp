@@ -28,9 +28,12 @@ struct SharedTile {
     }
 };
 
-/// Reads the part of the shared tile that starts at `origin`. It is cast to `Result`.
+// A function that is given its tile's layout explicitly must return `auto`. With the type spelt out,
+// NVRTC 13.2 and later cannot deduce the layout from the result.
+
+/// Reads the part of the shared tile that starts at `origin`, as a Tile<Result, layout>.
 template <class Result, Layout layout, class T, int pitch>
-TW_DEVICE Tile<Result, layout> load(SharedTile<T, pitch> from, Coordinate origin = {}) {
+TW_DEVICE auto load(SharedTile<T, pitch> from, Coordinate origin = {}) {
     constexpr bool by_fragments = sizeof(T) == 2 && is_same<Result, f32> && is_made_of_fragments(layout);
     constexpr int step =
         by_fragments ? fragment_registers : lesser<int>(layout.run_length(), vector_bytes / sizeof(T));
@@ -88,7 +91,7 @@ TW_DEVICE void store(SharedTile<T, pitch> to, const Tile<Real, layout>& tile) {
 
 /// Gives a warp's tile another layout, and rounds it to T. `scratch` has room for the tile.
 template <Layout to, class T, class Real, Layout from>
-TW_DEVICE Tile<T, to> convert(const Tile<Real, from>& tile, SharedAddress scratch) {
+TW_DEVICE auto convert(const Tile<Real, from>& tile, SharedAddress scratch) {
     static_assert(to.shape() == from.shape(), "both layouts must cover one shape");
     if constexpr (to == from) {
         Tile<T, to> rounded;
