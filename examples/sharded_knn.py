@@ -7,6 +7,7 @@ Each process searches its own rows for all queries. Only the k best of each are 
 
 import argparse
 import os
+import sys
 
 import torch
 import torch.distributed as dist
@@ -87,12 +88,13 @@ def main() -> None:
                 print(
                     f"{case}: {dist.get_backend()} at world size {dist.get_world_size()} {verdict} one search"
                 )
-        # Otherwise a gloo thread could still hold a tensor when Python exits, and abort the process.
         if device == "cpu":
             dist.barrier()
     finally:
         dist.destroy_process_group()
-    raise SystemExit(0 if all(found.values()) else 1)
+    # A gloo thread that still holds a tensor would abort the process during Python's own shutdown.
+    sys.stdout.flush()
+    os._exit(0 if all(found.values()) else 1)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ second layer's product is a partial sum on each process, so its bias is added af
 
 import argparse
 import os
+import sys
 
 import torch
 import torch.distributed as dist
@@ -90,12 +91,13 @@ def main() -> None:
                 print(f"{name:24} relative error {error:.1e}")
             verdict = "agrees with" if agrees else "differs from"
             print(f"{dist.get_backend()} at world size {dist.get_world_size()} {verdict} one device")
-        # A gloo thread that still holds a tensor when Python exits would abort the process.
         if device == "cpu":
             dist.barrier()
     finally:
         dist.destroy_process_group()
-    raise SystemExit(0 if agrees else 1)
+    # A gloo thread that still holds a tensor would abort the process during Python's own shutdown.
+    sys.stdout.flush()
+    os._exit(0 if agrees else 1)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Run by torchrun: whatever the inputs' placements, a product of DTensors has one device's values."""
 
 import itertools
+import os
+import sys
 
 import torch
 import torch.distributed as dist
@@ -50,10 +52,12 @@ def main():
         ours = torch.autograd.grad(form(*split).full_tensor().square().sum(), split, allow_unused=True)
         theirs = torch.autograd.grad(expected.square().sum(), whole, allow_unused=True)
         torch.testing.assert_close([x if x is None else x.full_tensor() for x in ours], theirs)
-    # A gloo thread that still holds a tensor when Python exits would abort the process.
     dist.barrier()
     dist.destroy_process_group()
     print("all placements agree")
+    # A gloo thread that still holds a tensor would abort the process during Python's own shutdown.
+    sys.stdout.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":
