@@ -53,8 +53,10 @@ def sections_of(run: Run) -> list[Section]:
 
 
 def latest(sections: Iterable[Section]) -> list[Section]:
-    """A group that was measured again on the same device keeps its place."""
-    return list({(section.name, section.device): section for section in sections}.values())
+    """A group that was measured again on the same device keeps its place, and other devices' follow it."""
+    kept = {(section.name, section.device): section for section in sections}
+    names = [name for name, _ in kept]
+    return sorted(kept.values(), key=lambda section: names.index(section.name))
 
 
 def markdown(sections: Sequence[Section]) -> str:
